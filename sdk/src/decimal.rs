@@ -1,0 +1,368 @@
+//! Exact fixed-point numbers. Every operation rounds half-even, once, or reports overflow.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
+use std::str::FromStr;
+
+use ethnum::U256;
+
+const PLACES: u32 = 12;
+const SCALE: u128 = 10u128.pow(PLACES);
+const LIMIT: u128 = 10u128.pow(15 + PLACES);
+
+/// A number with 12 decimals, from -10^15 to 10^15.
+///
+/// The operators panic on overflow and on division by zero, which fails the step and shows the
+/// source line. The `checked_` methods return `None` instead.
+///
+/// ```
+/// use chargebook_sdk::Decimal;
+///
+/// let price: Decimal = "2.10".parse()?;
+/// assert_eq!((price * Decimal::from(3)).to_string(), "6.3");
+/// assert_eq!((Decimal::ONE / Decimal::from(7)).to_string(), "0.142857142857");
+/// # Ok::<(), chargebook_sdk::ParseDecimalError>(())
+/// ```
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Decimal(i128);
+
+impl Decimal {
+    /// 0.
+    pub const ZERO: Self = Self(0);
+    /// 1.
+    pub const ONE: Self = Self(SCALE as i128);
+    /// 10^15, the largest value.
+    pub const MAX: Self = Self(LIMIT as i128);
+
+    /// The number `scaled` / 10^12, if that is in range.
+    #[inline]
+    pub const fn from_scaled(scaled: i128) -> Option<Self> {
+        if scaled.unsigned_abs() <= LIMIT { Some(Self(scaled)) } else { None }
+    }
+
+    /// This number times 10^12.
+    #[inline]
+    pub const fn scaled(self) -> i128 {
+        self.0
+    }
+
+    /// Whether this is above zero.
+    pub const fn is_positive(self) -> bool {
+        self.0 > 0
+    }
+
+    /// Whether this is below zero.
+    pub const fn is_negative(self) -> bool {
+        self.0 < 0
+    }
+
+    /// Whether this is zero.
+    pub const fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+
+    /// This number without its sign.
+    pub const fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
+    /// The sum, unless it overflows.
+    #[inline]
+    pub const fn checked_add(self, other: Self) -> Option<Self> {
+        Self::from_scaled(self.0 + other.0)
+    }
+
+    /// The difference, unless it overflows.
+    #[inline]
+    pub const fn checked_sub(self, other: Self) -> Option<Self> {
+        Self::from_scaled(self.0 - other.0)
+    }
+
+    /// The product, unless it overflows.
+    #[inline]
+    pub fn checked_mul(self, other: Self) -> Option<Self> {
+        match (u64::try_from(self.0.unsigned_abs()), u64::try_from(other.0.unsigned_abs())) {
+            (Ok(a), Ok(b)) => {
+                signed(unscale(u128::from(a) * u128::from(b)), (self.0 < 0) != (other.0 < 0))
+            }
+            _ => self.checked_mul_div(other, Self::ONE),
+        }
+    }
+
+    /// The quotient, unless it overflows or `other` is zero.
+    pub fn checked_div(self, other: Self) -> Option<Self> {
+        self.checked_mul_div(Self::ONE, other)
+    }
+
+    /// `self` x `times` / `over`, rounded once, unless it overflows or `over` is zero.
+    pub fn checked_mul_div(self, times: Self, over: Self) -> Option<Self> {
+        Self::from_scaled(mul_div(self.0, times.0, over.0)?)
+    }
+
+    /// `self` x `times` / `over`, rounded once. Use it for a share pro rata.
+    #[track_caller]
+    pub fn mul_div(self, times: Self, over: Self) -> Self {
+        in_range(self.checked_mul_div(times, over))
+    }
+
+    /// Rounds half-even to `places` decimals.
+    pub fn round(self, places: u32) -> Self {
+        let unit = 10u128.pow(PLACES.saturating_sub(places));
+        let size = self.0.unsigned_abs();
+        let rounded = half_even(size / unit, size % unit, unit) * unit;
+        Self(rounded as i128 * self.0.signum())
+    }
+
+    /// The largest whole number that is not above this one.
+    pub const fn floor(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(SCALE as i128))
+    }
+
+    /// The smallest whole number that is not below this one.
+    pub const fn ceil(self) -> Self {
+        Self(-Self(-self.0).floor().0)
+    }
+
+    /// Shares this number in proportion to `weights`, so that the parts add up to it exactly.
+    /// Weights that are all zero share it evenly.
+    ///
+    /// ```
+    /// use chargebook_sdk::Decimal;
+    ///
+    /// let parts = Decimal::ONE.spread(&[Decimal::ONE; 3]);
+    /// assert_eq!(parts.into_iter().sum::<Decimal>(), Decimal::ONE);
+    /// ```
+    #[track_caller]
+    pub fn spread(self, weights: &[Self]) -> Vec<Self> {
+        let weights: Vec<i128> = weights.iter().map(|weight| weight.0).collect();
+        let mut parts = Vec::with_capacity(weights.len());
+        for part in spread(self.0, &weights) {
+            parts.push(in_range(Self::from_scaled(part)));
+        }
+        parts
+    }
+
+    /// Reads a measurement, rounding half-even past 12 decimals where `parse` would refuse.
+    pub fn parse_rounded(text: &str) -> Result<Self, ParseDecimalError> {
+        parse(text).map(|(value, _)| value)
+    }
+}
+
+/// `a` x `b` / `c` rounded half-even, exact in between.
+pub fn mul_div(a: i128, b: i128, c: i128) -> Option<i128> {
+    let (x, y, over) = (a.unsigned_abs(), b.unsigned_abs(), c.unsigned_abs());
+    if over == 0 {
+        return None;
+    }
+    let (quotient, rest) = match x.checked_mul(y) {
+        Some(product) => (product / over, product % over),
+        None => {
+            let product = U256::from(x).wrapping_mul(U256::from(y));
+            let (quotient, rest) = product.div_rem(U256::from(over));
+            (u128::try_from(quotient).ok()?, rest.as_u128())
+        }
+    };
+    let size = i128::try_from(half_even(quotient, rest, over)).ok()?;
+    Some(if (a < 0) ^ (b < 0) ^ (c < 0) { -size } else { size })
+}
+
+/// Shares `total` by the size of each weight. Rounding the running total keeps the sum exact.
+pub fn spread(total: i128, weights: &[i128]) -> impl Iterator<Item = i128> {
+    let even = weights.iter().all(|weight| *weight == 0);
+    let size = move |weight: &i128| if even { 1 } else { weight.abs() };
+    let all: i128 = weights.iter().map(size).sum();
+    let (mut seen, mut given) = (0, 0);
+    weights.iter().map(move |weight| {
+        seen += size(weight);
+        let due = if seen == all { total } else { mul_div(total, seen, all).unwrap_or(total) };
+        due - std::mem::replace(&mut given, due)
+    })
+}
+
+#[inline]
+fn half_even(quotient: u128, rest: u128, over: u128) -> u128 {
+    let up = rest > over - rest || (rest == over - rest && quotient & 1 == 1);
+    quotient.saturating_add(u128::from(up))
+}
+
+/// Divides by 10^12 = 2^12 x 5^12 in 64-bit steps, since WebAssembly has no 128-bit division.
+#[inline]
+fn unscale(product: u128) -> u128 {
+    const FIVES: u64 = 5u64.pow(PLACES);
+    let shifted = product >> PLACES;
+    let high = (shifted >> 64) as u64;
+    let middle = ((high % FIVES) << 32) | u64::from((shifted >> 32) as u32);
+    let low = ((middle % FIVES) << 32) | u64::from(shifted as u32);
+    let quotient =
+        (u128::from(high / FIVES) << 64) | u128::from(((middle / FIVES) << 32) | (low / FIVES));
+    let rest = ((low % FIVES) << PLACES) | (product as u64 & ((1 << PLACES) - 1));
+    half_even(quotient, u128::from(rest), SCALE)
+}
+
+#[inline]
+fn signed(size: u128, negative: bool) -> Option<Decimal> {
+    (size <= LIMIT).then(|| Decimal(if negative { -(size as i128) } else { size as i128 }))
+}
+
+#[inline]
+#[track_caller]
+#[expect(clippy::panic, reason = "in the sandbox a panic is a recorded failure with a source line")]
+fn in_range(value: Option<Decimal>) -> Decimal {
+    match value {
+        Some(value) => value,
+        None => panic!("decimal overflow (beyond 10^15) or division by zero"),
+    }
+}
+
+macro_rules! operator {
+    ($($name:ident $method:ident $checked:ident),*) => {$(
+        impl $name for Decimal {
+            type Output = Self;
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: Self) -> Self {
+                in_range(self.$checked(other))
+            }
+        }
+    )*};
+}
+operator!(Add add checked_add, Sub sub checked_sub, Mul mul checked_mul, Div div checked_div);
+
+impl AddAssign for Decimal {
+    #[track_caller]
+    fn add_assign(&mut self, other: Self) {
+        *self = in_range(self.checked_add(other));
+    }
+}
+
+impl SubAssign for Decimal {
+    #[track_caller]
+    fn sub_assign(&mut self, other: Self) {
+        *self = in_range(self.checked_sub(other));
+    }
+}
+
+impl Neg for Decimal {
+    type Output = Self;
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
+impl Sum for Decimal {
+    #[track_caller]
+    fn sum<I: Iterator<Item = Self>>(values: I) -> Self {
+        in_range(Self::from_scaled(values.fold(0, |sum, value| value.0.saturating_add(sum))))
+    }
+}
+
+macro_rules! from_integer {
+    ($($integer:ty),*) => {$(
+        impl From<$integer> for Decimal {
+            fn from(whole: $integer) -> Self {
+                Self(i128::from(whole) * SCALE as i128)
+            }
+        }
+    )*};
+}
+from_integer!(u8, u16, u32, i32);
+
+/// Why text is not a [`Decimal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParseDecimalError {
+    /// It is not digits with an optional sign, point and exponent.
+    NotANumber,
+    /// It has more than 12 decimals.
+    TooPrecise,
+    /// It is beyond 10^15.
+    TooLarge,
+}
+
+impl fmt::Display for ParseDecimalError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotANumber => "is not a number",
+            Self::TooPrecise => "has more than 12 decimals",
+            Self::TooLarge => "is beyond 10^15",
+        })
+    }
+}
+
+impl std::error::Error for ParseDecimalError {}
+
+impl FromStr for Decimal {
+    type Err = ParseDecimalError;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match parse(text)? {
+            (value, true) => Ok(value),
+            (_, false) => Err(ParseDecimalError::TooPrecise),
+        }
+    }
+}
+
+/// The rounded value, and whether it is exact.
+fn parse(text: &str) -> Result<(Decimal, bool), ParseDecimalError> {
+    use ParseDecimalError::{NotANumber, TooLarge};
+    let (negative, digits) = match text.as_bytes() {
+        [b'-', rest @ ..] => (true, rest),
+        [b'+', rest @ ..] => (false, rest),
+        all => (false, all),
+    };
+    let (mut size, mut shift, mut dropped) = (0u128, i64::from(PLACES), false);
+    let (mut any, mut point) = (false, false);
+    for (at, byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if size < LIMIT * 1000 => {
+                size = size * 10 + u128::from(byte - b'0');
+                shift -= i64::from(point);
+                any = true;
+            }
+            b'0'..=b'9' => {
+                dropped |= *byte != b'0';
+                shift += i64::from(!point);
+            }
+            b'.' if !point => point = true,
+            b'e' | b'E' => {
+                let exponent = &text[text.len() - digits.len() + at + 1..];
+                shift += i64::from(exponent.parse::<i32>().map_err(|_| NotANumber)?);
+                break;
+            }
+            _ => return Err(NotANumber),
+        }
+    }
+    if !any {
+        return Err(NotANumber);
+    }
+    let (size, exact) = match shift {
+        _ if size == 0 => (0, true),
+        38.. => return Err(TooLarge),
+        0.. => (size.checked_mul(10u128.pow(shift as u32)).ok_or(TooLarge)?, !dropped),
+        ..=-37 => (0, false),
+        _ => {
+            let unit = 10u128.pow(shift.unsigned_abs() as u32);
+            let rest = size % unit * 2 + u128::from(dropped);
+            (half_even(size / unit, rest, unit * 2), rest == 0)
+        }
+    };
+    Ok((signed(size, negative).ok_or(TooLarge)?, exact))
+}
+
+impl fmt::Display for Decimal {
+    /// Writes every digit that is not a trailing zero. A precision asks for at least that many.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = self.0.unsigned_abs();
+        let decimals = format!("{:012}", (size % SCALE) as u64);
+        let least = f.precision().unwrap_or(0).min(decimals.len());
+        let shown = &decimals[..decimals.trim_end_matches('0').len().max(least)];
+        let point = if shown.is_empty() { "" } else { "." };
+        f.pad_integral(self.0 >= 0, "", &format!("{}{point}{shown}", (size / SCALE) as u64))
+    }
+}
+
+impl fmt::Debug for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

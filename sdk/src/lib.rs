@@ -1,0 +1,81 @@
+//! Write a pricing or allocation policy for Chargebook.
+//!
+//! A policy is a struct, which holds the step's `params`, and one method that reads like the
+//! pricing rule. Every verdict it gives becomes part of the audit trail.
+//!
+//! ```
+//! use chargebook_sdk::prelude::*;
+//!
+//! /// Charges extra for jobs that jump the queue.
+//! #[derive(Deserialize, JsonSchema)]
+//! struct Priority {
+//!     /// The part of the price to add: 0.25 adds a quarter.
+//!     surcharge: Share,
+//! }
+//!
+//! impl Policy for Priority {
+//!     const RULES: &[Rule] = &[Rule::new("priority").of_money()];
+//!     const REASONS: &[&str] = &["urgent queue", "ordinary queue"];
+//!     const READS: &[Field] = &[Field::Label("queue"), Field::AmountSoFar];
+//! }
+//!
+//! impl Price for Priority {
+//!     fn price(&self, slice: &Slice, rules: &mut Rules) -> Result<()> {
+//!         let (charged, extra) = (slice.amount_so_far(), self.surcharge.get());
+//!         match slice.label("queue") {
+//!             Some("urgent") => rules.apply("priority", "urgent queue", charged, extra),
+//!             _ => rules.skip("priority", "ordinary queue"),
+//!         }
+//!     }
+//! }
+//!
+//! export!(Price for Priority);
+//! ```
+//!
+//! | Stage | Trait | Sees | Gives |
+//! |---|---|---|---|
+//! | price | [`Price`] | one [`Slice`] of usage, within one clock hour | charges and credits |
+//! | adjust | [`Adjust`] | [`Bucket`]s of usage, for a day or the period | charges and credits |
+//! | allocate | [`Allocate`] | [`Target`]s and their [`Driver`]s | weights |
+
+#![warn(missing_docs)]
+
+#[doc(hidden)]
+pub mod abi;
+mod adjust;
+mod allocate;
+mod answers;
+mod context;
+mod date;
+mod decimal;
+mod error;
+#[doc(hidden)]
+pub mod guest;
+mod name;
+mod number;
+mod policy;
+mod price;
+mod request;
+
+pub use adjust::{Adjust, Bucket, Grain, Hour, Member, Usage};
+pub use allocate::{Allocate, Allocation, Target};
+pub use answers::{Answers, Input, Rules};
+pub use context::{Capacity, Context, Driver, Table};
+pub use date::{Date, LocalHour, Weekday};
+pub use decimal::{Decimal, ParseDecimalError};
+pub use error::{Error, Result};
+pub use name::{CostCenter, Name, TargetName};
+pub use number::{NonNegative, Share};
+pub use policy::{Field, Policy, Rule, Setup};
+pub use price::{Boundary, Class, Price, Slice};
+
+/// Everything that a policy file needs.
+pub mod prelude {
+    pub use crate::{
+        Adjust, Allocate, Allocation, Answers, Boundary, Bucket, Class, CostCenter, Date, Decimal,
+        Error, Field, Grain, LocalHour, Name, NonNegative, Policy, Price, Result, Rule, Rules,
+        Setup, Share, Slice, Target, TargetName, Usage, Weekday, export,
+    };
+    pub use schemars::JsonSchema;
+    pub use serde::Deserialize;
+}

@@ -1,0 +1,61 @@
+//! A request, as the stages' views read it.
+
+use std::cell::OnceCell;
+
+use crate::abi::{Cell, Column, Message, Subject, Text};
+use crate::error::misuse;
+use crate::{Decimal, Name};
+
+pub struct Request<'a> {
+    pub(crate) message: Message<'a>,
+    /// The strings that have been asked for as names.
+    names: Vec<OnceCell<Name>>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(message: Message<'a>) -> Self {
+        Self { names: vec![OnceCell::new(); message.text_count()], message }
+    }
+
+    /// That column, or an empty one.
+    pub(crate) fn column<T: Cell>(&self, name: &str) -> Column<'a, T> {
+        self.message.column(name).unwrap_or_default()
+    }
+
+    /// How many inputs of that kind there are.
+    pub(crate) fn count(&self, subject: Subject) -> usize {
+        let count = self.message.column_of::<i32>(&[subject.name(), ".count"]);
+        count.and_then(|column| column.get(0)).unwrap_or(0) as usize
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn name(&self, text: Text) -> &Name {
+        match self.names.get(text.0 as usize) {
+            Some(name) => name.get_or_init(|| Name::new(self.message.text(text).unwrap_or(""))),
+            None => misuse(format_args!("the request lacks a name that it refers to")),
+        }
+    }
+}
+
+/// A cell of a column that the policy must have declared.
+#[inline]
+#[track_caller]
+pub(crate) fn declared<T: Cell>(column: Column<'_, T>, row: usize, field: &str) -> T {
+    match column.get(row) {
+        Some(cell) => cell,
+        None => undeclared(field),
+    }
+}
+
+#[cold]
+#[track_caller]
+pub(crate) fn undeclared(field: &str) -> ! {
+    misuse(format_args!("the policy reads Field::{field} but does not declare it: add it to READS"))
+}
+
+/// A decimal that the engine always gives.
+#[inline]
+pub(crate) fn decimal(scaled: i128) -> Decimal {
+    Decimal::from_scaled(scaled).unwrap_or_default()
+}
