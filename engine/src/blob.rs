@@ -1,0 +1,116 @@
+//! Content-addressed bytes: named by the BLAKE3 hash of the plain bytes, and kept compressed.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::codec::Canonical;
+use crate::{Error, Result};
+
+/// The most that one blob may hold, unpacked.
+pub const MAX_BLOB_BYTES: usize = 1 << 30;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hash(pub [u8; 32]);
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        blake3::hash(bytes).into()
+    }
+
+    /// Enough of it for a person to tell it from others.
+    pub fn short(&self) -> String {
+        self.to_string()[..16].to_owned()
+    }
+}
+
+impl From<blake3::Hash> for Hash {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
+    }
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&blake3::Hash::from(self.0).to_hex())
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Hash {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(text).map(Self::from).map_err(|_| "it is not 64 hexadecimal digits")
+    }
+}
+
+impl serde::Serialize for Hash {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl Canonical for Hash {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        input.split_off(..32)?.try_into().ok().map(Self)
+    }
+}
+
+#[derive(Clone)]
+pub struct Blob {
+    pub hash: Hash,
+    /// One zstd frame that states its size.
+    pub packed: Vec<u8>,
+}
+
+thread_local! {
+    static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = const { RefCell::new(None) };
+}
+
+fn host(error: std::io::Error) -> Error {
+    Error::Host(error.into())
+}
+
+impl Blob {
+    pub fn pack(plain: &[u8]) -> Result<Self> {
+        if plain.len() > MAX_BLOB_BYTES {
+            return Err(Error::refused(
+                "one day's facts or one result is over the limit of 1 GiB",
+                "report usage in fewer, longer records, or split the tenant",
+            ));
+        }
+        let mut packed = COMPRESSOR
+            .with_borrow_mut(|slot| match slot {
+                Some(compressor) => compressor.compress(plain),
+                None => slot.insert(zstd::bulk::Compressor::new(1)?).compress(plain),
+            })
+            .map_err(host)?;
+        packed.shrink_to_fit();
+        Ok(Self { hash: Hash::of(plain), packed })
+    }
+
+    /// The plain bytes, once they are shown to have this blob's hash.
+    pub fn unpack(&self) -> Result<Vec<u8>> {
+        let corrupt = |cause: &str| Error::Corrupt(format!("blob {} {cause}", self.hash));
+        let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok().flatten();
+        let size = size.ok_or_else(|| corrupt("is not a zstd frame that states its size"))?;
+        if size > MAX_BLOB_BYTES as u64 {
+            return Err(corrupt("unpacks past the limit of 1 GiB"));
+        }
+        let plain = zstd::bulk::decompress(&self.packed, size as usize)
+            .map_err(|cause| corrupt(&format!("does not unpack: {cause}")))?;
+        if Hash::of(&plain) != self.hash {
+            return Err(corrupt("does not have its hash: its content was changed"));
+        }
+        Ok(plain)
+    }
+}

@@ -1,0 +1,307 @@
+//! The one encoding of everything that is hashed. `docs/formats.md` publishes it.
+//!
+//! Numbers are LEB128, signed ones zigzagged; text and lists have their length first; a struct is
+//! its fields in order. A value has exactly one encoding, and decoding trusts nothing.
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::{Date, Decimal, LocalHour};
+
+use crate::blob::Hash;
+use crate::{Error, Result};
+
+pub trait Canonical: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn get(input: &mut &[u8]) -> Option<Self>;
+}
+
+/// A value that is stored or hashed by itself, behind a tag with its format's version.
+pub trait Document: Canonical {
+    const TAG: &'static str;
+
+    fn encode(&self) -> Vec<u8> {
+        let mut out = [Self::TAG.as_bytes(), b"\n"].concat();
+        self.put(&mut out);
+        out
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let read = || {
+            let mut input = bytes.strip_prefix(Self::TAG.as_bytes())?.strip_prefix(b"\n")?;
+            Self::get(&mut input).filter(|_| input.is_empty())
+        };
+        read().ok_or_else(|| Error::Corrupt(format!("the bytes are not a valid `{}`", Self::TAG)))
+    }
+
+    fn hash(&self) -> Hash {
+        Hash::of(&self.encode())
+    }
+}
+
+/// Declares a struct whose encoding is its fields in order. Reordering them changes the format.
+#[macro_export]
+macro_rules! canonical {
+    ($(
+        $(#[$meta:meta])* $visible:vis struct $name:ident $(as $tag:literal)? {
+            $($(#[$field_meta:meta])* $field_visible:vis $field:ident: $type:ty,)*
+        }
+    )*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        $visible struct $name {
+            $($(#[$field_meta])* $field_visible $field: $type,)*
+        }
+
+        impl $crate::codec::Canonical for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $($crate::codec::Canonical::put(&self.$field, out);)*
+            }
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::codec::Canonical::get(input)?,)* })
+            }
+        }
+
+        $(impl $crate::codec::Document for $name {
+            const TAG: &'static str = $tag;
+        })?
+    )*};
+}
+
+/// Declares an enum whose encoding is its name, which users see too.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+
+            pub fn named(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|value| value.name() == name)
+            }
+        }
+
+        impl $crate::codec::Canonical for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $crate::codec::put_text(self.name(), out);
+            }
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                Self::named($crate::codec::get_text(input)?)
+            }
+        }
+    };
+}
+pub(crate) use named_enum;
+
+impl Canonical for u64 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        u128::get(input)?.try_into().ok()
+    }
+}
+
+impl Canonical for u128 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest > u128::from(u64::MAX) {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        (rest as u64).put(out);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        if let [small @ ..0x80, rest @ ..] = *input {
+            *input = rest;
+            return Some(u128::from(*small));
+        }
+        let mut value = 0;
+        // Eighteen groups of seven bits hold far more than any number in range.
+        for (at, byte) in input.iter().take(18).enumerate() {
+            value |= u128::from(byte & 0x7f) << (7 * at);
+            if *byte < 0x80 {
+                *input = &input[at + 1..];
+                return (*byte != 0).then_some(value);
+            }
+        }
+        None
+    }
+}
+
+impl Canonical for i128 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        (((self << 1) ^ (self >> 127)) as u128).put(out);
+    }
+
+    #[inline]
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        u128::get(input).map(|zigzag| (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128))
+    }
+}
+
+macro_rules! encoded_as {
+    ($($type:ty as $inner:ty: $put:expr, $get:expr;)*) => {$(
+        impl Canonical for $type {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                let inner: $inner = ($put)(*self);
+                inner.put(out);
+            }
+            #[inline]
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                <$inner>::get(input).and_then($get)
+            }
+        }
+    )*};
+}
+pub(crate) use encoded_as;
+
+encoded_as! {
+    u32 as u64: u64::from, |wide| wide.try_into().ok();
+    usize as u64: |size| size as u64, |wide| wide.try_into().ok();
+    i64 as i128: i128::from, |wide| wide.try_into().ok();
+    i32 as i128: i128::from, |wide| wide.try_into().ok();
+    bool as u64: u64::from, |bit| (bit < 2).then_some(bit == 1);
+    Decimal as i128: Decimal::scaled, Decimal::from_scaled;
+    Date as i32: Date::days, |days| Some(Date::from_days(days)).filter(|date| date.days() == days);
+    LocalHour as i32: LocalHour::hours, |hours| {
+        Some(LocalHour::from_hours(hours)).filter(|hour| hour.date().days() == hours.div_euclid(24))
+    };
+}
+
+pub(crate) fn put_text(text: &str, out: &mut Vec<u8>) {
+    text.len().put(out);
+    out.extend_from_slice(text.as_bytes());
+}
+
+pub(crate) fn get_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
+    let length = usize::get(input)?;
+    str::from_utf8(input.split_off(..length)?).ok()
+}
+
+impl Canonical for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_text(self, out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        get_text(input).map(str::to_owned)
+    }
+}
+
+impl<T: Canonical> Canonical for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        if bool::get(input)? { T::get(input).map(Some) } else { Some(None) }
+    }
+}
+
+/// Reads `count` values, each of which takes at least a byte, so a false count allocates little.
+pub(crate) fn get_many<T>(
+    input: &mut &[u8],
+    count: usize,
+    mut get: impl FnMut(&mut &[u8]) -> Option<T>,
+) -> Option<Vec<T>> {
+    let mut values = Vec::with_capacity(count.min(input.len()).min(1 << 16));
+    for _ in 0..count {
+        values.push(get(input)?);
+    }
+    Some(values)
+}
+
+impl<T: Canonical> Canonical for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let count = usize::get(input)?;
+        get_many(input, count, T::get)
+    }
+}
+
+impl<A: Canonical, B: Canonical> Canonical for (A, B) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        Some((A::get(input)?, B::get(input)?))
+    }
+}
+
+impl<K: Canonical + Ord, V: Canonical> Canonical for BTreeMap<K, V> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        for (key, value) in self {
+            key.put(out);
+            value.put(out);
+        }
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let pairs = Vec::<(K, V)>::get(input)?;
+        pairs.is_sorted_by(|a, b| a.0 < b.0).then(|| pairs.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    canonical! {
+        struct Sample as "sample/1" {
+            count: u32,
+            amount: Decimal,
+            name: Option<String>,
+            flags: Vec<bool>,
+        }
+    }
+
+    const GOLDEN: &[u8] = b"sample/1\n\xac\x02\x05\x01\x02ab\x02\x01\x00";
+
+    #[test]
+    fn the_encoding_is_pinned() {
+        let amount = Decimal::from_scaled(-3).unwrap();
+        let sample =
+            Sample { count: 300, amount, name: Some("ab".into()), flags: vec![true, false] };
+        assert_eq!(sample.encode(), GOLDEN);
+        assert_eq!(Sample::decode(GOLDEN).unwrap(), sample);
+    }
+
+    #[test]
+    fn a_value_has_only_one_encoding() {
+        assert!((0..GOLDEN.len()).all(|cut| Sample::decode(&GOLDEN[..cut]).is_err()));
+        assert!(Sample::decode(&[GOLDEN, &[0]].concat()).is_err());
+        assert_eq!(u64::get(&mut &[0x81, 0x00][..]), None);
+        assert_eq!(<BTreeMap<u32, u32> as Canonical>::get(&mut &[2, 5, 0, 4, 0][..]), None);
+    }
+}

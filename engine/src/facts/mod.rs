@@ -1,0 +1,99 @@
+//! The facts of a period, in the canonical form that a digest covers and a replay starts from.
+//!
+//! Names of pools, drivers, targets, SKUs and tables are in lower case.
+
+mod fields;
+mod sheet;
+mod texts;
+mod usage;
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::{Date, Decimal, LocalHour};
+
+pub(crate) use self::fields::show_fraction;
+pub use self::sheet::Sheet;
+pub use self::texts::TextColumn;
+pub(crate) use self::texts::{Dictionary, Texts};
+pub(crate) use self::usage::value_of;
+pub use self::usage::{
+    DayUsage, GPU_HOURS, INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField,
+    Record, TextField, Usage, pairs,
+};
+use crate::calendar::Period;
+use crate::canonical;
+use crate::money::Money;
+
+/// The drivers that the engine measures itself.
+pub const USAGE_DRIVERS: [&str; 4] = ["gpu_hours", "energy_kwh", "tasks", "charges"];
+
+canonical! {
+    /// All but usage, which comes a day at a time.
+    #[derive(Default)]
+    pub struct Facts as "chargebook/facts/1" {
+        pub costs: Vec<Cost>,
+        pub drivers: Vec<DriverValue>,
+        pub capacity: Vec<Capacity>,
+        pub tables: BTreeMap<String, Table>,
+        /// In the order in which they were made.
+        pub entries: Vec<Entry>,
+        /// The earlier closed periods of the longest window that a step has, as corrected.
+        pub earlier: Vec<Carry>,
+    }
+
+    #[derive(PartialOrd, Ord)]
+    pub struct Cost {
+        pub pool: String,
+        pub amount: Decimal,
+        pub description: String,
+    }
+
+    #[derive(PartialOrd, Ord)]
+    pub struct DriverValue {
+        pub driver: String,
+        /// A cost center, an alias, or `pool:NAME`.
+        pub target: String,
+        /// None for a value that is the period's own.
+        pub from: Option<Date>,
+        pub value: Decimal,
+    }
+
+    #[derive(PartialOrd, Ord)]
+    pub struct Capacity {
+        pub sku: String,
+        pub cluster: String,
+        pub from: LocalHour,
+        pub until: Option<LocalHour>,
+        pub gpus: Decimal,
+    }
+
+    pub struct Table {
+        pub header: Vec<String>,
+        pub rows: Vec<Vec<String>>,
+    }
+
+    /// A manual entry. Each side is a cost center or `pool:NAME`.
+    pub struct Entry {
+        pub debit: String,
+        pub credit: String,
+        pub amount: Decimal,
+        pub reason: String,
+    }
+
+    /// What a period hands on to the later periods of a window.
+    pub struct Carry as "chargebook/carry/1" {
+        pub period: Period,
+        pub pools: BTreeMap<String, PoolCarry>,
+        /// By filter (the empty one, and those of steps with a window), then driver, then target.
+        pub drivers: BTreeMap<String, BTreeMap<String, BTreeMap<String, Decimal>>>,
+    }
+
+    #[derive(Default)]
+    pub struct PoolCarry {
+        /// Whether it was given a cost or a transfer.
+        pub funded: bool,
+        pub residual: Money,
+        /// By cost center: its price and adjust lines, and all its lines.
+        pub charged: BTreeMap<String, (Money, Money)>,
+    }
+}

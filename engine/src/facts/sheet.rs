@@ -1,0 +1,79 @@
+//! One source's costs, drivers, capacity and tables, over all periods.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_sdk::Date;
+
+use super::{Capacity, Cost, DriverValue, Facts, Table};
+use crate::calendar::Period;
+use crate::canonical;
+use crate::rules::Term;
+
+canonical! {
+    #[derive(Default)]
+    pub struct Sheet as "chargebook/sheet/1" {
+        pub costs: BTreeMap<Period, Vec<Cost>>,
+        /// Values that count for one month.
+        pub monthly_drivers: BTreeMap<Period, Vec<DriverValue>>,
+        /// Values that hold from a date.
+        pub standing_drivers: Vec<DriverValue>,
+        pub capacity: Vec<Capacity>,
+        pub tables: BTreeMap<String, Table>,
+    }
+}
+
+impl Sheet {
+    /// This sheet after the same source sent `new`: costs and monthly drivers are replaced for the
+    /// periods that it mentions, and all else whole.
+    #[must_use]
+    pub fn replaced_by(mut self, mut new: Self) -> Self {
+        new.costs.values_mut().for_each(|costs| costs.sort());
+        new.monthly_drivers.values_mut().for_each(|values| values.sort());
+        new.standing_drivers.sort();
+        new.capacity.sort();
+        new.tables.values_mut().for_each(|table| table.rows.sort());
+        self.costs.append(&mut new.costs);
+        self.monthly_drivers.append(&mut new.monthly_drivers);
+        Self { costs: self.costs, monthly_drivers: self.monthly_drivers, ..new }
+    }
+}
+
+impl Facts {
+    /// What `sheets` say about one period, and nothing else, so that a row for a later month is no
+    /// change to this one. Only the named `tables` are taken.
+    pub fn of(period: Period, sheets: &[Sheet], tables: &BTreeSet<&str>) -> Self {
+        let mut facts = Self::default();
+        for sheet in sheets {
+            facts.costs.extend(sheet.costs.get(&period).into_iter().flatten().cloned());
+            facts.drivers.extend(sheet.monthly_drivers.get(&period).into_iter().flatten().cloned());
+            facts.drivers.extend(standing(period, &sheet.standing_drivers).cloned());
+            facts.capacity.extend(sheet.capacity.iter().filter_map(|row| within(period, row)));
+            let read = sheet.tables.iter().filter(|(name, _)| tables.contains(name.as_str()));
+            facts.tables.extend(read.map(|(name, table)| (name.clone(), table.clone())));
+        }
+        facts.costs.sort();
+        facts.drivers.sort();
+        facts.capacity.sort();
+        facts
+    }
+}
+
+/// Of sorted rows, those in force on some day of the period.
+fn standing(period: Period, rows: &[DriverValue]) -> impl Iterator<Item = &DriverValue> {
+    let series = rows.chunk_by(|a, b| (&a.driver, &a.target) == (&b.driver, &b.target));
+    series.flat_map(move |rows| {
+        let up_to = |day: Date| rows.partition_point(|row| row.from < Some(day));
+        let second_day = Date::from_days(period.first_day().days() + 1);
+        &rows[up_to(second_day).saturating_sub(1)..up_to(period.next().first_day())]
+    })
+}
+
+/// A row that has ended stays, with no GPUs: its SKU is still one whose capacity is declared.
+fn within(period: Period, row: &Capacity) -> Option<Capacity> {
+    let hours = period.hours();
+    let until = row.until.filter(|until| *until < hours.end);
+    let term = Term { from: Some(row.from), until };
+    let gpus = if term.hours_of(&hours) == 0 { Default::default() } else { row.gpus };
+    let (from, until) = (row.from.max(hours.start), until.map(|until| until.max(hours.start)));
+    (row.from < hours.end).then(|| Capacity { gpus, from, until, ..row.clone() })
+}

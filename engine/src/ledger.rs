@@ -1,0 +1,253 @@
+//! Double entry. Every movement of money becomes a [`Posting`], which balances by construction.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::fold;
+
+use crate::blob::Hash;
+use crate::calendar::Period;
+use crate::canonical;
+use crate::codec::{Canonical, put_text};
+use crate::money::{Money, shown};
+
+canonical! {
+    #[derive(Default)]
+    pub struct Line {
+        /// As the book spells it, like `step` and `pool`.
+        pub cost_center: String,
+        pub step: String,
+        pub rule: String,
+        /// Empty for a manual entry between two cost centers.
+        pub pool: String,
+        /// In lower case, or empty.
+        pub sku: String,
+        pub dimensions: BTreeMap<String, String>,
+        pub unit: String,
+        pub quantity: Decimal,
+        pub amount: Money,
+    }
+
+    /// From one pool to another, by their keys.
+    pub struct Transfer {
+        pub step: String,
+        pub from: String,
+        pub to: String,
+        pub amount: Money,
+    }
+
+    /// All that a run posts.
+    #[derive(Default)]
+    pub struct Movements as "chargebook/movements/1" {
+        /// By the pool's key.
+        pub costs: BTreeMap<String, Money>,
+        pub transfers: Vec<Transfer>,
+        pub lines: Vec<Line>,
+    }
+}
+
+/// The same for the same period, cost center, step, rule, SKU and dimensions, in every run.
+/// `dimensions` come in the order of their names.
+pub fn line_id<'a>(
+    period: Period,
+    [center, step, rule, sku]: [&str; 4],
+    dimensions: impl Iterator<Item = (&'a str, &'a str)>,
+) -> String {
+    let mut out = b"chargebook/line/1\n".to_vec();
+    period.put(&mut out);
+    [&fold(center), &fold(step), rule, sku].iter().for_each(|text| put_text(text, &mut out));
+    dimensions.flat_map(|(name, value)| [name, value]).for_each(|text| put_text(text, &mut out));
+    Hash::of(&out).short()
+}
+
+impl Line {
+    pub fn id(&self, period: Period) -> String {
+        let dimensions =
+            self.dimensions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        line_id(period, [&self.cost_center, &self.step, &self.rule, &self.sku], dimensions)
+    }
+
+    /// What it is for, in a few words.
+    fn memo(&self) -> String {
+        let dimensions = self.dimensions.iter().map(|(name, value)| format!("{name}={value}"));
+        let words = [&self.step, &self.rule, &self.sku].into_iter().cloned().chain(dimensions);
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Names are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Account {
+    CostCenter(String),
+    Pool(String),
+    /// The other side of every cost.
+    CostClearing,
+    /// Both sides of a manual entry between cost centers pass through it, so it stays at zero.
+    EntryClearing,
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CostCenter(name) => write!(f, "cost-center:{name}"),
+            Self::Pool(name) => write!(f, "pool:{name}"),
+            Self::CostClearing => f.write_str("clearing:costs"),
+            Self::EntryClearing => f.write_str("clearing:entries"),
+        }
+    }
+}
+
+/// Moves a positive amount between two different accounts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Posting {
+    pub debit: Account,
+    pub credit: Account,
+    pub amount: Money,
+    pub memo: String,
+    /// The id of the line that it posts, if it posts one.
+    pub line: Option<String>,
+}
+
+impl Posting {
+    /// A negative amount swaps the sides, and nothing is posted for none.
+    fn new(
+        debit: Account,
+        credit: Account,
+        amount: Money,
+        memo: String,
+        line: Option<String>,
+    ) -> Option<Self> {
+        let (debit, credit, amount) = if amount < Money::ZERO {
+            (credit, debit, amount.negated())
+        } else {
+            (debit, credit, amount)
+        };
+        (amount != Money::ZERO && debit != credit).then_some(Self {
+            debit,
+            credit,
+            amount,
+            memo,
+            line,
+        })
+    }
+}
+
+/// `cost + transferred = charged + residual`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PoolTotal {
+    pub cost: Money,
+    pub transferred: Money,
+    pub charged: Money,
+    pub residual: Money,
+}
+
+impl Movements {
+    /// `period` is the one that they are for, which a correction is not posted in.
+    pub fn postings(&self, period: Period) -> Vec<Posting> {
+        let pool = |name: &str| {
+            if name.is_empty() {
+                Account::EntryClearing
+            } else {
+                Account::Pool(fold(name).into_owned())
+            }
+        };
+        let costs = self.costs.iter().map(|(name, cost)| {
+            Posting::new(pool(name), Account::CostClearing, *cost, "cost".to_owned(), None)
+        });
+        let transfers = self.transfers.iter().map(|transfer| {
+            Posting::new(
+                pool(&transfer.to),
+                pool(&transfer.from),
+                transfer.amount,
+                format!("{} transfer", transfer.step),
+                None,
+            )
+        });
+        let lines = self.lines.iter().map(|line| {
+            let center = Account::CostCenter(fold(&line.cost_center).into_owned());
+            Posting::new(center, pool(&line.pool), line.amount, line.memo(), Some(line.id(period)))
+        });
+        costs.chain(transfers).chain(lines).flatten().collect()
+    }
+
+    /// By key. The residual is the movement on the pool's account.
+    pub fn pools(&self) -> BTreeMap<String, PoolTotal> {
+        let mut pools: BTreeMap<String, PoolTotal> = BTreeMap::new();
+        self.costs
+            .iter()
+            .for_each(|(pool, cost)| pools.entry(pool.clone()).or_default().cost.add(*cost));
+        for transfer in &self.transfers {
+            pools.entry(transfer.to.clone()).or_default().transferred.add(transfer.amount);
+            pools
+                .entry(transfer.from.clone())
+                .or_default()
+                .transferred
+                .add(transfer.amount.negated());
+        }
+        for line in self.lines.iter().filter(|line| !line.pool.is_empty()) {
+            pools.entry(fold(&line.pool).into_owned()).or_default().charged.add(line.amount);
+        }
+        pools
+            .values_mut()
+            .for_each(|pool| pool.residual = pool.cost.plus(pool.transferred).minus(pool.charged));
+        pools
+    }
+
+    /// What must be posted to get from `before` to these. A line whose amount is the same is left out.
+    #[must_use]
+    pub fn since(&self, before: &Self) -> Self {
+        let (mut costs, mut transfers, mut lines) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for (movements, undo) in [(self, false), (before, true)] {
+            let signed = |amount: Money| if undo { amount.negated() } else { amount };
+            for (pool, cost) in &movements.costs {
+                costs.entry(pool.clone()).or_insert(Money::ZERO).add(signed(*cost));
+            }
+            for transfer in &movements.transfers {
+                let key = (fold(&transfer.step), &transfer.from, &transfer.to);
+                let blank = || Transfer { amount: Money::ZERO, ..transfer.clone() };
+                transfers.entry(key).or_insert_with(blank).amount.add(signed(transfer.amount));
+            }
+            for line in &movements.lines {
+                let key = (
+                    [&line.cost_center, &line.step, &line.pool].map(|name| fold(name)),
+                    &line.rule,
+                    &line.sku,
+                    &line.dimensions,
+                );
+                let change = lines.entry(key).or_insert_with(|| Line {
+                    quantity: Decimal::ZERO,
+                    amount: Money::ZERO,
+                    ..line.clone()
+                });
+                change.quantity = shown(
+                    change.quantity.scaled()
+                        + if undo { -line.quantity } else { line.quantity }.scaled(),
+                );
+                change.amount.add(signed(line.amount));
+            }
+        }
+        Self {
+            costs: costs.into_iter().filter(|(_, cost)| *cost != Money::ZERO).collect(),
+            transfers: transfers
+                .into_values()
+                .filter(|transfer| transfer.amount != Money::ZERO)
+                .collect(),
+            lines: lines.into_values().filter(|line| line.amount != Money::ZERO).collect(),
+        }
+    }
+}
+
+/// Each account's debits and credits.
+pub fn balances<'a>(
+    postings: impl IntoIterator<Item = &'a Posting>,
+) -> BTreeMap<&'a Account, (Money, Money)> {
+    let mut balances: BTreeMap<&Account, (Money, Money)> = BTreeMap::new();
+    for posting in postings {
+        balances.entry(&posting.debit).or_default().0.add(posting.amount);
+        balances.entry(&posting.credit).or_default().1.add(posting.amount);
+    }
+    balances
+}

@@ -1,0 +1,306 @@
+//! From a line down to its rule, its evaluations and its usage.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::{Stage, Subject, mul_div};
+use serde::Serialize;
+
+use super::usage_row::Tally;
+use super::{EvaluationRow, LineRow, UsageRow};
+use crate::blob::Hash;
+use crate::facts::{USAGE_DRIVERS, pairs};
+use crate::ledger::Line;
+use crate::money::shown;
+use crate::program::Step;
+use crate::run::{CREDIT_RULE, Evaluation, Input, Outcome, Plan, Run, SliceView, Witness};
+
+/// Past this many, terms with the same reason are shown as one, at their mean rate.
+const MOST_TERMS: usize = 24;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LineExplanation {
+    pub line: LineRow,
+    pub currency: String,
+    /// `None` for a manual entry.
+    pub step: Option<StepRow>,
+    /// The reason that was given for a manual entry.
+    pub entry_reason: Option<String>,
+    /// The line's evaluations, added up by rule, reason and rate.
+    pub terms: Vec<TermRow>,
+    /// The sum of the terms: the amount before it is rounded, or for a share its weight.
+    pub exact: String,
+    pub share: Option<ShareRow>,
+    pub evaluation_count: u64,
+    pub evaluations: Vec<EvaluationRow>,
+    pub record_count: usize,
+    pub records: Vec<UsageRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepRow {
+    pub name: String,
+    pub stage: &'static str,
+    pub policy: String,
+    pub version: String,
+    pub module: Hash,
+    pub params: serde_json::Value,
+    /// Its `for`, `match`, `from`, `until`, `share` and `window`, where it has them.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TermRow {
+    pub rule: String,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub count: u64,
+    pub quantity: Option<String>,
+    pub rate: Option<String>,
+    pub amount: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ShareRow {
+    /// What was in the pool, or on the unit's bill.
+    pub available: String,
+    pub shared: String,
+    pub total_weight: String,
+    /// `shared` x weight / `total_weight`, before it is rounded.
+    pub exact: String,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Term {
+    count: u64,
+    quantity: i128,
+    amount: i128,
+}
+
+type TermKey = (Outcome, String, String, Option<i128>);
+
+/// Watches a run for one line.
+pub struct LineTracer<'a> {
+    plan: &'a Plan<'a>,
+    run: &'a Run,
+    line: &'a Line,
+    step: Option<&'a Step>,
+    /// How many evaluations and records to list.
+    limit: usize,
+    terms: BTreeMap<TermKey, Term>,
+    evaluations: Vec<EvaluationRow>,
+    ids: BTreeSet<String>,
+    records: BTreeMap<String, (usize, Tally)>,
+}
+
+impl<'a> LineTracer<'a> {
+    pub fn new(plan: &'a Plan<'a>, run: &'a Run, line: &'a Line, limit: usize) -> Self {
+        let step = plan.program.steps.iter().find(|step| step.spec.name == line.step);
+        let (terms, evaluations, ids, records) = Default::default();
+        Self { plan, run, line, step, limit, terms, evaluations, ids, records }
+    }
+
+    fn holds(&self, cost_center: &str, sku: &str, dimensions: &str) -> bool {
+        let own = self.line.dimensions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        cost_center == self.line.cost_center && sku == self.line.sku && pairs(dimensions).eq(own)
+    }
+
+    fn note(&mut self, slice: &SliceView<'_>) -> Option<&mut Tally> {
+        if !self.ids.contains(slice.id()) {
+            self.ids.insert(slice.id().to_owned());
+            if self.records.len() < self.limit {
+                self.records.insert(slice.id().to_owned(), (self.records.len(), Tally::new(slice)));
+            }
+        }
+        let (_, tally) = self.records.get_mut(slice.id())?;
+        tally.add(slice);
+        Some(tally)
+    }
+
+    pub fn finish(self) -> LineExplanation {
+        let (currency, line) = (&self.plan.program.rules.currency, self.line);
+        let exact = self.terms.values().map(|term| term.amount).sum();
+        let sharing = self
+            .run
+            .sharings
+            .iter()
+            .find(|sharing| self.step.is_some_and(|step| step.index == sharing.step));
+        let entry = line
+            .rule
+            .split_once('-')
+            .and_then(|(number, _)| number.parse::<usize>().ok()?.checked_sub(1));
+        let mut records: Vec<_> = self.records.into_values().collect();
+        records.sort_by_key(|(order, _)| *order);
+        LineExplanation {
+            line: LineRow::new(line, self.run.period(), currency, &self.run.spellings),
+            currency: currency.code.clone(),
+            step: self.step.map(StepRow::new),
+            entry_reason: entry
+                .filter(|_| self.step.is_none())
+                .and_then(|entry| Some(self.plan.facts.entries.get(entry)?.reason.clone())),
+            exact: shown(exact).to_string(),
+            share: sharing.map(|sharing| ShareRow {
+                available: currency.format(sharing.available),
+                shared: currency.format(sharing.amount),
+                total_weight: shown(sharing.weight as i128).to_string(),
+                exact: shown(
+                    mul_div(currency.exact(sharing.amount), exact, sharing.weight as i128)
+                        .unwrap_or(0),
+                )
+                .to_string(),
+            }),
+            evaluation_count: self.terms.values().map(|term| term.count).sum(),
+            terms: term_rows(self.terms),
+            evaluations: self.evaluations,
+            record_count: self.ids.len(),
+            records: records.into_iter().map(|(_, tally)| tally.finish()).collect(),
+        }
+    }
+}
+
+impl Witness for LineTracer<'_> {
+    fn follows(&self, step: &Step) -> bool {
+        step.spec.name == self.line.step
+            && !(step.stage == Stage::Allocate && self.line.rule == CREDIT_RULE)
+    }
+
+    /// A price line's usage is that of its evaluations. For other lines it is what fed them.
+    fn slice(&mut self, slice: &SliceView<'_>) {
+        let Some(step) = self
+            .step
+            .filter(|step| self.follows(step) && slice.cost_center() == self.line.cost_center)
+        else {
+            return;
+        };
+        let on_buckets = || {
+            step.rules.iter().any(|rule| rule.name == self.line.rule && rule.on == Subject::Bucket)
+        };
+        let feeds = match step.stage {
+            Stage::Price => false,
+            Stage::Adjust => {
+                self.holds(slice.cost_center(), slice.sku(), slice.dimensions())
+                    && on_buckets()
+                    && slice.is_selected_by(step)
+            }
+            Stage::Allocate => {
+                let (records, row) = slice.record();
+                let weighs = |driver: &str| {
+                    USAGE_DRIVERS.contains(&driver)
+                        && (driver != "gpu_hours" || records.is_gpu_time(row))
+                };
+                slice.matches(step) && step.drivers().any(weighs)
+            }
+        };
+        if feeds {
+            self.note(slice);
+        }
+    }
+
+    fn evaluation(&mut self, evaluation: &Evaluation<'_>) {
+        if evaluation.on.payer != self.line.cost_center || evaluation.line_rule() != self.line.rule
+        {
+            return;
+        }
+        let mut charged = None;
+        for charge in evaluation.entries() {
+            // A rule that is on no usage has no SKU until it charges.
+            let skipped_fee = charge.is_none() && matches!(evaluation.on.input, Input::Time(_));
+            if !skipped_fee
+                && !self.holds(
+                    evaluation.on.payer,
+                    evaluation.sku(charge),
+                    evaluation.on.dimensions,
+                )
+            {
+                continue;
+            }
+            // Rates that were worked back from an amount differ in their last decimals.
+            let rate = charge
+                .map(|charge| shown(charge.rate).round(8).scaled())
+                .filter(|_| self.terms.len() < 10_000);
+            let key = (
+                evaluation.outcome,
+                evaluation.rule.name.clone(),
+                evaluation.reason.to_owned(),
+                rate,
+            );
+            let term = self.terms.entry(key).or_default();
+            term.count += 1;
+            if let Some(charge) = charge {
+                term.quantity += charge.quantity;
+                term.amount += charge.amount;
+                *charged.get_or_insert(0) += charge.amount;
+                if self.evaluations.len() < self.limit {
+                    self.evaluations.push(evaluation.row(Some(charge)));
+                }
+            }
+        }
+        if let (Input::Slice(slice), Some(charged)) = (&evaluation.on.input, charged)
+            && let Some(tally) = self.note(slice)
+        {
+            *tally.amount.get_or_insert(0) += charged;
+        }
+    }
+}
+
+fn term_rows(terms: BTreeMap<TermKey, Term>) -> Vec<TermRow> {
+    let (few, mut merged) = (terms.len() <= MOST_TERMS, BTreeMap::<TermKey, Term>::new());
+    for ((outcome, rule, reason, rate), term) in terms {
+        let sum = merged.entry((outcome, rule, reason, rate.filter(|_| few))).or_default();
+        *sum = Term {
+            count: sum.count + term.count,
+            quantity: sum.quantity + term.quantity,
+            amount: sum.amount + term.amount,
+        };
+    }
+    let row = |((outcome, rule, reason, rate), term): (TermKey, Term)| {
+        let number =
+            |number: i128| (outcome == Outcome::Applied).then(|| shown(number).to_string());
+        let (quantity, amount) = (shown(term.quantity), shown(term.amount));
+        let gives_amount = |rate: &i128| {
+            quantity
+                .checked_mul(shown(*rate))
+                .is_some_and(|product| product.round(6) == amount.round(6))
+        };
+        let mean = || amount.checked_div(quantity).map(Decimal::scaled);
+        let rate = rate.filter(gives_amount).or_else(mean).and_then(number);
+        TermRow {
+            rule,
+            outcome,
+            reason,
+            count: term.count,
+            quantity: number(term.quantity),
+            rate,
+            amount: number(term.amount),
+        }
+    };
+    merged.into_iter().map(row).collect()
+}
+
+impl StepRow {
+    pub fn new(step: &Step) -> Self {
+        let spec = &step.spec;
+        let conditions = spec
+            .conditions
+            .iter()
+            .map(|test| (format!("match.{}", test.field), Some(test.globs.join(" or "))));
+        let settings = [
+            ("for", spec.scope.clone()),
+            ("from", spec.term.from.map(|from| from.to_string())),
+            ("until", spec.term.until.map(|until| until.to_string())),
+            ("share", spec.share.map(|share| share.to_string())),
+            ("window", spec.window.map(|window| window.name().to_owned())),
+        ];
+        let settings =
+            settings.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(conditions);
+        Self {
+            name: spec.name.clone(),
+            stage: step.stage.name(),
+            policy: spec.policy.clone(),
+            version: step.policy.manifest().version.clone(),
+            module: spec.module,
+            params: serde_json::from_str(&spec.params).unwrap_or_default(),
+            settings: settings.filter_map(|(key, value)| Some((key, value?))).collect(),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs as people read them. Every amount is already text here, so no door does arithmetic.
+
+mod evaluations;
+mod explain_line;
+mod explain_record;
+mod statement;
+mod usage_row;
+
+pub use self::evaluations::EvaluationRow;
+pub use self::explain_line::{LineExplanation, LineTracer, StepRow};
+pub use self::explain_record::{RecordExplanation, RecordTracer};
+pub use self::statement::{Correction, CostCenterRow, LineRow, PoolRow, Statement, Status};
+pub use self::usage_row::UsageRow;

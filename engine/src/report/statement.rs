@@ -1,0 +1,250 @@
+//! A period's statement: its pools, its lines, and each cost center's bill rolled up the tree.
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::LocalHour;
+use chargebook_sdk::abi::fold;
+use serde::Serialize;
+
+use crate::blob::Hash;
+use crate::calendar::Period;
+use crate::ledger::{Line, Movements, PoolTotal};
+use crate::money::{Currency, Money};
+use crate::rules::{Rules, Tree};
+use crate::run::{Blocker, Run};
+use crate::words::suggest;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Draft,
+    Closed,
+    /// A closed period, recomputed by its latest restatement.
+    Corrected,
+    /// The corrections of one restatement, alone.
+    Restated,
+}
+
+/// What restating an earlier period posted into this one.
+#[derive(Clone, Debug)]
+pub struct Correction {
+    pub corrects: Period,
+    pub movements: Movements,
+    pub spellings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Statement {
+    pub tenant: String,
+    pub period: Period,
+    pub currency: String,
+    pub status: Status,
+    pub total: String,
+    /// Parents before their children.
+    pub cost_centers: Vec<CostCenterRow>,
+    pub lines: Vec<LineRow>,
+    pub pools: Vec<PoolRow>,
+    #[serde(skip)]
+    pub all_pools: PoolRow,
+    pub blockers: Vec<Blocker>,
+    pub records: u64,
+    pub evaluations: u64,
+    pub digest: Hash,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CostCenterRow {
+    pub name: String,
+    pub parent: Option<String>,
+    #[serde(skip)]
+    pub depth: usize,
+    /// Its own lines.
+    pub amount: String,
+    /// Its own lines and those of all below it.
+    pub rolled_up: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LineRow {
+    pub id: String,
+    pub cost_center: String,
+    pub step: String,
+    pub rule: String,
+    pub pool: Option<String>,
+    pub sku: Option<String>,
+    pub dimensions: BTreeMap<String, String>,
+    pub quantity: String,
+    pub unit: Option<String>,
+    pub amount: String,
+    pub corrects: Option<Period>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PoolRow {
+    pub name: String,
+    pub cost: String,
+    pub transferred: String,
+    pub charged: String,
+    pub residual: String,
+}
+
+pub(super) fn stated(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+impl LineRow {
+    /// `period` is the one that the line is for.
+    pub(super) fn new(
+        line: &Line,
+        period: Period,
+        currency: &Currency,
+        spellings: &BTreeMap<String, String>,
+    ) -> Self {
+        Self {
+            id: line.id(period),
+            cost_center: line.cost_center.clone(),
+            step: line.step.clone(),
+            rule: line.rule.clone(),
+            pool: stated(&line.pool),
+            sku: stated(spellings.get(&line.sku).unwrap_or(&line.sku)),
+            dimensions: line.dimensions.clone(),
+            quantity: line.quantity.to_string(),
+            unit: stated(&line.unit),
+            amount: currency.format(line.amount),
+            corrects: None,
+        }
+    }
+}
+
+impl PoolRow {
+    fn new(name: &str, total: PoolTotal, currency: &Currency) -> Self {
+        let [cost, transferred, charged, residual] =
+            [total.cost, total.transferred, total.charged, total.residual]
+                .map(|amount| currency.format(amount));
+        Self { name: name.to_owned(), cost, transferred, charged, residual }
+    }
+}
+
+impl Statement {
+    /// With `only`, it holds that cost center and all below it, and nothing about any other.
+    pub fn new(
+        rules: &Rules,
+        run: &Run,
+        status: Status,
+        corrections: &[Correction],
+        only: Option<&str>,
+    ) -> Result<Self> {
+        let (period, currency) = (run.period(), &rules.currency);
+        let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;
+        let end = LocalHour::from_hours(period.hours().end.hours() - 1);
+        let top = only
+            .map(|name| tree.find(name).ok_or_else(|| unknown(name, &tree, period)))
+            .transpose()?;
+        let none = Movements::default();
+        let own = if status == Status::Restated { &none } else { &run.movements };
+
+        let mut lines: Vec<(Option<u32>, Money, LineRow)> = Vec::new();
+        let corrections =
+            corrections.iter().map(|late| (&late.movements, Some(late.corrects), &late.spellings));
+        for (movements, corrects, spellings) in
+            [(own, None, &run.spellings)].into_iter().chain(corrections)
+        {
+            for line in &movements.lines {
+                let center = tree.find(&line.cost_center);
+                if top
+                    .is_none_or(|top| center.is_some_and(|center| tree.is_under(center, top, end)))
+                {
+                    let row = LineRow::new(line, corrects.unwrap_or(period), currency, spellings);
+                    let cost_center =
+                        center.map_or(row.cost_center, |center| tree.name(center).to_owned());
+                    lines.push((center, line.amount, LineRow { cost_center, corrects, ..row }));
+                }
+            }
+        }
+        lines.sort_by_key(|(center, ..)| center.unwrap_or(u32::MAX));
+
+        let whole = top.is_none() && status != Status::Restated;
+        let mut pools = if whole { own.pools() } else { BTreeMap::new() };
+        let names: BTreeMap<_, _> =
+            rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
+        names
+            .keys()
+            .filter(|_| whole)
+            .for_each(|key| _ = pools.entry(key.to_string()).or_default());
+        let sum = |part: fn(&PoolTotal) -> Money| pools.values().map(part).sum();
+        let (cost, charged, residual) =
+            (sum(|pool| pool.cost), sum(|pool| pool.charged), sum(|pool| pool.residual));
+        let row = |(key, total): (&String, &PoolTotal)| {
+            PoolRow::new(names.get(key.as_str()).unwrap_or(&key.as_str()), *total, currency)
+        };
+        Ok(Self {
+            tenant: rules.tenant.clone(),
+            period,
+            currency: currency.code.clone(),
+            status,
+            total: currency.format(lines.iter().map(|(_, amount, _)| *amount).sum()),
+            cost_centers: roll_up(&tree, end, top, &lines, currency),
+            lines: lines.into_iter().map(|(.., row)| row).collect(),
+            pools: pools.iter().map(row).collect(),
+            all_pools: PoolRow::new(
+                "Total",
+                PoolTotal { cost, transferred: Money::ZERO, charged, residual },
+                currency,
+            ),
+            blockers: run.blockers.clone(),
+            records: run.records(),
+            evaluations: run.evaluations(),
+            digest: run.digest(),
+        })
+    }
+}
+
+fn unknown(name: &str, tree: &Tree, period: Period) -> Error {
+    let remedy = suggest(
+        name,
+        tree.all().map(|center| tree.name(center)),
+        "see the whole statement for the names",
+    );
+    Error::refused(format!("the rules of {period} have no cost center `{name}`"), remedy)
+}
+
+/// The cost centers that have lines, and those above them, up to `top`.
+fn roll_up(
+    tree: &Tree,
+    end: LocalHour,
+    top: Option<u32>,
+    lines: &[(Option<u32>, Money, LineRow)],
+    currency: &Currency,
+) -> Vec<CostCenterRow> {
+    // Keyed by the path from the top, which puts each parent before its children. A correction may
+    // be for a cost center that the book has dropped since: it comes last, by its name.
+    let mut sums: BTreeMap<(Vec<u32>, &str), (Money, Money)> = BTreeMap::new();
+    let path = |center: u32| {
+        let mut path: Vec<u32> = tree.lineage(center, end).collect();
+        path.truncate(
+            path.iter().position(|center| Some(*center) == top).map_or(usize::MAX, |last| last + 1),
+        );
+        path.reverse();
+        path
+    };
+    sums.extend(top.map(|top| ((vec![top], tree.name(top)), Default::default())));
+    for group in lines.chunk_by(|a, b| a.2.cost_center == b.2.cost_center) {
+        let amount: Money = group.iter().map(|(_, amount, _)| *amount).sum();
+        let path = group[0].0.map_or(vec![u32::MAX], path);
+        for depth in 0..path.len() {
+            let own = depth + 1 == path.len();
+            let name = if own { &group[0].2.cost_center } else { tree.name(path[depth]) };
+            let sum = sums.entry((path[..=depth].to_vec(), name)).or_default();
+            *sum = (sum.0.plus(if own { amount } else { Money::ZERO }), sum.1.plus(amount));
+        }
+    }
+    let row = |((path, name), (own, all)): ((Vec<u32>, &str), (Money, Money))| CostCenterRow {
+        name: name.to_owned(),
+        parent: path.iter().rev().nth(1).map(|parent| tree.name(*parent).to_owned()),
+        depth: path.len() - 1,
+        amount: currency.format(own),
+        rolled_up: currency.format(all),
+    };
+    sums.into_iter().map(row).collect()
+}

@@ -1,0 +1,140 @@
+//! A tenant's rules, resolved: what `book.toml` means, with each policy pinned to a module's hash.
+
+mod glob;
+mod tree;
+
+use chargebook_sdk::{Decimal, LocalHour};
+
+pub(crate) use self::glob::Glob;
+pub use self::tree::{Tree, UNASSIGNED};
+use crate::blob::Hash;
+use crate::canonical;
+use crate::codec::named_enum;
+use crate::money::Currency;
+
+canonical! {
+    pub struct Rules as "chargebook/rules/1" {
+        pub tenant: String,
+        pub currency: Currency,
+        pub timezone: String,
+        /// Label names, in lower case.
+        pub dimensions: Vec<String>,
+        /// In the order of their lower-case names.
+        pub skus: Vec<Sku>,
+        /// In the order of their lower-case names.
+        pub cost_centers: Vec<CostCenter>,
+        pub owners: Vec<Owner>,
+        /// In the book's order.
+        pub steps: Vec<Step>,
+    }
+
+    pub struct Sku {
+        pub name: String,
+        pub memory_bytes: Option<u64>,
+    }
+
+    pub struct CostCenter {
+        pub name: String,
+        pub aliases: Vec<String>,
+        pub parent: Option<String>,
+        /// In the order of time.
+        pub moves: Vec<Move>,
+        pub until: Option<LocalHour>,
+    }
+
+    pub struct Move {
+        pub from: LocalHour,
+        pub parent: Option<String>,
+    }
+
+    /// When something is in force. `until` is exclusive.
+    #[derive(Copy, Default)]
+    pub struct Term {
+        pub from: Option<LocalHour>,
+        pub until: Option<LocalHour>,
+    }
+
+    /// Holds if the field matches any of the globs.
+    #[derive(PartialOrd, Ord)]
+    pub struct Condition {
+        pub field: String,
+        pub globs: Vec<String>,
+    }
+
+    pub struct Owner {
+        pub conditions: Vec<Condition>,
+        pub term: Term,
+        pub cost_center: String,
+    }
+
+    pub struct Step {
+        pub name: String,
+        /// As the book names it.
+        pub policy: String,
+        pub module: Hash,
+        pub pool: String,
+        pub term: Term,
+        pub conditions: Vec<Condition>,
+        /// The book's `for`.
+        pub scope: Option<String>,
+        pub share: Option<Decimal>,
+        pub window: Option<Window>,
+        /// JSON with sorted keys and no spaces.
+        pub params: String,
+    }
+}
+
+named_enum! {
+    pub enum Window {
+        Quarter = "quarter",
+        Year = "year",
+    }
+}
+
+impl Window {
+    pub const fn months(self) -> u32 {
+        match self {
+            Self::Quarter => 3,
+            Self::Year => 12,
+        }
+    }
+}
+
+impl Term {
+    #[inline]
+    pub fn holds(&self, hour: LocalHour) -> bool {
+        self.from.is_none_or(|from| from <= hour) && self.until.is_none_or(|until| hour < until)
+    }
+
+    /// How many of these hours it holds in, counting 24 to a day.
+    pub(crate) fn hours_of(&self, hours: &std::ops::Range<LocalHour>) -> i32 {
+        let start = self.from.map_or(hours.start, |from| from.max(hours.start));
+        let end = self.until.map_or(hours.end, |until| until.min(hours.end));
+        (end.hours() - start.hours()).max(0)
+    }
+}
+
+impl Rules {
+    /// The longest window that a step has, in months.
+    pub fn window_months(&self) -> u32 {
+        self.steps.iter().filter_map(|step| step.window).map(Window::months).max().unwrap_or(1)
+    }
+}
+
+/// The most bytes in the name of a cost center, pool, step, rule, SKU, driver or label.
+pub const MAX_NAME_BYTES: usize = 256;
+
+/// Why that is no name, if it is not one.
+pub fn name_fault(name: &str) -> Option<&'static str> {
+    if name.is_empty() {
+        Some("is empty")
+    } else if name.len() > MAX_NAME_BYTES {
+        Some("is longer than 256 bytes")
+    } else if name.contains(char::is_control) {
+        Some("holds a control character")
+    } else if name.trim() != name {
+        Some("starts or ends with a space")
+    } else {
+        None
+    }
+}

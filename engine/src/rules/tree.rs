@@ -1,0 +1,209 @@
+//! The cost centers as a tree that changes over time, and is never a loop.
+
+use chargebook_sdk::LocalHour;
+use chargebook_sdk::abi::fold;
+use foldhash::{HashMap, HashSet};
+
+use super::{CostCenter, name_fault};
+use crate::RuleFault;
+use crate::words::suggest;
+
+/// Who pays for usage that no declared cost center does.
+pub const UNASSIGNED: &str = "unassigned";
+const MAX_DEPTH: usize = 64;
+
+#[derive(Debug)]
+struct Node {
+    name: String,
+    key: String,
+    aliases: Vec<String>,
+    parent: Option<u32>,
+    moves: Vec<(LocalHour, Option<u32>)>,
+    until: Option<LocalHour>,
+    /// Those that are its children at any time.
+    children: Vec<u32>,
+}
+
+/// A cost center is an index, in the order of the lower-case names. `unassigned` is among them.
+#[derive(Debug)]
+pub struct Tree {
+    nodes: Vec<Node>,
+    by_name: HashMap<String, u32>,
+    unassigned: u32,
+}
+
+impl Tree {
+    pub fn new(centers: &[CostCenter]) -> Result<Self, Vec<RuleFault>> {
+        let mut faults = Vec::new();
+        let mut tree = Self::named(centers, &mut faults);
+        for center in centers {
+            let Some(index) = tree.find(&center.name).filter(|_| faults.len() < 100) else {
+                continue;
+            };
+            let mut parent = |key, parent: &Option<String>| {
+                let found = tree.declared(parent.as_deref()?, &["cost_centers", &center.name, key]);
+                found.map_err(|fault| faults.push(fault)).ok()
+            };
+            let first = parent("parent", &center.parent);
+            let moves: Vec<_> =
+                center.moves.iter().map(|to| (to.from, parent("moves", &to.parent))).collect();
+            if !moves.is_sorted_by(|a, b| a.0 < b.0) {
+                let path = ["cost_centers", &center.name, "moves"];
+                faults.push(RuleFault::new(&path, "two moves have the same `from`", "remove one"));
+            }
+            for parent in moves.iter().map(|to| to.1).chain([first]).flatten() {
+                tree.nodes[parent as usize].children.push(index);
+            }
+            let node = &mut tree.nodes[index as usize];
+            (node.parent, node.moves, node.until) = (first, moves, center.until);
+            node.aliases = center.aliases.iter().map(|alias| fold(alias).into_owned()).collect();
+        }
+        faults.extend(tree.first_loop());
+        if faults.is_empty() { Ok(tree) } else { Err(faults) }
+    }
+
+    fn named(centers: &[CostCenter], faults: &mut Vec<RuleFault>) -> Self {
+        let node = |name: &str| {
+            let (name, key) = (name.to_owned(), fold(name).into_owned());
+            Node {
+                name,
+                key,
+                aliases: Vec::new(),
+                parent: None,
+                moves: Vec::new(),
+                until: None,
+                children: Vec::new(),
+            }
+        };
+        let mut nodes: Vec<Node> = centers.iter().map(|center| node(&center.name)).collect();
+        nodes.push(node(UNASSIGNED));
+        nodes.sort_by(|a, b| a.key.cmp(&b.key));
+        let place = |name: &str| nodes.partition_point(|node| *node.key < *fold(name)) as u32;
+        let unassigned = place(UNASSIGNED);
+        let mut by_name = HashMap::from_iter([(UNASSIGNED.to_owned(), unassigned)]);
+        let names = centers.iter().map(|center| (center, &center.name));
+        let aliases = centers
+            .iter()
+            .flat_map(|center| center.aliases.iter().map(move |alias| (center, alias)));
+        for (center, name) in names.chain(aliases) {
+            let key = fold(name).into_owned();
+            let cause = match name_fault(name) {
+                Some(cause) => cause,
+                None if key == UNASSIGNED => "is kept for usage that has no cost center",
+                None if key.starts_with("pool:") => "starts with `pool:`, which marks a pool",
+                None if by_name.insert(key, place(&center.name)).is_some() => {
+                    "is already a cost center or an alias, in some letter case"
+                }
+                None => continue,
+            };
+            let path = ["cost_centers", &center.name];
+            faults.push(RuleFault::new(&path, format!("`{name}` {cause}"), "choose another name"));
+        }
+        Self { nodes, by_name, unassigned }
+    }
+
+    /// A loop that starts at some time holds a cost center that moved at that time.
+    fn first_loop(&self) -> Option<RuleFault> {
+        self.nodes.iter().zip(0..).find_map(|(node, center)| {
+            let mut times =
+                node.moves.iter().map(|to| to.0).chain([LocalHour::from_hours(i32::MIN)]);
+            times.find(|time| self.lineage(center, *time).nth(MAX_DEPTH).is_some())?;
+            Some(RuleFault::new(
+                &["cost_centers", &node.name],
+                format!(
+                    "the parents of `{}` form a loop, or are more than {MAX_DEPTH} deep",
+                    node.name
+                ),
+                "change a `parent` or a move, so that they lead to a cost center with no parent",
+            ))
+        })
+    }
+
+    /// The cost center of that name or alias, in any letter case.
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.by_name.get(&*fold(name.trim())).copied()
+    }
+
+    /// Like `find`, for a name that must be in the book.
+    pub fn declared(&self, name: &str, path: &[&str]) -> Result<u32, RuleFault> {
+        self.find(name).filter(|center| *center != self.unassigned).ok_or_else(|| {
+            let known = self
+                .all()
+                .filter(|center| *center != self.unassigned)
+                .map(|center| self.name(center));
+            let remedy = suggest(name, known, "declare it under [cost_centers]");
+            RuleFault::new(path, format!("there is no cost center `{name}`"), remedy)
+        })
+    }
+
+    pub fn all(&self) -> std::ops::Range<u32> {
+        0..self.nodes.len() as u32
+    }
+
+    pub fn unassigned(&self) -> u32 {
+        self.unassigned
+    }
+
+    /// Its name as the book spells it.
+    pub fn name(&self, center: u32) -> &str {
+        &self.nodes[center as usize].name
+    }
+
+    /// Its name in lower case.
+    pub fn key(&self, center: u32) -> &str {
+        &self.nodes[center as usize].key
+    }
+
+    /// Its name and its aliases, in lower case.
+    pub(crate) fn keys(&self, center: u32) -> impl Iterator<Item = &str> {
+        let node = &self.nodes[center as usize];
+        [&node.key].into_iter().chain(&node.aliases).map(String::as_str)
+    }
+
+    #[inline]
+    pub fn is_open(&self, center: u32, hour: LocalHour) -> bool {
+        self.nodes[center as usize].until.is_none_or(|until| hour < until)
+    }
+
+    #[inline]
+    pub fn parent(&self, center: u32, hour: LocalHour) -> Option<u32> {
+        let node = &self.nodes[center as usize];
+        let made = node.moves.partition_point(|to| to.0 <= hour);
+        made.checked_sub(1).map_or(node.parent, |last| node.moves[last].1)
+    }
+
+    /// The cost center, then each ancestor.
+    #[inline]
+    pub fn lineage(&self, center: u32, hour: LocalHour) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(center), move |center| self.parent(*center, hour))
+    }
+
+    /// The lineage as a policy gets it.
+    pub(crate) fn lineage_text(&self, center: u32, hour: LocalHour) -> String {
+        self.lineage(center, hour).map(|center| self.key(center)).collect::<Vec<_>>().join("\n")
+    }
+
+    #[inline]
+    pub fn is_under(&self, center: u32, top: u32, hour: LocalHour) -> bool {
+        self.lineage(center, hour).any(|center| center == top)
+    }
+
+    /// In order, `top` and all that may be below it at some time.
+    pub(crate) fn ever_under(&self, top: u32) -> Vec<u32> {
+        let (mut found, mut seen) = (vec![top], HashSet::from_iter([top]));
+        let mut next = 0;
+        while let Some(center) = found.get(next) {
+            found.extend(
+                self.nodes[*center as usize].children.iter().filter(|child| seen.insert(**child)),
+            );
+            next += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// Every hour at which a cost center moves or closes.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = LocalHour> {
+        self.nodes.iter().flat_map(|node| node.moves.iter().map(|to| to.0).chain(node.until))
+    }
+}

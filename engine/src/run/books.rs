@@ -1,0 +1,146 @@
+//! A period's lines and pools as they build up. Money enters only as a cost, and every other
+//! change here moves it, so `cost + transferred = charged + residual` holds throughout.
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::fold;
+
+use super::{Blocker, BlockerKind, Plan};
+use crate::Result;
+use crate::ledger::{Line, Movements, Transfer};
+use crate::money::Money;
+use crate::program::ENTRY_STEP;
+use crate::words::suggest;
+
+#[derive(Default)]
+pub(super) struct PoolBook {
+    /// Whether it was given a cost or a transfer, even of nothing.
+    pub funded: bool,
+    pub residual: Money,
+    /// By cost center: its price and adjust lines, and all its lines.
+    pub charged: BTreeMap<u32, (Money, Money)>,
+}
+
+pub(super) struct Books<'a> {
+    plan: &'a Plan<'a>,
+    /// By key.
+    pub pools: BTreeMap<String, PoolBook>,
+    /// Each with its cost center.
+    pub lines: Vec<(u32, Line)>,
+    transfers: Vec<Transfer>,
+    pub blockers: Vec<Blocker>,
+}
+
+impl<'a> Books<'a> {
+    pub fn open(plan: &'a Plan<'a>) -> Self {
+        let pools =
+            plan.program.pool_keys().map(|key| (key.to_owned(), PoolBook::default())).collect();
+        let mut books =
+            Self { plan, pools, lines: Vec::new(), transfers: Vec::new(), blockers: Vec::new() };
+        plan.costs.iter().for_each(|(pool, cost)| books.fund(pool, *cost));
+        books
+    }
+
+    fn fund(&mut self, pool: &str, amount: Money) {
+        let pool = self.pools.entry(pool.to_owned()).or_default();
+        pool.funded = true;
+        pool.residual.add(amount);
+    }
+
+    /// `priced` says that the line is a price or adjust step's.
+    pub fn charge(&mut self, center: u32, line: Line, priced: bool) {
+        if !line.pool.is_empty() {
+            let pool = self.pools.entry(fold(&line.pool).into_owned()).or_default();
+            pool.residual.add(line.amount.negated());
+            let charged = pool.charged.entry(center).or_default();
+            charged.0.add(if priced { line.amount } else { Money::ZERO });
+            charged.1.add(line.amount);
+        }
+        self.lines.push((center, line));
+    }
+
+    /// `from` and `to` are keys.
+    pub fn transfer(&mut self, step: &str, from: &str, to: &str, amount: Money) {
+        if from != to {
+            self.pools.entry(from.to_owned()).or_default().residual.add(amount.negated());
+            self.fund(to, amount);
+            self.transfers.push(Transfer {
+                step: step.to_owned(),
+                from: from.to_owned(),
+                to: to.to_owned(),
+                amount,
+            });
+        }
+    }
+
+    /// Manual entries come before allocation, so that what they leave in a pool is shared out.
+    pub fn enter_entries(&mut self) -> Result<()> {
+        let program = self.plan.program;
+        for (entry, number) in self.plan.facts.entries.iter().zip(1..) {
+            let amount = program
+                .rules
+                .currency
+                .round(entry.amount.scaled(), || format!("manual entry {number}"))?;
+            let pool = [&entry.debit, &entry.credit]
+                .into_iter()
+                .find_map(|side| side.strip_prefix("pool:"));
+            for (side, amount) in [(&entry.debit, amount), (&entry.credit, amount.negated())] {
+                if side.starts_with("pool:") {
+                    continue;
+                }
+                let center = program.tree.find(side).unwrap_or_else(|| {
+                    let message = format!(
+                        "manual entry {number} names `{side}`, which is no longer a cost center"
+                    );
+                    self.blockers.push(Blocker::new(
+                        BlockerKind::Unassigned,
+                        message,
+                        "declare it again, or as an alias",
+                    ));
+                    program.tree.unassigned()
+                });
+                let line = Line {
+                    cost_center: program.tree.name(center).to_owned(),
+                    step: ENTRY_STEP.to_owned(),
+                    rule: format!(
+                        "{number}-{}",
+                        if side == &entry.debit { "debit" } else { "credit" }
+                    ),
+                    pool: pool.map_or("", |pool| program.pool_name(pool)).to_owned(),
+                    quantity: Decimal::ONE,
+                    amount,
+                    ..Line::default()
+                };
+                self.charge(center, line, false);
+            }
+        }
+        Ok(())
+    }
+
+    /// The movements, with lines in the order of cost centers, and the blockers.
+    pub fn close(mut self) -> Result<(Movements, Vec<Blocker>)> {
+        let (program, currency) = (self.plan.program, &self.plan.program.rules.currency);
+        for (key, pool) in &self.pools {
+            currency
+                .round(currency.exact(pool.residual), || format!("the residual of pool `{key}`"))?;
+            if pool.funded && program.pool(key).is_none() {
+                let message = format!(
+                    "pool `{key}` is given {}, and no step recovers it",
+                    currency.show(pool.residual)
+                );
+                let remedy = suggest(key, program.pool_keys(), "add a step with that pool");
+                self.blockers.push(Blocker::new(BlockerKind::Unallocated, message, remedy));
+            }
+        }
+        self.lines.sort_by_key(|(center, _)| *center);
+        let lines: Vec<Line> = self.lines.into_iter().map(|(_, line)| line).collect();
+        currency.round(currency.exact(lines.iter().map(|line| line.amount).sum()), || {
+            "the total".to_owned()
+        })?;
+        Ok((
+            Movements { costs: self.plan.costs.clone(), transfers: self.transfers, lines },
+            self.blockers,
+        ))
+    }
+}

@@ -1,0 +1,179 @@
+//! Computes a period. A draft, a close, an explanation and a replay all come through [`Job::compute`].
+
+mod books;
+mod capacity;
+mod day;
+mod findings;
+mod job;
+mod output;
+mod period;
+mod plan;
+mod record;
+mod sharing;
+mod survey;
+mod usage_drivers;
+mod witness;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use self::books::Books;
+pub use self::day::DayTotals;
+pub use self::job::{Answers, Archive, Job, Recorded};
+pub(crate) use self::output::{Output, Payer};
+use self::period::Priced;
+pub use self::plan::Plan;
+pub use self::record::{
+    Blocker, BlockerKind, Call, ENGINE_VERSION, Place, Run, Sharing, SourceTotal,
+};
+pub use self::sharing::{CREDIT_RULE, SHARE_RULE};
+use self::usage_drivers::Drivers;
+pub use self::witness::{Evaluation, Input, Seen, SliceView, Witness};
+use crate::Result;
+use crate::blob::Blob;
+use crate::calendar::Day;
+use crate::codec::Document;
+use crate::facts::{Carry, PoolCarry};
+pub use crate::stage::response::{Charge, Outcome};
+use crate::words::list;
+
+impl Job<'_> {
+    /// The run, and the responses that belong to no one day.
+    pub fn compute(&self) -> Result<(Run, Vec<Blob>)> {
+        self.sandbox.work(|| self.finish(&self.days()?))
+    }
+
+    /// Computes one day alone, for its witness.
+    pub fn compute_day(&self, day: &Day) -> Result<DayTotals> {
+        self.sandbox.work(|| Ok(day::compute(self, day, &Default::default())?.0))
+    }
+
+    /// Each thread takes the next day, so no more days are in memory than there are threads.
+    fn days(&self) -> Result<Vec<(Day, DayTotals)>> {
+        let (days, next, failures) =
+            (self.plan.calendar.days(), AtomicUsize::new(0), day::Failures::default());
+        let one_day = |day: &Day| -> Result<DayTotals> {
+            if let Some(totals) = self.archive.finished(day)? {
+                return Ok(totals);
+            }
+            let (totals, responses) = day::compute(self, day, &failures)?;
+            self.archive.keep(day, &totals, responses)?;
+            Ok(totals)
+        };
+        let take_days = |_| {
+            let mut done = Vec::new();
+            while let Some(day) = days.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let totals =
+                    one_day(day).inspect_err(|_| next.store(days.len(), Ordering::Relaxed));
+                done.push((day.clone(), totals));
+            }
+            done
+        };
+        let threads = if self.witness.is_some() { 1 } else { self.sandbox.threads() };
+        let mut done: Vec<_> =
+            (0..threads).into_par_iter().with_max_len(1).flat_map_iter(take_days).collect();
+        done.sort_by_key(|(day, _)| day.date);
+        done.into_iter().map(|(day, totals)| Ok((day, totals?))).collect()
+    }
+
+    fn finish(&self, days: &[(Day, DayTotals)]) -> Result<(Run, Vec<Blob>)> {
+        let (plan, program) = (self.plan, self.plan.program);
+        let (mut priced, mut books) = (Priced::of(self, days)?, Books::open(plan));
+        priced.lines(plan)?.into_iter().for_each(|(center, line)| books.charge(center, line, true));
+        books.enter_entries()?;
+        let drivers = Drivers::measure(plan, &priced, &books)?;
+        let mut allocator = sharing::Allocator {
+            job: self,
+            priced: &mut priced,
+            books: &mut books,
+            drivers: &drivers,
+            sharings: Vec::new(),
+        };
+        allocator.run()?;
+        let sharings = allocator.sharings;
+        let carry = Carry {
+            period: plan.calendar.period,
+            pools: carried_pools(plan, &books),
+            drivers: drivers.carried(),
+        };
+        let (movements, mut blockers) = books.close()?;
+
+        let (load, sources) = surveyed(plan, days);
+        blockers.extend(priced.halts.blockers(plan));
+        blockers.extend(priced.output.findings.blockers(plan));
+        blockers.extend(capacity::check(plan, &load));
+        if !plan.stated.strangers.is_empty() {
+            let message = format!(
+                "drivers are given for {}, which the book no longer declares",
+                list(&plan.stated.strangers)
+            );
+            blockers.push(Blocker::new(
+                BlockerKind::Unassigned,
+                message,
+                "declare each again with an `until`, or as an alias",
+            ));
+        }
+        blockers.sort_by_key(|blocker| blocker.kind);
+
+        let Output { mut calls, mut responses, .. } = priced.output;
+        calls.sort_by_key(|call| call.place);
+        let setups =
+            program.steps.iter().map(|step| self.record(&step.setup_response, &mut responses));
+        let skus = priced.kinds.all.iter().map(|kind| priced.kinds.text(kind.sku));
+        let skus = skus.chain(movements.lines.iter().map(|line| line.sku.as_str()));
+        let spellings: BTreeMap<&String, &String> =
+            skus.filter_map(|sku| plan.spellings.get_key_value(sku)).collect();
+        let run = Run {
+            engine: ENGINE_VERSION,
+            rules: program.hash,
+            calendar: plan.calendar.clone(),
+            facts: plan.facts.hash(),
+            usage: days.iter().map(|(_, totals)| totals.usage).collect(),
+            setups: setups.collect::<Result<_>>()?,
+            calls,
+            spellings: spellings
+                .into_iter()
+                .map(|(key, name)| (key.clone(), name.clone()))
+                .collect(),
+            movements,
+            sharings,
+            carry,
+            blockers,
+            sources,
+        };
+        Ok((run, responses))
+    }
+}
+
+fn carried_pools(plan: &Plan<'_>, books: &Books<'_>) -> BTreeMap<String, PoolCarry> {
+    let carried = |pool: &books::PoolBook| {
+        let charged = pool
+            .charged
+            .iter()
+            .map(|(center, sums)| (plan.program.tree.key(*center).to_owned(), *sums));
+        PoolCarry { funded: pool.funded, residual: pool.residual, charged: charged.collect() }
+    };
+    books.pools.iter().map(|(key, pool)| (key.clone(), carried(pool))).collect()
+}
+
+fn surveyed(
+    plan: &Plan<'_>,
+    days: &[(Day, DayTotals)],
+) -> (capacity::Load, BTreeMap<String, SourceTotal>) {
+    let (mut load, mut sources) = (capacity::Load::new(), BTreeMap::<String, SourceTotal>::new());
+    for (day, totals) in days {
+        for (key, hours) in &totals.survey.load {
+            let all = load.entry(key.clone()).or_insert_with(|| vec![0; plan.calendar.hours.len()]);
+            all[day.hours.clone()].iter_mut().zip(hours).for_each(|(all, hour)| *all = *hour);
+        }
+        for (name, more) in &totals.survey.sources {
+            let total = sources.entry(name.clone()).or_default();
+            total.records += more.records;
+            total.gpu_hours += more.gpu_hours;
+            total.other_quantity += more.other_quantity;
+        }
+    }
+    (load, sources)
+}

@@ -1,0 +1,87 @@
+//! What calls leave behind: their record, their charges in sum, and what they could not price.
+
+use super::findings::Findings;
+use super::{Call, Charge};
+use crate::blob::Blob;
+use crate::canonical;
+use crate::program::Step;
+
+canonical! {
+    /// A kind of usage, or else a cost center and perhaps one of the step's declared SKUs.
+    #[derive(Copy, PartialOrd, Ord, Hash)]
+    pub(crate) struct Payer {
+        pub kind: Option<u32>,
+        pub center: u32,
+        pub sku: Option<u32>,
+    }
+
+    #[derive(Copy, PartialOrd, Ord, Hash)]
+    pub(crate) struct SumKey {
+        pub step: u32,
+        pub rule: u32,
+        pub payer: Payer,
+    }
+
+    /// Exact, and scaled by 10^12.
+    #[derive(Copy)]
+    pub(crate) struct Sum {
+        pub key: SumKey,
+        pub quantity: i128,
+        pub amount: i128,
+    }
+}
+
+impl Payer {
+    #[inline]
+    pub fn of_kind(kind: u32) -> Self {
+        Self { kind: Some(kind), center: 0, sku: None }
+    }
+
+    pub fn of_fee(center: u32, sku: Option<usize>) -> Self {
+        Self { kind: None, center, sku: sku.map(|sku| sku as u32) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub calls: Vec<Call>,
+    pub responses: Vec<Blob>,
+    /// A key may come more than once.
+    pub sums: Vec<Sum>,
+    pub findings: Findings,
+}
+
+impl Output {
+    #[inline]
+    pub fn add(&mut self, step: &Step, rule: usize, payer: Payer, charge: &Charge) {
+        let key = SumKey { step: step.index as u32, rule: rule as u32, payer };
+        add_sum(&mut self.sums, Sum { key, quantity: charge.quantity, amount: charge.amount });
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        self.calls.append(&mut later.calls);
+        self.responses.append(&mut later.responses);
+        self.sums.append(&mut later.sums);
+        self.findings.merge(later.findings);
+    }
+}
+
+#[inline]
+fn add_sum(sums: &mut Vec<Sum>, sum: Sum) {
+    match sums.last_mut() {
+        Some(last) if last.key == sum.key => {
+            last.quantity += sum.quantity;
+            last.amount += sum.amount;
+        }
+        _ => sums.push(sum),
+    }
+}
+
+/// The sums in order, each key once.
+pub(crate) fn compact(mut sums: Vec<Sum>) -> Vec<Sum> {
+    // They come as runs that are in order already, which this sort merges.
+    sums.sort_by_key(|sum| sum.key);
+    let mut compact = Vec::new();
+    sums.into_iter().for_each(|sum| add_sum(&mut compact, sum));
+    compact
+}

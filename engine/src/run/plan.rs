@@ -1,0 +1,187 @@
+//! A program, applied to one period's calendar and facts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use chargebook_sdk::LocalHour;
+use chargebook_sdk::abi::{Stage, Writer};
+
+use super::ENGINE_VERSION;
+use crate::blob::Hash;
+use crate::calendar::Calendar;
+use crate::codec::{Canonical, Document};
+use crate::facts::{Carry, Facts, USAGE_DRIVERS};
+use crate::money::Money;
+use crate::program::{Program, Step};
+use crate::stage::context::preamble;
+use crate::stage::drivers::{Stated, visible};
+use crate::{Error, Result};
+
+pub struct Plan<'a> {
+    pub program: &'a Program,
+    pub calendar: &'a Calendar,
+    pub facts: &'a Facts,
+    /// How users spell each lower-case SKU. No digest covers this.
+    pub spellings: &'a BTreeMap<String, String>,
+    /// For each hour, the first hour of its era: a stretch in which no rule starts, ends or moves.
+    pub(crate) eras: Vec<u32>,
+    /// Each hour's length, in hours scaled by 10^12.
+    pub(crate) lengths: Vec<i128>,
+    pub(crate) costs: BTreeMap<String, Money>,
+    pub(crate) stated: Stated,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        program: &'a Program,
+        calendar: &'a Calendar,
+        facts: &'a Facts,
+        spellings: &'a BTreeMap<String, String>,
+    ) -> Result<Self> {
+        calendar.check()?;
+        check_reads(program, facts)?;
+        let mut sums: BTreeMap<&String, i128> = BTreeMap::new();
+        facts
+            .costs
+            .iter()
+            .for_each(|cost| *sums.entry(&cost.pool).or_default() += cost.amount.scaled());
+        let round = |(pool, sum): (&String, i128)| {
+            Ok((
+                pool.clone(),
+                program.rules.currency.round(sum, || format!("the cost of pool `{pool}`"))?,
+            ))
+        };
+        Ok(Self {
+            program,
+            calendar,
+            facts,
+            spellings,
+            eras: eras(program, calendar),
+            lengths: (0..calendar.hours.len()).map(|hour| calendar.length(hour)).collect(),
+            costs: sums.into_iter().map(round).collect::<Result<_>>()?,
+            stated: Stated::of(calendar.period, facts, &program.tree)?,
+        })
+    }
+
+    /// Covers all that a day's totals depend on, apart from that day's usage.
+    pub fn day_key(&self) -> Result<Hash> {
+        let mut parts = Vec::new();
+        (ENGINE_VERSION, (self.program.hash, self.calendar.hash())).put(&mut parts);
+        for step in self.program.steps.iter().filter(|step| step.is_daily()) {
+            Hash::of(&self.preamble(step)?.finish()).put(&mut parts);
+            self.earlier(step).for_each(|carry| carry.hash().put(&mut parts));
+        }
+        Ok(Hash::of(&parts))
+    }
+
+    /// For a price or adjust step, which sees only the drivers that the facts state.
+    pub(crate) fn preamble(&self, step: &Step) -> Result<Writer> {
+        preamble(self, step, |name| Ok(visible(self, step, self.stated.drivers.get(name))))
+    }
+
+    pub(crate) fn last_hour(&self) -> LocalHour {
+        LocalHour::from_hours(self.calendar.period.hours().end.hours() - 1)
+    }
+
+    /// Whether a cost center was open for any of the period.
+    pub(crate) fn is_open(&self, center: u32) -> bool {
+        self.program.tree.is_open(center, self.calendar.period.hours().start)
+    }
+
+    /// The step's `for` and all below it, at the period's end.
+    pub(crate) fn subtree<'s>(&'s self, step: &'s Step) -> impl Iterator<Item = u32> + 's {
+        let under = |center: &u32| {
+            step.scope.is_some_and(|top| self.program.tree.is_under(*center, top, self.last_hour()))
+        };
+        step.members.iter().copied().filter(under)
+    }
+
+    /// Of some hours in order: the first in each era, and how many are in that era.
+    pub(crate) fn eras_of<'s>(
+        &'s self,
+        hours: &'s [u32],
+    ) -> impl Iterator<Item = (u32, usize)> + 's {
+        hours
+            .chunk_by(|a, b| self.eras[*a as usize] == self.eras[*b as usize])
+            .map(|era| (era[0], era.len()))
+    }
+
+    pub(crate) fn window_hours(&self, step: &Step) -> Range<LocalHour> {
+        let window =
+            self.calendar.period.window(step.spec.window.map_or(1, |window| window.months()));
+        window.start.hours().start..window.end.hours().start
+    }
+
+    /// The earlier closed periods of the step's window.
+    pub(crate) fn earlier(&self, step: &Step) -> impl Iterator<Item = &'a Carry> + use<'a> {
+        let (start, now) = (self.window_hours(step).start, self.calendar.period);
+        self.facts
+            .earlier
+            .iter()
+            .filter(move |carry| start <= carry.period.hours().start && carry.period < now)
+    }
+
+    /// What those periods charged a cost center to the step's pool: by price and adjust steps, and
+    /// in all. It may have had another of its names then.
+    pub(crate) fn charged_earlier(&self, step: &Step, center: u32) -> (Money, Money) {
+        let pools = self
+            .earlier(step)
+            .filter_map(|carry| carry.pools.get(&self.program.pools[step.pool].key));
+        let charged = pools.flat_map(|pool| {
+            self.program.tree.keys(center).filter_map(|key| pool.charged.get(key))
+        });
+        charged.fold(Default::default(), |sum: (Money, Money), (priced, all)| {
+            (sum.0.plus(*priced), sum.1.plus(*all))
+        })
+    }
+
+    pub fn sku_name<'s>(&'s self, key: &'s str) -> &'s str {
+        self.spellings.get(key).map_or(key, String::as_str)
+    }
+}
+
+fn check_reads(program: &Program, facts: &Facts) -> Result<()> {
+    for step in &program.steps {
+        let name = &step.spec.name;
+        if let Some(table) = step.tables().find(|table| !facts.tables.contains_key(*table)) {
+            return Err(Error::refused(
+                format!("step `{name}` reads the table `{table}`, which the book does not have"),
+                format!("add it under [inputs], as in tables = {{ {table} = \"{table}.csv\" }}"),
+            ));
+        }
+        if let Some(driver) = step
+            .drivers()
+            .find(|driver| step.stage != Stage::Allocate && USAGE_DRIVERS.contains(driver))
+        {
+            return Err(Error::refused(
+                format!(
+                    "step `{name}` reads the driver `{driver}`, which is not known until the allocate stage"
+                ),
+                "use a driver from the drivers file",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn eras(program: &Program, calendar: &Calendar) -> Vec<u32> {
+    let terms = program
+        .steps
+        .iter()
+        .map(|step| step.spec.term)
+        .chain(program.owners.iter().map(|owner| owner.term));
+    let bounds = terms.flat_map(|term| [term.from, term.until]).flatten();
+    let changes: Vec<LocalHour> =
+        bounds.chain(program.tree.changes()).collect::<BTreeSet<_>>().into_iter().collect();
+    let mut era = (usize::MAX, 0);
+    let hours = calendar.hours.iter().zip(0..);
+    hours
+        .map(|(hour, index)| {
+            let made = changes.partition_point(|change| *change <= hour.local);
+            if made != era.0 {
+                era = (made, index);
+            }
+            era.1
+        })
+        .collect()
+}

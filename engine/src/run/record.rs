@@ -1,0 +1,145 @@
+//! The record of a run: every call's hashes, and all that followed from the responses.
+
+use std::collections::BTreeMap;
+
+use crate::blob::Hash;
+use crate::calendar::{Calendar, Period};
+use crate::canonical;
+use crate::codec::{Canonical, Document, named_enum};
+use crate::facts::Carry;
+use crate::ledger::Movements;
+use crate::money::Money;
+
+/// Any change to a hashed byte, a bug fix included, takes the next number, and keeps the old
+/// behaviour for runs that recorded an earlier one.
+pub const ENGINE_VERSION: u32 = 1;
+
+named_enum! {
+    pub enum BlockerKind {
+        PolicyFailed = "policy_failed",
+        Unrated = "unrated",
+        LateData = "late_data",
+        Unassigned = "unassigned",
+        Unallocated = "unallocated",
+        NoCost = "no_cost",
+        UsageGap = "usage_gap",
+        Overlap = "overlap",
+        OverCapacity = "over_capacity",
+    }
+}
+
+impl BlockerKind {
+    /// Whether a close may accept it, with a reason.
+    pub fn is_acceptable(self) -> bool {
+        !matches!(self, Self::PolicyFailed | Self::Unrated)
+    }
+}
+
+canonical! {
+    #[derive(serde::Serialize)]
+    pub struct Blocker {
+        pub kind: BlockerKind,
+        pub message: String,
+        pub remedy: String,
+    }
+
+    /// Which call of a run.
+    #[derive(Copy, PartialOrd, Ord, Hash)]
+    pub struct Place {
+        /// The day of the month, or 0 for the whole period.
+        pub day: u32,
+        /// The step's place in the book.
+        pub step: usize,
+        /// The batch for a price step, the cost center for an adjust step, else 0.
+        pub part: u32,
+    }
+
+    pub struct Call {
+        pub place: Place,
+        pub request: Hash,
+        pub response: Hash,
+        pub evaluations: u64,
+    }
+
+    /// What an allocate step shared.
+    pub struct Sharing {
+        pub step: usize,
+        /// What was in the pool, or on the unit's bill.
+        pub available: Money,
+        pub amount: Money,
+        /// The sum of the weights, scaled by 10^12.
+        pub weight: u128,
+    }
+
+    /// The control totals of one source's usage in a period. Quantities are scaled by 10^12.
+    #[derive(Copy, Default)]
+    pub struct SourceTotal {
+        pub records: u64,
+        pub gpu_hours: i128,
+        pub other_quantity: i128,
+    }
+
+    pub struct Run as "chargebook/run/1" {
+        pub engine: u32,
+        pub rules: Hash,
+        pub calendar: Calendar,
+        pub facts: Hash,
+        /// Each day's canonical usage.
+        pub usage: Vec<Hash>,
+        /// Each step's response to its setup.
+        pub setups: Vec<Hash>,
+        /// In the order of their places.
+        pub calls: Vec<Call>,
+        pub movements: Movements,
+        // The digest ends here. What follows is derived, or is provenance.
+        pub sharings: Vec<Sharing>,
+        pub carry: Carry,
+        pub blockers: Vec<Blocker>,
+        pub sources: BTreeMap<String, SourceTotal>,
+        /// How users spell the SKUs, by their lower case.
+        pub spellings: BTreeMap<String, String>,
+    }
+}
+
+impl Blocker {
+    pub fn new(kind: BlockerKind, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), remedy: remedy.into() }
+    }
+}
+
+impl Run {
+    pub fn period(&self) -> Period {
+        self.calendar.period
+    }
+
+    pub fn digest(&self) -> Hash {
+        let mut out = b"chargebook/digest/1\n".to_vec();
+        self.engine.put(&mut out);
+        [self.rules, self.calendar.hash(), self.facts].iter().for_each(|hash| hash.put(&mut out));
+        self.usage.put(&mut out);
+        self.setups.put(&mut out);
+        self.calls.put(&mut out);
+        self.movements.put(&mut out);
+        Hash::of(&out)
+    }
+
+    pub fn evaluations(&self) -> u64 {
+        self.calls.iter().fold(0, |sum, call| call.evaluations.saturating_add(sum))
+    }
+
+    pub fn records(&self) -> u64 {
+        self.sources.values().fold(0, |sum, source| source.records.saturating_add(sum))
+    }
+
+    pub fn call(&self, place: Place) -> Option<&Call> {
+        self.calls
+            .binary_search_by_key(&place, |call| call.place)
+            .ok()
+            .map(|index| &self.calls[index])
+    }
+
+    /// Every response that it rests on.
+    pub fn responses(&self) -> impl Iterator<Item = Hash> {
+        self.setups.iter().copied().chain(self.calls.iter().map(|call| call.response))
+    }
+}

@@ -1,0 +1,143 @@
+//! The only place where a policy runs: wasmtime, with no imports and a fresh instance per call.
+
+mod admit;
+mod call;
+pub mod limits;
+pub(crate) mod manifest;
+
+use std::hash::{Hash as _, Hasher};
+
+use wasmtime::{
+    Config, Engine, InstanceAllocationStrategy, Linker, Module, OptLevel, PoolingAllocationConfig,
+    WasmBacktraceDetails,
+};
+
+pub use self::admit::{Admitted, Refusal};
+pub use self::call::{Fault, Policy, Reply};
+use crate::blob::Hash;
+use crate::{Error, Result};
+
+/// How a guest's memory is laid out. Code is compiled for one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// 4 GiB of address space for each thread, so that no access needs a bounds check.
+    Roomy,
+    /// For when address space is limited, as under `ulimit -v`.
+    Frugal,
+}
+
+pub struct Sandbox {
+    engine: Engine,
+    layout: Layout,
+    headroom: usize,
+    threads: rayon::ThreadPool,
+}
+
+fn host(error: wasmtime::Error) -> Error {
+    Error::Host(format!("the sandbox failed: {error:#}").into())
+}
+
+/// Every option that can affect a result is spelled out.
+fn config(layout: Layout, headroom: usize) -> Config {
+    let mut config = Config::new();
+    config
+        .wasm_features(wasmparser::WasmFeatures::all(), false)
+        .wasm_features(admit::FEATURES, true)
+        .cranelift_nan_canonicalization(true)
+        .cranelift_opt_level(OptLevel::Speed)
+        .consume_fuel(true)
+        .max_wasm_stack(limits::STACK_BYTES * headroom)
+        .async_stack_size(limits::STACK_BYTES * (headroom + 1))
+        .wasm_backtrace_max_frames(None)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .generate_address_map(false)
+        .memory_reservation_for_growth(16 << 20);
+    match layout {
+        Layout::Roomy => {
+            config.memory_reservation(1 << 32).memory_guard_size(32 << 20).memory_may_move(false)
+        }
+        Layout::Frugal => {
+            config.memory_reservation(0).memory_guard_size(1 << 16).memory_may_move(true)
+        }
+    };
+    config
+}
+
+impl Sandbox {
+    /// `headroom` multiplies the limits on fuel and stack.
+    pub fn new(threads: usize, headroom: usize) -> Result<Self> {
+        let mut pool = PoolingAllocationConfig::new();
+        // A thread holds one instance at a time, and only these threads run policies.
+        pool.total_core_instances(threads as u32)
+            .total_memories(threads as u32)
+            .total_tables(threads as u32)
+            .max_memory_size(limits::MEMORY_BYTES)
+            .table_elements(limits::TABLE_ELEMENTS)
+            .max_core_instance_size(8 << 20)
+            .linear_memory_keep_resident(4 << 20)
+            .table_keep_resident(1 << 16);
+        let mut roomy = config(Layout::Roomy, headroom);
+        roomy.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
+        let (engine, layout) = match Engine::new(&roomy) {
+            Ok(engine) => (engine, Layout::Roomy),
+            Err(_) => {
+                (Engine::new(&config(Layout::Frugal, headroom)).map_err(host)?, Layout::Frugal)
+            }
+        };
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(limits::STACK_BYTES * (headroom + 4))
+            .build()
+            .map_err(|error| Error::Host(error.into()))?;
+        Ok(Self { engine, layout, headroom, threads })
+    }
+
+    /// Runs `work` on the sandbox's threads, whose stacks have room for a policy.
+    pub fn work<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(work)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.current_num_threads()
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// Names the machine code that this sandbox would run for a module.
+    pub fn code_key(&self, module: &Admitted) -> Hash {
+        let mut hasher = std::hash::DefaultHasher::new();
+        self.engine.precompile_compatibility_hash().hash(&mut hasher);
+        Hash::of(&[&module.hash().0[..], &hasher.finish().to_le_bytes()].concat())
+    }
+
+    /// Makes a policy from what [`compile`] returned for it.
+    ///
+    /// # Safety
+    /// `code` is run as it is. It must be this module's own, from a place that only this user can
+    /// write to.
+    #[expect(unsafe_code, reason = "compiling on every run would take longer than most runs")]
+    pub unsafe fn load(&self, module: Admitted, code: &[u8]) -> Result<Policy> {
+        // SAFETY: the caller vouches for `code`.
+        let compiled = unsafe { Module::deserialize(&self.engine, code) }.map_err(host)?;
+        let ready = Linker::new(&self.engine).instantiate_pre(&compiled).map_err(host)?;
+        Ok(Policy::new(module, ready, self.headroom as u64))
+    }
+
+    /// Asks a module that was built to describe itself for its manifest.
+    pub fn describe(&self, bytes: &[u8]) -> Result<Result<Vec<u8>, Fault>> {
+        if let Err(refusal) = admit::inspect(bytes) {
+            return Ok(Err(Fault(format!("is refused: {refusal}"))));
+        }
+        self.work(|| {
+            let compiled = Module::new(&self.engine, bytes).map_err(host)?;
+            call::describe(&Linker::new(&self.engine).instantiate_pre(&compiled).map_err(host)?)
+        })
+    }
+}
+
+/// Compiles a module. Time and memory are unbounded here, so run it in a process with limits.
+pub fn compile(module: &Admitted, layout: Layout) -> Result<Vec<u8>> {
+    Engine::new(&config(layout, 1)).map_err(host)?.precompile_module(module.bytes()).map_err(host)
+}

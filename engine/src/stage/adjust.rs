@@ -1,0 +1,326 @@
+//! The adjust stage: one step over a day or the period, with a call for each cost center it concerns.
+
+use std::ops::Range;
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::{Subject, Text, Writer, spread};
+use foldhash::HashMap;
+
+use super::cells::Cells;
+use super::kinds::{Kind, Kinds};
+use super::response::{Inputs, Outcome, Response, Verdict, invalid};
+use crate::Result;
+use crate::calendar::Day;
+use crate::money::shown;
+use crate::program::Step;
+use crate::run::{Input, Job, Output, Payer, Place, Plan, Seen};
+use crate::sandbox::Fault;
+
+/// `day` is `None` for a step that sees the whole period.
+pub(crate) fn adjust(
+    job: &Job<'_>,
+    step: &Step,
+    day: Option<&Day>,
+    kinds: &Kinds,
+    cells: &mut Cells,
+) -> Result<Result<Output, Fault>> {
+    let plan = job.plan;
+    let span = day.map_or(0..plan.calendar.hours.len(), |day| day.hours.clone());
+    let in_force = |hour: &usize| {
+        let local = plan.calendar.hours[*hour].local;
+        step.spec.term.holds(local)
+            && step.scope.is_none_or(|top| plan.program.tree.is_open(top, local))
+    };
+    let hours: Vec<u32> = span.filter(in_force).map(|hour| hour as u32).collect();
+    if hours.is_empty() {
+        return Ok(Ok(Output::default()));
+    }
+    let mut holders: Vec<u32> = step.scope.into_iter().collect();
+    if holders.is_empty() {
+        holders
+            .extend(kinds.all.chunk_by(|a, b| a.center == b.center).map(|kinds| kinds[0].center));
+    }
+    let (preamble, before) = (plan.preamble(step)?, &*cells);
+    let answered = job.each_call(&holders, |_, holder| {
+        let Some(call) = Call::gather(plan, step, (day.is_some(), &hours), *holder, kinds, before)
+        else {
+            return Ok(Ok(Default::default()));
+        };
+        let request = match call.request(preamble.clone()) {
+            Ok(request) => request,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let place = Place { day: day.map_or(0, Day::number), step: step.index, part: *holder };
+        let inputs =
+            Inputs { main: call.buckets.len(), hours: hours.len(), members: call.members.len() };
+        job.call(place, &request, inputs, |response, output| {
+            let effects = call.take_in(response, output)?;
+            job.show(place, response, |verdict| call.seen(verdict, response));
+            Ok(effects)
+        })
+    })?;
+    Ok(answered.map(|(output, effects)| {
+        for Effects { cells: indexes, buckets, fees } in effects {
+            for (range, charged, taken) in buckets {
+                cells.settle(&indexes[range], charged, taken);
+            }
+            fees.into_iter().for_each(|(key, fee)| *cells.fees.entry(key).or_default() += fee);
+        }
+        output
+    }))
+}
+
+struct Bucket {
+    /// A range of the call's cells.
+    cells: Range<usize>,
+    /// An index into the call's hours.
+    hour: Option<usize>,
+    kind: u32,
+    quantity: i128,
+    amount: i128,
+}
+
+/// What a response does to the pool's cells.
+#[derive(Default)]
+struct Effects {
+    cells: Vec<usize>,
+    /// A range of `cells`, what was charged, and what was taken.
+    buckets: Vec<(Range<usize>, i128, i128)>,
+    fees: Vec<((u32, u32), i128)>,
+}
+
+struct Call<'a> {
+    plan: &'a Plan<'a>,
+    step: &'a Step,
+    kinds: &'a Kinds,
+    hours: &'a [u32],
+    holder: u32,
+    /// Each cost center, and its total so far.
+    members: Vec<(u32, i128)>,
+    /// Indexes of the pool's cells, bucket by bucket.
+    cells: Vec<usize>,
+    buckets: Vec<Bucket>,
+}
+
+impl<'a> Call<'a> {
+    /// `None` if the step has no `for` and this cost center has no usage for it.
+    fn gather(
+        plan: &'a Plan<'a>,
+        step: &'a Step,
+        (hourly, hours): (bool, &'a [u32]),
+        holder: u32,
+        kinds: &'a Kinds,
+        pool: &Cells,
+    ) -> Option<Self> {
+        let (tree, local) =
+            (&plan.program.tree, |hour: u32| plan.calendar.hours[hour as usize].local);
+        let candidates = if step.scope.is_some() { &step.members[..] } else { &[holder] };
+        let eras: Vec<u32> = plan.eras_of(hours).map(|(hour, _)| hour).collect();
+        let (mut members, mut selected, mut used) = (Vec::new(), Vec::new(), step.scope.is_some());
+        for center in candidates.iter().copied() {
+            let row = |hour: u32| {
+                hours.binary_search(&hour).ok().filter(|_| step.covers(tree, center, local(hour)))
+            };
+            let fees = pool.fees.range((center, 0)..(center + 1, 0));
+            let mut total: i128 =
+                fees.filter(|((_, hour), _)| row(*hour).is_some()).map(|(_, fee)| fee).sum();
+            for index in pool.of_center(kinds, center) {
+                let (cell, kind) = (&pool.all[index], kinds.get(pool.all[index].kind));
+                let Some(row) = row(cell.hour) else { continue };
+                total += cell.total;
+                if step.matches(kinds.text(kind.filters)) {
+                    used = true;
+                    if cell.quantity != 0 || cell.amount != 0 {
+                        selected.push((hourly.then_some(row), index));
+                    }
+                }
+            }
+            if eras.iter().any(|hour| {
+                tree.is_open(center, local(*hour)) && step.covers(tree, center, local(*hour))
+            }) {
+                members.push((center, total));
+            }
+        }
+        // Cells are in the order of kinds, which within an hour is the order of buckets.
+        selected.sort_by_key(|(hour, _)| *hour);
+        let key = |(hour, index): &(Option<usize>, usize)| {
+            (*hour, kinds.get(pool.all[*index].kind).bucket())
+        };
+        let mut end = 0;
+        let buckets = selected.chunk_by(|a, b| key(a) == key(b)).map(|group| {
+            let cells = || group.iter().map(|(_, index)| &pool.all[*index]);
+            end += group.len();
+            Bucket {
+                cells: end - group.len()..end,
+                hour: group[0].0,
+                kind: pool.all[group[0].1].kind,
+                quantity: cells().map(|cell| cell.quantity).sum(),
+                amount: cells().map(|cell| cell.amount).sum(),
+            }
+        });
+        let (buckets, cells) =
+            (buckets.collect(), selected.iter().map(|(_, index)| *index).collect());
+        used.then_some(Self { plan, step, kinds, hours, holder, members, cells, buckets })
+    }
+
+    fn kind(&self, bucket: &Bucket) -> &'a Kind {
+        self.kinds.get(bucket.kind)
+    }
+
+    fn request(&self, mut out: Writer) -> Result<Vec<u8>, Fault> {
+        let (plan, step, tree) = (self.plan, self.step, &self.plan.program.tree);
+        let numbers = self.buckets.iter().flat_map(|bucket| [bucket.quantity, bucket.amount]);
+        let earlier = |center| plan.charged_earlier(step, center).0;
+        let totals = self.members.iter().flat_map(|(center, total)| {
+            [*total, plan.program.rules.currency.exact(earlier(*center))]
+        });
+        if numbers.chain(totals).any(|number| Decimal::from_scaled(number).is_none()) {
+            return Err(Fault("would get a bucket or total past 10^15, an overflow".to_owned()));
+        }
+        out.reserve(self.buckets.len() * 48 + self.hours.len() * 20 + 2048);
+        out.column("bucket.count", [self.buckets.len() as i32]);
+        out.column("hour.count", [self.hours.len() as i32]);
+        out.column("member.count", [self.members.len() as i32]);
+        let (period, window) = (plan.calendar.period.hours(), plan.window_hours(step));
+        let in_force = |hours: &Range<_>| {
+            [step.spec.term.hours_of(hours), crate::rules::Term::default().hours_of(hours)]
+        };
+        let (buckets, members) = (self.buckets.iter(), self.members.iter());
+        let hours = self.hours.iter().map(|hour| *hour as usize);
+        for name in step.reads.iter().map(|read| read.name.as_str()) {
+            let (buckets, members, hours) = (buckets.clone(), members.clone(), hours.clone());
+            match name {
+                "call.cost_center" => out.texts(name, [tree.key(self.holder)]),
+                "call.span" => out.column(name, in_force(&period)),
+                "call.window" => out.column(name, in_force(&window)),
+                "call.settles" => out.bytes(
+                    name,
+                    &[u8::from(step.spec.term.hours_of(&(period.end..window.end)) == 0)],
+                ),
+                "hour.time" => {
+                    out.column(name, hours.map(|hour| plan.calendar.hours[hour].local.hours()))
+                }
+                "hour.length" => out.column(name, hours.map(|hour| plan.lengths[hour])),
+                "bucket.hour" => out
+                    .column(name, buckets.map(|bucket| bucket.hour.map_or(-1, |hour| hour as i32))),
+                "bucket.member" => {
+                    let member =
+                        |center| self.members.partition_point(|member| member.0 < center) as i32;
+                    out.column(name, buckets.map(|bucket| member(self.kind(bucket).center)));
+                }
+                "bucket.sku" => self.texts(&mut out, name, |kind| kind.sku),
+                "bucket.class" => self.texts(&mut out, name, |kind| kind.class),
+                "bucket.quantity" => out.column(name, buckets.map(|bucket| bucket.quantity)),
+                "bucket.amount" => out.column(name, buckets.map(|bucket| bucket.amount)),
+                "member.name" => out.texts(name, members.map(|member| tree.key(member.0))),
+                "member.total" => out.column(name, members.map(|member| member.1)),
+                "member.earlier" => out.column(
+                    name,
+                    members.map(|member| plan.program.rules.currency.exact(earlier(member.0))),
+                ),
+                _ => {}
+            }
+        }
+        Ok(out.finish())
+    }
+
+    fn texts(&self, out: &mut Writer, name: &str, number: impl Fn(&Kind) -> u32) {
+        let mut sent: HashMap<u32, Text> = HashMap::default();
+        let numbers = self.buckets.iter().map(|bucket| number(self.kind(bucket)));
+        let send =
+            |number| *sent.entry(number).or_insert_with(|| out.text(self.kinds.text(number)));
+        let cells: Vec<Text> = numbers.map(send).collect();
+        out.column(name, cells);
+    }
+
+    /// Whom a verdict's charges go to. A policy has no say in this, so none can leave the scope.
+    fn payer(&self, verdict: &Verdict) -> u32 {
+        match self.step.rules[verdict.rule].on {
+            Subject::Bucket => self.kind(&self.buckets[verdict.input]).center,
+            Subject::Member => self.members[verdict.input].0,
+            _ => self.holder,
+        }
+    }
+
+    fn take_in(&self, response: &Response<'_>, output: &mut Output) -> Result<Effects, Fault> {
+        let (step, tree) = (self.step, &self.plan.program.tree);
+        let mut effects = Effects { cells: self.cells.clone(), ..Effects::default() };
+        for (row, bucket) in self.buckets.iter().enumerate() {
+            let taken = response.taken(row);
+            if !(0..=bucket.quantity).contains(&taken) {
+                return Err(invalid(format_args!(
+                    "it takes {} of a bucket of {}",
+                    shown(taken),
+                    shown(bucket.quantity)
+                )));
+            }
+            effects.buckets.push((bucket.cells.clone(), 0, taken));
+        }
+        response.each_verdict(|verdict| {
+            let (on, center) = (step.rules[verdict.rule].on, self.payer(&verdict));
+            let bucket = self.buckets.get(verdict.input).filter(|_| on == Subject::Bucket);
+            for charge in response.charges(&verdict) {
+                let payer = bucket.map_or(Payer::of_fee(center, charge.sku), |bucket| {
+                    Payer::of_kind(bucket.kind)
+                });
+                output.add(step, verdict.rule, payer, &charge);
+                match on {
+                    Subject::Bucket => effects.buckets[verdict.input].1 += charge.amount,
+                    Subject::Hour => {
+                        effects.fees.push(((center, self.hours[verdict.input]), charge.amount))
+                    }
+                    _ => effects.fees.extend(self.over_time(center, charge.amount)),
+                }
+            }
+            if verdict.outcome == Outcome::Unrated {
+                let sku = bucket.map_or("", |bucket| self.kinds.text(self.kind(bucket).sku));
+                let (quantity, reason) =
+                    (bucket.map_or(0, |bucket| bucket.quantity), response.reason(&verdict));
+                output.findings.unrated(Some(step.index), reason, sku, quantity, || {
+                    format!("cost center `{}`", tree.name(center))
+                });
+            }
+        });
+        Ok(effects)
+    }
+
+    /// A fee on the whole call falls evenly on its hours, for a later step that sees only some.
+    fn over_time(&self, center: u32, amount: i128) -> Vec<((u32, u32), i128)> {
+        let (plan, tree) = (self.plan, &self.plan.program.tree);
+        let covered = |(hour, _): &(u32, usize)| {
+            self.step.covers(tree, center, plan.calendar.hours[*hour as usize].local)
+        };
+        let (hours, weights): (Vec<u32>, Vec<i128>) = plan
+            .eras_of(self.hours)
+            .filter(covered)
+            .map(|(hour, count)| (hour, count as i128))
+            .unzip();
+        hours.into_iter().map(|hour| (center, hour)).zip(spread(amount, &weights)).collect()
+    }
+
+    fn seen(&self, verdict: &Verdict, response: &Response<'_>) -> Seen<'a> {
+        let span = |hour: Option<usize>| {
+            let hours = hour.map_or(self.hours, |hour| &self.hours[hour..=hour]);
+            let span =
+                |hour: Option<&u32>| self.plan.calendar.span(hour.map_or(0, |hour| *hour as usize));
+            span(hours.first()).start..span(hours.last()).end
+        };
+        let (on, payer) =
+            (self.step.rules[verdict.rule].on, self.plan.program.tree.name(self.payer(verdict)));
+        if on != Subject::Bucket {
+            let input = Input::Time(span((on == Subject::Hour).then_some(verdict.input)));
+            return Seen { payer, sku: "", dimensions: "", input };
+        }
+        let bucket = &self.buckets[verdict.input];
+        let Kind { sku, class, dimensions, .. } = *self.kind(bucket);
+        let [sku, class, dimensions] = [sku, class, dimensions].map(|text| self.kinds.text(text));
+        let (quantity, amount, taken) =
+            (bucket.quantity, bucket.amount, response.taken(verdict.input));
+        Seen {
+            payer,
+            sku,
+            dimensions,
+            input: Input::Bucket { span: span(bucket.hour), class, quantity, amount, taken },
+        }
+    }
+}
