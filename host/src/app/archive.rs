@@ -1,0 +1,90 @@
+//! The store, as a computation sees it.
+
+use std::sync::{Mutex, PoisonError};
+
+use chargebook_engine::Result as EngineResult;
+use chargebook_engine::blob::{Blob, Hash};
+use chargebook_engine::calendar::{Day, Period};
+use chargebook_engine::codec::Document;
+use chargebook_engine::facts::DayUsage;
+use chargebook_engine::run::{Archive, DayTotals, Place};
+
+use super::App;
+use super::basis::Segments;
+use crate::store::Keep;
+
+/// Gives usage, and keeps nothing.
+pub struct Reading<'a> {
+    pub app: App<'a>,
+    pub segments: &'a Segments,
+}
+
+impl Archive for Reading<'_> {
+    fn usage(&self, day: &Day) -> EngineResult<DayUsage> {
+        let usage = self.app.day_usage(self.segments, day)?;
+        self.app.listener.advance(1);
+        Ok(usage)
+    }
+}
+
+/// Stores each day's responses and totals as it ends. Nothing shows until a run refers to them.
+pub struct Recording<'a> {
+    pub app: App<'a>,
+    pub segments: &'a Segments,
+    pub period: Period,
+    pub plan_key: Hash,
+    /// Whether a day that is stored need not be computed again.
+    pub reuse: bool,
+    /// The first request on which a policy failed.
+    pub failure: Mutex<Option<(Place, Vec<u8>)>>,
+}
+
+impl Recording<'_> {
+    /// A day that a failure cut short is kept under another key, where no run looks for it.
+    pub fn key(&self, day: &Day, whole: bool) -> Hash {
+        let version = env!("CARGO_PKG_VERSION");
+        Hash::of(
+            format!("{version} {} {} {whole}", self.plan_key, self.segments.listing(day))
+                .as_bytes(),
+        )
+    }
+}
+
+impl Archive for Recording<'_> {
+    fn usage(&self, day: &Day) -> EngineResult<DayUsage> {
+        Ok(self.app.day_usage(self.segments, day)?)
+    }
+
+    fn finished(&self, day: &Day) -> EngineResult<Option<DayTotals>> {
+        if !self.reuse {
+            return Ok(None);
+        }
+        let stored = self
+            .app
+            .read(|db| db.day_totals(self.key(day, true))?.map(|hash| db.blob(hash)).transpose())?;
+        // A day that cannot be read is computed again.
+        let totals = stored.and_then(|blob| DayTotals::decode(&blob.unpack().ok()?).ok());
+        self.app.listener.advance(totals.is_some().into());
+        Ok(totals)
+    }
+
+    fn keep(&self, day: &Day, totals: &DayTotals, responses: Vec<Blob>) -> EngineResult<()> {
+        let packed = Blob::pack(&totals.encode())?;
+        self.app.write(|db| {
+            responses
+                .iter()
+                .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
+            let hash = db.put_blob(&packed, Keep::Result)?;
+            db.add_day(self.key(day, totals.whole), self.period, hash)
+        })?;
+        self.app.listener.advance(1);
+        Ok(())
+    }
+
+    fn failed(&self, place: Place, request: &[u8]) {
+        let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if failure.as_ref().is_none_or(|(first, _)| place < *first) {
+            *failure = Some((place, request.to_vec()));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A period's facts, as they stood when the log had some size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::calendar::{Calendar, Day};
+use chargebook_engine::canonical;
+use chargebook_engine::codec::{Canonical, Document};
+use chargebook_engine::facts::{DayUsage, Facts, Sheet, Usage};
+use chargebook_engine::program::Program;
+use chargebook_engine::run::Blocker;
+use chargebook_sdk::abi::fold;
+use foldhash::HashMap;
+
+use super::App;
+use crate::error::Result;
+use crate::store::{Db, Segment, SegmentKind};
+
+canonical! {
+    /// What rules need of the facts. With it, a period's facts can be read without its modules.
+    pub struct Needs {
+        pub calendar: Calendar,
+        pub tables: Vec<String>,
+        pub window_months: u32,
+    }
+
+    /// What a stored run was computed from, in a form that is quick to compare with the store.
+    pub struct Basis as "chargebook/basis/1" {
+        pub needs: Needs,
+        pub facts: Hash,
+        /// For each day, the hash of its list of segments, and that of its canonical usage.
+        pub days: Vec<(Hash, Hash)>,
+        /// Blockers that come from other periods, and so are not the run's own.
+        pub blockers: Vec<Blocker>,
+    }
+}
+
+impl Needs {
+    pub fn of(program: &Program, calendar: Calendar) -> Self {
+        let tables = program.tables().into_iter().map(str::to_owned).collect();
+        Self { calendar, tables, window_months: program.rules.window_months() }
+    }
+}
+
+pub struct Snapshot {
+    pub log_size: u64,
+    pub needs: Needs,
+    pub facts: Facts,
+    pub segments: Segments,
+}
+
+/// The segments that touch a period, in order.
+pub struct Segments(Vec<Segment>);
+
+impl Snapshot {
+    pub fn read(db: &mut Db<'_>, needs: Needs, log_size: u64) -> Result<Self> {
+        let sheets = db
+            .sheets(log_size)?
+            .into_values()
+            .map(|hash| db.document(hash))
+            .collect::<Result<Vec<Sheet>>>()?;
+        let tables: BTreeSet<&str> = needs.tables.iter().map(String::as_str).collect();
+        let facts = Facts::of(needs.calendar.period, &sheets, &tables);
+        Ok(Self {
+            log_size,
+            segments: Segments::read(db, &needs.calendar, log_size)?,
+            needs,
+            facts,
+        })
+    }
+}
+
+impl Segments {
+    pub fn read(db: &mut Db<'_>, calendar: &Calendar, log_size: u64) -> Result<Self> {
+        db.segments(&(calendar.start()..calendar.end), log_size).map(Self)
+    }
+
+    fn of(&self, day: &Day) -> impl Iterator<Item = &Segment> {
+        self.0.iter().filter(|segment| {
+            segment.extent.start < day.span.end && segment.extent.end > day.span.start
+        })
+    }
+
+    /// If this is the same, so is the day's usage.
+    pub fn listing(&self, day: &Day) -> Hash {
+        let mut out = Vec::new();
+        day.date.put(&mut out);
+        for segment in self.of(day) {
+            (segment.kind == SegmentKind::Usage, (segment.source.clone(), segment.blob))
+                .put(&mut out);
+        }
+        Hash::of(&out)
+    }
+
+    pub fn usage(
+        &self,
+        day: &Day,
+        mut blob: impl FnMut(Hash) -> Result<chargebook_engine::blob::Blob>,
+    ) -> Result<DayUsage> {
+        let decode = |segment: &Segment| Ok(Usage::decode(&blob(segment.blob)?.unpack()?)?);
+        let decoded: Vec<Usage> = self.of(day).map(decode).collect::<Result<_>>()?;
+        let (usage, withdrawals): (Vec<_>, Vec<_>) =
+            self.of(day).zip(&decoded).partition(|(segment, _)| segment.kind == SegmentKind::Usage);
+        let mut withdrawn_at: HashMap<&str, u64> = HashMap::default();
+        for (segment, records) in withdrawals {
+            withdrawn_at.extend((0..records.len()).map(|row| (records.id(row), segment.id)));
+        }
+        let parts: Vec<&Usage> = usage.iter().map(|(_, records)| *records).collect();
+        let stands = |part: usize, row| {
+            withdrawn_at.get(parts[part].id(row)).is_none_or(|at| *at < usage[part].0.id)
+        };
+        Ok(DayUsage::merge(&parts, &day.span, stands, |part, _| &usage[part].0.source))
+    }
+}
+
+impl App<'_> {
+    pub(super) fn day_usage(&self, segments: &Segments, day: &Day) -> Result<DayUsage> {
+        segments.usage(day, |hash| self.read(|db| db.blob(hash)))
+    }
+
+    /// How to spell each SKU: as `[skus]` does, else as usage first did, else as parameters do.
+    pub(super) fn spellings(&self, program: &Program) -> Result<BTreeMap<String, String>> {
+        let mut spellings = BTreeMap::new();
+        for step in &program.rules.steps {
+            let params: serde_json::Value = serde_json::from_str(&step.params).unwrap_or_default();
+            spellings
+                .extend(params["sku"].as_str().map(|sku| (fold(sku).into_owned(), sku.to_owned())));
+        }
+        spellings.extend(self.read(|db| db.spellings())?);
+        spellings.extend(
+            program.rules.skus.iter().map(|sku| (fold(&sku.name).into_owned(), sku.name.clone())),
+        );
+        Ok(spellings)
+    }
+}

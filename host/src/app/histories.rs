@@ -1,0 +1,141 @@
+//! What the store has held under an id: the copies that stand, and those that were voided.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use chargebook_engine::calendar::DAY;
+use chargebook_engine::codec::Document;
+use chargebook_engine::facts::Usage;
+use foldhash::HashMap;
+use hashbrown::HashTable;
+
+use crate::error::Result;
+use crate::store::{Db, SegmentKind, id_hash};
+
+/// Decoded records are dropped once this many are held.
+const SHELF_RECORDS: usize = 1 << 20;
+
+/// Records that can be found by id.
+pub struct Indexed {
+    pub records: Usage,
+    pub source: String,
+    first_rows: HashTable<u32>,
+}
+
+/// The table takes its high bits from the hash, and an id's hash has none.
+fn spread(id: &str) -> u64 {
+    id_hash(id).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Indexed {
+    pub fn new(records: Usage, source: &str) -> Self {
+        let mut first_rows = HashTable::with_capacity(records.len());
+        for row in 0..records.len() {
+            let (id, id_of) = (records.id(row), |row: &u32| records.id(*row as usize));
+            first_rows
+                .entry(spread(id), |other| id_of(other) == id, |other| spread(id_of(other)))
+                .or_insert(row as u32);
+        }
+        Self { records, source: source.to_owned(), first_rows }
+    }
+
+    /// The first row with that id.
+    pub fn find(&self, id: &str) -> Option<usize> {
+        self.first_rows
+            .find(spread(id), |row| self.records.id(*row as usize) == id)
+            .map(|row| *row as usize)
+    }
+}
+
+/// One stored record.
+#[derive(Clone)]
+pub struct Held {
+    pub among: Rc<Indexed>,
+    pub row: usize,
+}
+
+impl Held {
+    pub fn is_same(&self, records: &Usage, row: usize) -> bool {
+        self.among.records.same(self.row, records, row)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// At most one from each source. They are all the same.
+    pub standing: Vec<Held>,
+    pub voided: Vec<Held>,
+}
+
+/// Keeps decoded records for a while, since neighbouring ids are mostly in the same segments.
+pub struct Shelf<K> {
+    held: HashMap<K, Rc<Indexed>>,
+    records: usize,
+}
+
+impl<K: std::hash::Hash + Eq> Shelf<K> {
+    pub fn new() -> Self {
+        Self { held: HashMap::default(), records: 0 }
+    }
+
+    pub fn get(&mut self, key: K, fetch: impl FnOnce() -> Result<Indexed>) -> Result<Rc<Indexed>> {
+        if let Some(indexed) = self.held.get(&key) {
+            return Ok(Rc::clone(indexed));
+        }
+        if self.records > SHELF_RECORDS {
+            *self = Self::new();
+        }
+        let indexed = Rc::new(fetch()?);
+        self.records += indexed.records.len();
+        self.held.insert(key, Rc::clone(&indexed));
+        Ok(indexed)
+    }
+}
+
+/// The history of each of `ids`, given the index's sorted `hits` for them.
+pub fn histories(
+    db: &mut Db<'_>,
+    shelf: &mut Shelf<u64>,
+    ids: &[&str],
+    hits: &[(u64, u64)],
+) -> Result<Vec<History>> {
+    let mut wanted: BTreeMap<u64, Vec<usize>> = BTreeMap::new();
+    for (place, id) in ids.iter().enumerate() {
+        let hash = id_hash(id);
+        let own =
+            hits[hits.partition_point(|hit| hit.0 < hash)..].iter().take_while(|hit| hit.0 == hash);
+        own.for_each(|(_, segment)| wanted.entry(*segment).or_default().push(place));
+    }
+    let mut histories = vec![History::default(); ids.len()];
+    for (id, places) in wanted {
+        let Some(segment) = db.segment(id)? else { continue };
+        let among = shelf.get(id, || {
+            Ok(Indexed::new(Usage::decode(&db.blob(segment.blob)?.unpack()?)?, &segment.source))
+        })?;
+        for place in places {
+            let Some(row) = among.find(ids[place]) else { continue };
+            let (history, held) = (&mut histories[place], Held { among: Rc::clone(&among), row });
+            match segment.kind {
+                SegmentKind::Usage => history.standing.push(held),
+                SegmentKind::Amended => history.standing.clear(),
+                SegmentKind::Voided => {
+                    history.standing.clear();
+                    history.voided.push(held);
+                }
+            }
+        }
+    }
+    Ok(histories)
+}
+
+/// Copies of the records, a table for each day on which some start, so that withdrawing them
+/// touches no other day.
+pub fn by_day(records: &[Held]) -> Vec<Usage> {
+    let mut days: BTreeMap<i64, Usage> = BTreeMap::new();
+    for Held { among, row } in records {
+        days.entry(among.records.span(*row).start.div_euclid(DAY))
+            .or_default()
+            .push(&among.records.record(*row));
+    }
+    days.into_values().collect()
+}

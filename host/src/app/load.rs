@@ -1,0 +1,163 @@
+//! Loads a book's rules and files: all of them, or nothing.
+
+use std::collections::BTreeMap;
+
+use chargebook_engine::blob::Blob;
+use chargebook_engine::calendar::{Calendar, Period};
+use chargebook_engine::codec::Document;
+use chargebook_engine::facts::Sheet;
+use chargebook_engine::log::{Event, RulesChange, SheetLoad};
+use chargebook_engine::program::Program;
+use chargebook_engine::words::count;
+
+use super::{App, Manner};
+use crate::book::{Book, Inputs};
+use crate::error::Result;
+use crate::import::sheets::SheetFiles;
+use crate::import::usage::UsageFile;
+use crate::import::{Report, Settings};
+use crate::modules::standard;
+use crate::store::{Db, Keep, Source};
+
+/// The source of the book's costs, drivers, capacity and tables.
+pub const BOOK_SOURCE: &str = "(book)";
+
+impl App<'_> {
+    /// Checks the book's rules, with standard policies at the modules that the tenant has pinned.
+    pub(super) fn program(&self, book: &Book) -> Result<Program> {
+        let pinned = self.read(|db| {
+            let used = db
+                .pins()?
+                .into_iter()
+                .filter(|(name, _)| book.rules.steps.iter().any(|step| step.policy == *name));
+            used.map(|(name, module)| Ok((name, db.blob(module)?.unpack()?))).collect()
+        })?;
+        self.runtime.program(book, &pinned)
+    }
+
+    /// Returns the rules, and the size of the log with all of it stored. `period` only decides
+    /// which missing files are worth a warning.
+    pub(super) fn load(
+        &self,
+        book: &Book,
+        period: Period,
+        manner: Manner<'_>,
+    ) -> Result<(Program, u64)> {
+        let (program, inputs, settings) =
+            (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
+        let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
+        let sheet_files = SheetFiles::open(&inputs)?;
+        let sheet_source =
+            Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
+        let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
+            .then(|| sheet_files.read(&program.tree, &mut report));
+        let files = inputs
+            .usage
+            .iter()
+            .map(|file| UsageFile { name: file.name.clone(), path: Some(file.path.clone()) });
+        let (batch, unchanged) =
+            self.read_usage(files.collect(), &known, &settings, &mut report)?;
+        self.conclude(&mut report)?;
+        let (intakes, log_size) = self.write(|db| {
+            db.enrol()?;
+            self.store_rules(db, &program)?;
+            if let Some(sheet) = sheet {
+                self.store_sheet(db, BOOK_SOURCE, sheet)?;
+                db.set_source(BOOK_SOURCE, sheet_source)?;
+            }
+            for name in unchanged.iter().filter(|name| !known[*name].in_book) {
+                db.set_source(name, Source { in_book: true, ..known[name] })?;
+            }
+            Ok((self.store_usage(db, batch, &settings, manner, |_| true)?, db.log_size()?))
+        })?;
+        for name in unchanged.iter().filter(|name| known[*name].void) {
+            self.listener
+                .warn(&format!("{name} was voided and has not changed since, so it is not billed"));
+        }
+        for intake in intakes.iter().filter(|intake| intake.still_void > 0) {
+            self.listener.warn(&format!(
+                "{}: {} voided before, and left void",
+                intake.source,
+                count(intake.still_void, "record")
+            ));
+        }
+        self.warn_of_missing(&inputs, &known, &Calendar::new(period, &program.rules.timezone)?)?;
+        Ok((program, log_size))
+    }
+
+    fn warn_of_missing(
+        &self,
+        inputs: &Inputs,
+        known: &BTreeMap<String, Source>,
+        calendar: &Calendar,
+    ) -> Result<()> {
+        inputs
+            .unmatched
+            .iter()
+            .for_each(|pattern| self.listener.warn(&format!("no file matches `{pattern}`")));
+        let is_there =
+            |name: &String| inputs.usage.binary_search_by(|file| file.name.cmp(name)).is_ok();
+        let gone: Vec<&String> = known
+            .iter()
+            .filter(|(name, source)| source.in_book && !is_there(name))
+            .map(|(name, _)| name)
+            .collect();
+        if gone.is_empty() {
+            return Ok(());
+        }
+        let segments =
+            self.read(|db| db.segments(&(calendar.start()..calendar.end), i64::MAX as u64))?;
+        let billed: std::collections::BTreeSet<&String> = segments
+            .iter()
+            .filter(|segment| segment.kind == crate::store::SegmentKind::Usage)
+            .map(|segment| &segment.source)
+            .collect();
+        for name in gone.into_iter().filter(|name| billed.contains(name)) {
+            self.listener.warn(&format!(
+                "{name} is gone from the book, and its usage is still billed; to withdraw it: chargebook void --source {name} --reason TEXT"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Stores the rules and their modules, so that a run under them can be explained and replayed.
+    pub(super) fn keep_rules(db: &mut Db<'_>, program: &Program) -> Result<()> {
+        let modules: BTreeMap<_, _> =
+            program.steps.iter().map(|step| (step.spec.module, step.policy.module())).collect();
+        for module in modules.values() {
+            db.put_blob(&Blob::pack(module.bytes())?, Keep::Input)?;
+        }
+        db.put_document(&program.rules, Keep::Input).map(drop)
+    }
+
+    pub(super) fn store_rules(&self, db: &mut Db<'_>, program: &Program) -> Result<()> {
+        if db.latest_rules()? == Some(program.hash) {
+            return Ok(());
+        }
+        Self::keep_rules(db, program)?;
+        let standard =
+            program.rules.steps.iter().filter(|step| standard::module(&step.policy).is_some());
+        let pins: BTreeMap<_, _> = standard.map(|step| (&step.policy, step.module)).collect();
+        pins.into_iter().try_for_each(|(policy, module)| db.pin(policy, module))?;
+        let seq = db.append(self.because(""), Event::Rules(RulesChange { rules: program.hash }))?;
+        db.add_rules(seq, program.hash)
+    }
+
+    fn store_sheet(&self, db: &mut Db<'_>, source: &str, new: Sheet) -> Result<()> {
+        let latest = db.sheets(i64::MAX as u64)?.get(source).copied();
+        let sheet = latest
+            .map(|hash| db.document::<Sheet>(hash))
+            .transpose()?
+            .unwrap_or_default()
+            .replaced_by(new);
+        if sheet.hash() == latest.unwrap_or_else(|| Sheet::default().hash()) {
+            return Ok(());
+        }
+        let sheet = db.put_document(&sheet, Keep::Input)?;
+        let seq = db.append(
+            self.because(""),
+            Event::Sheet(SheetLoad { source: source.to_owned(), sheet }),
+        )?;
+        db.add_sheet(seq, source, sheet)
+    }
+}

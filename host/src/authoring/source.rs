@@ -1,0 +1,130 @@
+//! A policy's source, as Cargo sees it, and the digest that ties a module to it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use chargebook_engine::blob::Hash;
+use serde::Deserialize;
+
+use crate::error::{Error, Problem, Result};
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+    workspace_root: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    manifest_path: PathBuf,
+    dependencies: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    /// `None` for an ordinary dependency.
+    kind: Option<String>,
+    path: Option<PathBuf>,
+}
+
+pub struct Source {
+    pub folder: PathBuf,
+    pub workspace: PathBuf,
+    /// Of the files that the module is built from, in its crate and in those it names by path.
+    pub digest: Hash,
+}
+
+/// One of Rust's tools. `CHARGEBOOK_TOOLCHAIN` names a folder to look in before `PATH`.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    if let Some(toolchain) = std::env::var_os("CHARGEBOOK_TOOLCHAIN") {
+        let usual = std::env::var_os("PATH").unwrap_or_default();
+        let folders = [PathBuf::from(toolchain)].into_iter().chain(std::env::split_paths(&usual));
+        command.env("PATH", std::env::join_paths(folders).unwrap_or(usual)).env_remove("RUSTC");
+    }
+    command
+}
+
+/// Runs one of Rust's tools in `folder`, and returns what it printed.
+pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
+    let output = command(program).args(arguments).current_dir(folder).output();
+    let output = output.map_err(|error| {
+        Error::new(
+            format!("cannot run {program}: {error}"),
+            "install Rust, as https://rustup.rs describes",
+        )
+    })?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        return Err(Error::new(format!("{program} failed: {said}"), "mend that, and try again"));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn package(folder: &Path) -> Result<(Package, PathBuf)> {
+    let missing = || {
+        Problem::new(
+            "it is not a policy's crate",
+            "name the folder that holds the policy's Cargo.toml",
+        )
+        .in_file(folder.display().to_string())
+    };
+    let manifest = folder.join("Cargo.toml").canonicalize().map_err(|_| missing())?;
+    let json = tool(folder, "cargo", &["metadata", "--no-deps", "--format-version", "1"])?;
+    let metadata: Metadata = serde_json::from_str(&json).map_err(|_| missing())?;
+    let own = metadata
+        .packages
+        .into_iter()
+        .find(|package| package.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
+    Ok((own.ok_or_else(missing)?, metadata.workspace_root))
+}
+
+impl Source {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let (own, workspace) = package(folder)?;
+        let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
+        let (mut files, mut pending) = (BTreeMap::new(), vec![own]);
+        while let Some(Package { name, manifest_path, dependencies }) = pending.pop() {
+            let root = manifest_path.parent().unwrap_or(&folder);
+            for part in ["Cargo.toml", "Cargo.lock", "build.rs", "src"] {
+                add_files(&root.join(part), format!("{name}/{part}"), &mut files)?;
+            }
+            for path in dependencies
+                .into_iter()
+                .filter(|dependency| dependency.kind.as_deref() != Some("dev"))
+                .filter_map(|dependency| dependency.path)
+            {
+                pending.extend(
+                    Some(package(&path)?.0)
+                        .filter(|next| !files.contains_key(&format!("{}/Cargo.toml", next.name))),
+                );
+            }
+        }
+        let listing: String =
+            files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+        Ok(Self { folder, workspace, digest: Hash::of(listing.as_bytes()) })
+    }
+}
+
+fn add_files(path: &Path, name: String, files: &mut BTreeMap<String, Hash>) -> Result<()> {
+    if path.is_file() {
+        files.insert(name, Hash::of(&std::fs::read(path).map_err(Error::io("read", path))?));
+    } else if path.is_dir() {
+        for entry in path.read_dir().map_err(Error::io("read", path))? {
+            let entry = entry.map_err(Error::io("read", path))?.file_name();
+            if !entry.to_string_lossy().starts_with('.') {
+                add_files(
+                    &path.join(&entry),
+                    format!("{name}/{}", entry.to_string_lossy()),
+                    files,
+                )?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! A book: the folder with `book.toml`, and the modules and files that it names.
+
+pub mod document;
+mod inputs;
+pub mod params;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::rules::Rules;
+use chargebook_engine::sandbox::{Admitted, limits};
+use chargebook_engine::words::suggest;
+
+use self::document::{Checked, Document, Mistake, Node};
+pub use self::inputs::{InputFile, Inputs};
+use crate::error::{Error, Problem, Result};
+use crate::files::read_at_most;
+use crate::modules::standard;
+
+pub const FILE_NAME: &str = "book.toml";
+
+pub struct Book {
+    folder: PathBuf,
+    document: Document,
+    /// Its steps have no module or parameters yet: see [`Book::resolve`].
+    pub rules: Rules,
+}
+
+fn document(folder: &Path) -> Result<Document> {
+    let path = folder.join(FILE_NAME);
+    if !path.exists() {
+        let remedy = "name the book's folder with -C, start one with `chargebook init DIR`, or try `chargebook demo`";
+        return Err(Problem::new("there is no such file", remedy)
+            .in_file(path.display().to_string())
+            .into());
+    }
+    Document::read(&path, FILE_NAME)
+}
+
+/// The book's tenant alone, so that what is stored can be read while the rest is being edited.
+pub fn tenant(folder: &Path) -> Result<String> {
+    let document = document(folder)?;
+    Ok(rules::tenant(&document.root).map_err(|mistake| document.problem(mistake))?)
+}
+
+fn refusal(document: &Document, mistakes: Vec<Mistake>) -> Error {
+    let mut problems: Vec<Problem> =
+        mistakes.into_iter().take(100).map(|mistake| document.problem(mistake)).collect();
+    problems.sort();
+    problems.into()
+}
+
+impl Book {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::of(folder, document(folder)?)
+    }
+
+    fn of(folder: &Path, document: Document) -> Result<Self> {
+        let rules = rules::read(&document.root).map_err(|mistakes| refusal(&document, mistakes))?;
+        Ok(Self { folder: folder.to_owned(), document, rules })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn inputs(&self) -> Result<Inputs> {
+        Inputs::find(&self.folder, self.document.root.get("inputs"))
+            .map_err(|mistake| self.document.problem(mistake).into())
+    }
+
+    /// The rules with each step's module and parameters, and those modules. A standard policy is
+    /// the module that `pinned` gives for it, or else this release's.
+    pub fn resolve(
+        &self,
+        pinned: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<(Rules, BTreeMap<Hash, Admitted>)> {
+        let (mut rules, mut mistakes) = (self.rules.clone(), Vec::new());
+        let mut modules: BTreeMap<String, Admitted> = BTreeMap::new();
+        for (step, node) in
+            rules.steps.iter_mut().zip(self.document.root.get("step").map_or(&[][..], Node::items))
+        {
+            let mut fill_in = || {
+                if !modules.contains_key(&step.policy) {
+                    modules.insert(
+                        step.policy.clone(),
+                        self.module(node.required("policy", "")?, pinned)?,
+                    );
+                }
+                let module = &modules[&step.policy];
+                step.module = module.hash();
+                step.params = params::to_json(node.get("params"), &module.manifest().params)?;
+                Ok(())
+            };
+            mistakes.extend(fill_in().err());
+        }
+        if !mistakes.is_empty() {
+            return Err(refusal(&self.document, mistakes));
+        }
+        Ok((rules, modules.into_values().map(|module| (module.hash(), module)).collect()))
+    }
+
+    fn module(&self, node: &Node, pinned: &BTreeMap<String, Vec<u8>>) -> Checked<Admitted> {
+        let name = node.text()?;
+        let admitted = match pinned
+            .get(&name)
+            .map(Vec::as_slice)
+            .or_else(|| standard::module(&name))
+        {
+            Some(bytes) => Admitted::new(bytes),
+            None if name.ends_with(".wasm") => Admitted::new(
+                &read_at_most(&self.folder.join(&name), limits::MODULE_BYTES).map_err(|error| {
+                    node.mistake(
+                        format!("cannot read `{name}`: {error}"),
+                        "give its path from the book's folder; `chargebook policy build` makes one",
+                    )
+                })?,
+            ),
+            None => {
+                let remedy = suggest(
+                    &name,
+                    standard::names(),
+                    "name one that `chargebook policy list` shows, or the path of a .wasm file",
+                );
+                return Err(node.mistake(format!("there is no standard policy `{name}`"), remedy));
+            }
+        };
+        admitted.map_err(|refusal| {
+            node.mistake(format!("`{name}` is refused: {refusal}"), refusal.remedy)
+        })
+    }
+
+    /// Gives the engine's complaints about these rules their lines.
+    pub fn locate(&self, error: chargebook_engine::Error) -> Error {
+        match error {
+            chargebook_engine::Error::Rules(faults) => faults
+                .into_iter()
+                .take(100)
+                .map(|fault| self.document.locate(fault))
+                .collect::<Vec<_>>()
+                .into(),
+            other => other.into(),
+        }
+    }
+}

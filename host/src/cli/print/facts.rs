@@ -1,0 +1,51 @@
+//! What became of facts that were sent or withdrawn.
+
+use chargebook_engine::words::count;
+
+use super::{Grid, Page, Printable};
+use crate::app::{Ingested, Voided};
+
+impl Ingested {
+    fn rows(&self) -> impl Iterator<Item = [String; 5]> {
+        self.loaded.iter().map(|intake| {
+            let [added, repeated, amended, void] =
+                [intake.added, intake.repeated, intake.amended, intake.still_void]
+                    .map(|count| count.to_string());
+            [intake.source.clone(), added, repeated, amended, void]
+        })
+    }
+}
+
+impl Printable for Ingested {
+    fn page(&self, page: &mut Page) {
+        if !self.loaded.is_empty() {
+            page.grid(&Grid::new(
+                ["Source", "#New", "#Repeated", "#Amended", "#Still void"],
+                self.rows(),
+            ));
+        }
+        self.unchanged
+            .iter()
+            .for_each(|source| page.line(format!("{source} is as it was last loaded.")));
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["source", "#added", "#repeated", "#amended", "#still_void"], self.rows())
+    }
+}
+
+impl Printable for Voided {
+    fn page(&self, page: &mut Page) {
+        page.line(match self.voided {
+            0 => "Nothing was left to void.".to_owned(),
+            voided => format!(
+                "Voided {}. Run the period again to see the change.",
+                count(voided, "record")
+            ),
+        });
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["#voided"], [[self.voided.to_string()]])
+    }
+}

@@ -1,0 +1,122 @@
+//! Text and tables, in which users' text stays text: on a terminal and in a spreadsheet.
+
+use std::io::{self, Write};
+
+use chargebook_engine::words::grouped;
+use comfy_table::{CellAlignment, ContentLineStyle, LineStyle, Table, TableStyle};
+
+use crate::cli::terminal::plain;
+
+/// Rows under headings. A heading that starts with `#` marks a column of numbers.
+pub struct Grid {
+    headings: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    pub fn new<const N: usize>(
+        headings: [&'static str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Self {
+        Self { headings: headings.into(), rows: rows.into_iter().map(Vec::from).collect() }
+    }
+
+    pub fn write_csv(&self, out: impl Write, with_header: bool) -> io::Result<()> {
+        let mut writer = csv::Writer::from_writer(out);
+        let io = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        if with_header {
+            writer
+                .write_record(self.headings.iter().map(|heading| heading.trim_start_matches('#')))
+                .map_err(io)?;
+        }
+        for row in &self.rows {
+            let cells = row.iter().zip(&self.headings).map(|(cell, heading)| {
+                // A spreadsheet would run such a cell as a formula.
+                let risky = !heading.starts_with('#')
+                    && cell.trim_start().starts_with(['=', '+', '-', '@']);
+                if risky { format!("'{}", plain(cell)) } else { plain(cell).into_owned() }
+            });
+            writer.write_record(cells).map_err(io)?;
+        }
+        writer.flush()
+    }
+}
+
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        self.0 += plain(line.as_ref()).trim_end();
+        self.0.push('\n');
+    }
+
+    /// A line after a blank one.
+    pub fn section(&mut self, title: impl AsRef<str>) {
+        self.0.extend((!self.0.is_empty()).then_some('\n'));
+        self.line(title);
+    }
+
+    /// Names and their values, aligned. An empty value is left out.
+    pub fn facts<S: AsRef<str>>(&mut self, facts: impl IntoIterator<Item = (S, String)>) {
+        let facts: Vec<_> = facts.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+        let width = facts.iter().map(|(name, _)| name.as_ref().chars().count()).max().unwrap_or(0);
+        facts
+            .iter()
+            .for_each(|(name, value)| self.line(format!("  {:width$}  {value}", name.as_ref())));
+    }
+
+    /// A column with nothing in it is left out.
+    pub fn grid(&mut self, grid: &Grid) {
+        if grid.rows.is_empty() {
+            return self.line("  none");
+        }
+        let used: Vec<usize> = (0..grid.headings.len())
+            .filter(|column| grid.rows.iter().any(|row| !row[*column].is_empty()))
+            .collect();
+        let is_number = |column: usize| grid.headings[column].starts_with('#');
+        let mut table = Table::new();
+        let gap = ContentLineStyle { left: Some(' '), junction: None, right: None };
+        let rule = LineStyle { left: Some(' '), fill: Some('-'), junction: None, right: None };
+        table.load_style(
+            TableStyle::new().header_lines(gap).header_separator(rule).content_lines(gap),
+        );
+        table.set_header(used.iter().map(|column| grid.headings[*column].trim_start_matches('#')));
+        for row in &grid.rows {
+            table.add_row(used.iter().map(|column| {
+                if is_number(*column) {
+                    grouped(&row[*column])
+                } else {
+                    plain(&row[*column]).into_owned()
+                }
+            }));
+        }
+        for (column, place) in table.column_iter_mut().zip(&used) {
+            column.set_cell_alignment(if is_number(*place) {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
+        }
+        table.lines().for_each(|line| self.line(line));
+    }
+}
+
+pub fn or_blank(text: &Option<impl ToString>) -> String {
+    text.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+/// A decimal's text to at most six places, for a table that people read.
+pub fn brief(number: &str) -> String {
+    match number.parse::<chargebook_sdk::Decimal>() {
+        Ok(exact) if !exact.round(6).is_zero() => exact.round(6).to_string(),
+        _ => number.to_owned(),
+    }
+}

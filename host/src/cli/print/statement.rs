@@ -1,0 +1,214 @@
+//! Statements: pools first, then bills, then blockers.
+
+use chargebook_engine::report::{LineRow, Statement, Status};
+use chargebook_engine::run::Blocker;
+use chargebook_engine::words::{about, count};
+use serde::Serialize;
+
+use super::page::or_blank;
+use super::{Grid, Page, Printable};
+
+/// A statement without its lines, for people. Its JSON and CSV are the whole statement's.
+#[derive(Serialize)]
+pub struct Summary<'a>(pub &'a Statement);
+
+/// A statement's lines alone, for people.
+#[derive(Serialize)]
+pub struct Lines<'a>(pub &'a Statement);
+
+impl Printable for Statement {
+    fn page(&self, page: &mut Page) {
+        totals(self, page);
+        page.section("Lines");
+        page.grid(&lines(self));
+        blockers(&self.blockers, page);
+        footer(self, page);
+    }
+
+    fn grid(&self) -> Grid {
+        let headings = [
+            "period",
+            "id",
+            "cost_center",
+            "step",
+            "rule",
+            "pool",
+            "sku",
+            "dimensions",
+            "#quantity",
+            "unit",
+            "#amount",
+            "currency",
+            "corrects",
+        ];
+        Grid::new(
+            headings,
+            self.lines.iter().map(|line| {
+                let LineRow { id, cost_center, step, rule, quantity, amount, .. } = line.clone();
+                let [pool, sku, unit] = [&line.pool, &line.sku, &line.unit].map(or_blank);
+                let (period, currency) = (self.period.to_string(), self.currency.clone());
+                [
+                    period,
+                    id,
+                    cost_center,
+                    step,
+                    rule,
+                    pool,
+                    sku,
+                    dimensions(line),
+                    quantity,
+                    unit,
+                    amount,
+                    currency,
+                    or_blank(&line.corrects),
+                ]
+            }),
+        )
+    }
+}
+
+impl Printable for Summary<'_> {
+    fn page(&self, page: &mut Page) {
+        totals(self.0, page);
+        blockers(&self.0.blockers, page);
+        footer(self.0, page);
+    }
+
+    fn grid(&self) -> Grid {
+        self.0.grid()
+    }
+}
+
+impl Printable for Lines<'_> {
+    fn page(&self, page: &mut Page) {
+        title(self.0, page);
+        page.section("Lines");
+        page.grid(&lines(self.0));
+        page.section(
+            "Add --line ID to explain one of these, or --record ID to follow a usage record.",
+        );
+    }
+
+    fn grid(&self) -> Grid {
+        self.0.grid()
+    }
+}
+
+fn title(statement: &Statement, page: &mut Page) {
+    let status = match statement.status {
+        Status::Draft => "draft",
+        Status::Closed => "closed",
+        Status::Corrected => "closed, as corrected",
+        Status::Restated => "restated",
+    };
+    page.section(format!(
+        "{}, {} ({status}), in {}",
+        statement.tenant, statement.period, statement.currency
+    ));
+}
+
+fn totals(statement: &Statement, page: &mut Page) {
+    title(statement, page);
+    if !statement.pools.is_empty() {
+        let is_zero = |amount: &str| amount.bytes().all(|byte| matches!(byte, b'0' | b'.'));
+        let moved = statement.pools.iter().any(|pool| !is_zero(&pool.transferred));
+        let rows = statement
+            .pools
+            .iter()
+            .chain((statement.pools.len() > 1).then_some(&statement.all_pools))
+            .cloned();
+        page.section("Pools");
+        page.grid(&Grid::new(
+            ["Pool", "#Cost", "#Transferred", "#Charged", "#Left"],
+            rows.map(|pool| {
+                [
+                    pool.name,
+                    pool.cost,
+                    if moved { pool.transferred } else { String::new() },
+                    pool.charged,
+                    pool.residual,
+                ]
+            }),
+        ));
+    }
+    let nested = statement.cost_centers.iter().any(|center| center.depth > 0);
+    let rows = statement.cost_centers.iter().enumerate().map(|(index, center)| {
+        let has_children =
+            statement.cost_centers.get(index + 1).is_some_and(|next| next.depth > center.depth);
+        let rolled_up = if nested && (has_children || center.depth == 0) {
+            center.rolled_up.clone()
+        } else {
+            String::new()
+        };
+        [format!("{}{}", "  ".repeat(center.depth), center.name), center.amount.clone(), rolled_up]
+    });
+    let total = ["Total".to_owned(), statement.total.clone(), String::new()];
+    page.section("Bills");
+    page.grid(&Grid::new(["Cost center", "#Amount", "#With all below"], rows.chain([total])));
+}
+
+pub fn dimensions(line: &LineRow) -> String {
+    line.dimensions
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn lines(statement: &Statement) -> Grid {
+    let headings = [
+        "Line",
+        "Cost center",
+        "Step",
+        "Rule",
+        "SKU",
+        "Dimensions",
+        "#Quantity",
+        "Unit",
+        "#Amount",
+        "Corrects",
+    ];
+    Grid::new(
+        headings,
+        statement.lines.iter().map(|line| {
+            let LineRow { id, cost_center, step, rule, amount, .. } = line.clone();
+            let quantity = line
+                .quantity
+                .parse()
+                .map(|quantity| about(quantity).replace(',', ""))
+                .unwrap_or_default();
+            [
+                id,
+                cost_center,
+                step,
+                rule,
+                or_blank(&line.sku),
+                dimensions(line),
+                quantity,
+                or_blank(&line.unit),
+                amount,
+                or_blank(&line.corrects),
+            ]
+        }),
+    )
+}
+
+fn blockers(blockers: &[Blocker], page: &mut Page) {
+    if blockers.is_empty() {
+        return page.section("No blockers.");
+    }
+    page.section(format!("{} to clear before the close", count(blockers.len(), "blocker")));
+    for blocker in blockers {
+        page.line(format!("  {}: {}", blocker.kind.name(), blocker.message));
+        page.line(format!("    To clear it: {}", blocker.remedy));
+    }
+}
+
+fn footer(statement: &Statement, page: &mut Page) {
+    page.section(format!(
+        "{}, {}",
+        count(statement.records, "usage record"),
+        count(statement.evaluations, "rule evaluation")
+    ));
+    page.line(format!("Digest {}", statement.digest));
+}

@@ -1,0 +1,104 @@
+//! `demo` and `init`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::args::{Format, Options};
+use super::print::{Grid, Page, Printable};
+use super::session::Session;
+use super::{Ending, billing};
+use crate::error::{Error, Result};
+use crate::samples::{self, PERIOD};
+
+fn in_folder<'a>(session: &Session<'a>, book: PathBuf) -> Session<'a> {
+    Session { options: Options { book, ..session.options.clone() }, terminal: session.terminal }
+}
+
+#[derive(Serialize)]
+struct Written {
+    folder: String,
+    files: Vec<&'static str>,
+    #[serde(skip)]
+    command: String,
+}
+
+impl Printable for Written {
+    fn page(&self, page: &mut Page) {
+        page.line(format!(
+            "Wrote a book with made-up sample data in {}: {}",
+            self.folder,
+            self.files.join(", ")
+        ));
+        page.section(format!("Bill its month:  {} run {PERIOD}", self.command));
+        page.line("Stored usage outlives its file, so give the book your own `tenant` when you put in your own data.");
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["file"], self.files.iter().map(|file| [(*file).to_owned()]))
+    }
+}
+
+pub fn init(session: &Session<'_>, dir: Option<PathBuf>) -> Result<()> {
+    let session = in_folder(session, dir.unwrap_or_else(|| session.options.book.clone()));
+    let files = samples::write_starter(&session.options.book)?;
+    session.print(&Written {
+        folder: session.options.book.display().to_string(),
+        files,
+        command: session.command(),
+    })
+}
+
+#[derive(Serialize)]
+struct Suggestions(Vec<(&'static str, String)>);
+
+impl Printable for Suggestions {
+    fn page(&self, page: &mut Page) {
+        page.line("");
+        page.line("That was a made-up month on 200 GPUs. Try next:");
+        page.facts(self.0.iter().cloned());
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(
+            ["what", "how"],
+            self.0.iter().map(|(what, how)| [(*what).to_owned(), how.clone()]),
+        )
+    }
+}
+
+pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
+    let mut session = in_folder(session, dir);
+    // Made-up data never goes into a store that the environment names.
+    session.options.db = None;
+    samples::write_demo(&session.options.book)?;
+    let statement =
+        billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?;
+    let command = session.command();
+    let line =
+        statement.lines.iter().find(|line| line.cost_center == "vision" && line.step == "gpu-time");
+    let suggestions = Suggestions(vec![
+        ("See one team's bill", format!("{command} statement {PERIOD} --cost-center vision")),
+        (
+            "Check one of its lines",
+            line.map(|line| format!("{command} explain {PERIOD} --line {}", line.id))
+                .unwrap_or_default(),
+        ),
+        ("Follow one job", format!("{command} explain {PERIOD} --record job-00001")),
+        (
+            "Change a price",
+            format!(
+                "edit {}, then: {command} run {PERIOD}",
+                session.options.book.join("book.toml").display()
+            ),
+        ),
+        (
+            "Start your own book",
+            format!("{} init my-book", in_folder(&session, ".".into()).command()),
+        ),
+    ]);
+    if session.options.format == Format::Table {
+        session.print(&suggestions)?;
+    }
+    Ok(billing::ending(&statement))
+}

@@ -1,0 +1,126 @@
+//! Why a command was refused or failed: where, what is wrong, and how to mend it.
+
+use std::fmt;
+use std::path::Path;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub file: Option<Box<str>>,
+    pub line: Option<u64>,
+    pub field: Option<String>,
+    pub cause: String,
+    pub remedy: String,
+    /// The line as it was typed.
+    pub quote: Option<Box<str>>,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into(), ..Self::default() }
+    }
+
+    pub fn in_file(self, file: impl Into<String>) -> Self {
+        Self { file: Some(file.into().into()), ..self }
+    }
+
+    pub fn on_line(self, line: u64) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub fn of_field(self, field: impl Into<String>) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+}
+
+/// `usage.csv:3: gpu_fraction: cause`.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        self.field.iter().try_for_each(|field| write!(f, "{field}: "))?;
+        f.write_str(&self.cause)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub problems: Vec<Problem>,
+    /// What the refusal means as a whole, when there may be many problems.
+    pub outcome: Option<String>,
+}
+
+impl Error {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Problem::new(cause, remedy).into()
+    }
+
+    /// For `map_err`, where `doing` is a verb such as "read".
+    pub fn io(doing: &str, path: &Path) -> impl Fn(std::io::Error) -> Self + use<> {
+        let (doing, path) = (doing.to_owned(), path.display().to_string());
+        move |error| {
+            let remedy = match error.kind() {
+                std::io::ErrorKind::NotFound => "check the path",
+                std::io::ErrorKind::StorageFull => "free some disk space, and try again",
+                _ => "check the path and its permissions",
+            };
+            Problem::new(format!("cannot {doing} it: {error}"), remedy).in_file(&path).into()
+        }
+    }
+
+    pub fn corrupt(cause: impl fmt::Display) -> Self {
+        Self::new(format!("the store is damaged: {cause}"), "restore it from a backup")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        vec![problem].into()
+    }
+}
+
+impl From<Vec<Problem>> for Error {
+    fn from(problems: Vec<Problem>) -> Self {
+        Self { problems, outcome: None }
+    }
+}
+
+impl From<chargebook_engine::Error> for Error {
+    fn from(error: chargebook_engine::Error) -> Self {
+        use chargebook_engine::Error::{Corrupt, Host, Refused, Rules};
+        match error {
+            Rules(faults) => {
+                let problem = |fault: chargebook_engine::RuleFault| {
+                    Problem::new(fault.cause, fault.remedy).of_field(fault.path.join("."))
+                };
+                faults.into_iter().map(problem).collect::<Vec<_>>().into()
+            }
+            Refused { cause, remedy } => Self::new(cause, remedy),
+            Corrupt(cause) => Self::corrupt(cause),
+            Host(error) => match error.downcast::<Self>() {
+                Ok(own) => *own,
+                Err(error) => {
+                    Self::new(error.to_string(), "check the machine's free memory, and try again")
+                }
+            },
+        }
+    }
+}
+
+impl From<Error> for chargebook_engine::Error {
+    fn from(error: Error) -> Self {
+        Self::Host(Box::new(error))
+    }
+}

@@ -1,0 +1,282 @@
+//! From a row to a usage record in canonical form: defaults filled in and names in lower case, so
+//! that two ways of saying the same thing are the same content.
+
+use std::collections::BTreeMap;
+
+use chargebook_engine::facts::{MAX_GPU_COUNT, MAX_LENGTH, NumberField, Record, TextField};
+use chargebook_sdk::Decimal;
+use foldhash::HashMap;
+
+use super::Settings;
+use super::cells::{self, Cell, Fault, fault};
+use super::columns::Schema;
+use super::row::Checker;
+
+const MAX_ID_BYTES: usize = 1024;
+
+macro_rules! fields {
+    ($($constant:ident $name:literal)*) => {
+        #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "they number the constants")]
+        enum Place { $($constant),* }
+        $(const $constant: usize = Place::$constant as usize;)*
+        pub const SCHEMA: Schema = Schema { kind: "a usage file", fields: &[$($name),*], required: 4, open: true };
+    };
+}
+
+fields! {
+    ID "id" START "start" END "end" SKU "sku" COST_CENTER "cost_center"
+    GPU_COUNT "gpu_count" GPU_FRACTION "gpu_fraction"
+    MEMORY_REQUEST "memory_request" MEMORY_LIMIT "memory_limit" MEMORY_USED "memory_used"
+    UTILIZATION "utilization" COMPUTE_MODE "compute_mode" CLASS "class"
+    ENERGY_KWH "energy_kwh" ENERGY_BOUNDARY "energy_boundary" TASKS "tasks" FAILED_TASKS "failed_tasks"
+    QUANTITY "quantity" UNIT "unit" WORKLOAD "workload" DEVICE "device" NODE "node" CLUSTER "cluster"
+}
+
+/// Remembers what texts meant, since a column mostly repeats a few.
+struct Memo<T> {
+    places: HashMap<Box<str>, usize>,
+    values: Vec<T>,
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self { places: HashMap::default(), values: Vec::new() }
+    }
+}
+
+impl<T> Memo<T> {
+    #[inline]
+    fn get(&mut self, text: &str, read: impl FnOnce(&str) -> Cell<T>) -> Cell<&T> {
+        let place = match self.places.get(text) {
+            Some(place) => *place,
+            None => {
+                self.values.push(read(text)?);
+                *self.places.entry(text.into()).or_insert(self.values.len() - 1)
+            }
+        };
+        Ok(&self.values[place])
+    }
+}
+
+pub struct RecordReader<'a> {
+    settings: &'a Settings,
+    /// The last start and end, as typed and as read.
+    times: [(String, i64); 2],
+    skus: Memo<String>,
+    centers: Memo<String>,
+    fractions: Memo<(i128, i128)>,
+    labels: String,
+    measures: String,
+}
+
+impl<'a> RecordReader<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        let (times, skus, centers, fractions, labels, measures) = Default::default();
+        Self { settings, times, skus, centers, fractions, labels, measures }
+    }
+
+    /// Adds how each SKU was spelt. Of several spellings the first in byte order stays.
+    pub fn spellings(&self, all: &mut BTreeMap<String, String>) {
+        for (typed, place) in &self.skus.places {
+            let spelling =
+                all.entry(self.skus.values[*place].clone()).or_insert_with(|| typed.to_string());
+            if **typed < **spelling {
+                *spelling = typed.to_string();
+            }
+        }
+    }
+
+    /// `None` if any cell is wrong. Every one that is gets reported.
+    pub fn read<'r>(&'r mut self, row: &mut Checker<'r, '_>) -> Option<Record<'r>> {
+        let mut record = Record { id: row.cell(ID, id).unwrap_or_default(), ..Record::default() };
+        (record.start, record.end) = self.span(row).unwrap_or_default();
+        self.pairs(row);
+        let Self { settings, skus, centers, fractions, labels, measures, .. } = self;
+        let sku = row.cell(SKU, |text| skus.get(text, cells::name)).map_or("", String::as_str);
+        let center = row.cell(COST_CENTER, |text| centers.get(text, cells::name));
+        let mut number =
+            |field: NumberField, value: Option<i128>| record.numbers[field as usize] = value;
+        let [energy, tasks, failed, quantity] = [ENERGY_KWH, TASKS, FAILED_TASKS, QUANTITY]
+            .map(|field| row.cell(field, cells::non_negative).map(Decimal::scaled));
+        number(NumberField::EnergyKwh, energy);
+        number(NumberField::Tasks, tasks);
+        number(NumberField::FailedTasks, failed);
+        number(NumberField::Quantity, quantity);
+        number(NumberField::Utilization, row.cell(UTILIZATION, cells::share).map(Decimal::scaled));
+        number(NumberField::MemoryUsed, row.cell(MEMORY_USED, |text| cells::memory(text, false)));
+        let [request, limit] =
+            [MEMORY_REQUEST, MEMORY_LIMIT].map(|field| row.cell(field, reserved_memory).flatten());
+        number(NumberField::MemoryRequest, request.or(limit));
+        number(NumberField::MemoryLimit, limit.or(request));
+        if request.zip(limit).is_some_and(|(request, limit)| limit < request) {
+            row.refuse(
+                MEMORY_LIMIT,
+                fault(
+                    row.row.cells[MEMORY_LIMIT],
+                    "is below the memory_request",
+                    "a limit is at least the request",
+                ),
+            );
+        }
+        let count = row.cell(GPU_COUNT, |text| cells::whole(text, MAX_GPU_COUNT)).unwrap_or(1);
+        let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, cells::fraction)).copied();
+        if !row.has(QUANTITY) {
+            let fraction =
+                gpu_share(row, count, stated, request.or(limit), settings.memory.get(sku).copied());
+            number(NumberField::GpuCount, Some(count));
+            number(NumberField::FractionAbove, fraction.map(|fraction| fraction.0));
+            number(NumberField::FractionBelow, fraction.map(|fraction| fraction.1));
+        }
+
+        let mut text = |field: TextField, value: Option<&'r str>| {
+            record.texts[field as usize] = value.unwrap_or_default()
+        };
+        let mut choice =
+            |field, known: &[&'static str]| row.cell(field, |text| cells::choice(text, known));
+        text(TextField::Class, choice(CLASS, &["on-demand", "spot"]).or(Some("on-demand")));
+        text(
+            TextField::ComputeMode,
+            choice(COMPUTE_MODE, &["time-slicing", "sm-sharing", "mig", "exclusive"]),
+        );
+        text(
+            TextField::EnergyBoundary,
+            choice(ENERGY_BOUNDARY, &["gpu", "server", "facility"])
+                .or(Some("gpu"))
+                .filter(|_| energy.is_some()),
+        );
+        text(TextField::Unit, row.cell(UNIT, cells::text).filter(|_| quantity.is_some()));
+        text(TextField::Workload, row.cell(WORKLOAD, cells::text));
+        text(TextField::Device, row.cell(DEVICE, cells::text));
+        text(TextField::Node, row.cell(NODE, cells::text));
+        text(TextField::Cluster, row.cell(CLUSTER, cells::text));
+        text(TextField::Sku, Some(sku));
+        text(TextField::CostCenter, center.map(String::as_str));
+        text(TextField::Labels, Some(labels));
+        text(TextField::Measures, Some(measures));
+        row.is_sound.then_some(record)
+    }
+
+    fn span(&mut self, row: &mut Checker<'_, '_>) -> Option<(i64, i64)> {
+        let [start, end] = [START, END].map(|field| {
+            let (typed, instant) = &mut self.times[field - START];
+            row.cell(field, |text| {
+                if typed != text {
+                    *instant = cells::instant(text, &self.settings.zone)?;
+                    text.clone_into(typed);
+                }
+                Ok(*instant)
+            })
+        });
+        let (start, end) = start.zip(end)?;
+        let [from, until] = [START, END].map(|field| row.row.cells[field]);
+        if end < start {
+            row.refuse(
+                END,
+                fault(until, format_args!("is before the start, `{from}`"), "correct one of them"),
+            );
+        } else if end - start > MAX_LENGTH {
+            row.refuse(
+                END,
+                fault(
+                    until,
+                    "is more than five years after the start",
+                    "report a running job in segments, each with its own id",
+                ),
+            );
+        }
+        Some((start, end))
+    }
+
+    fn pairs(&mut self, row: &mut Checker<'_, '_>) {
+        self.labels.clear();
+        self.measures.clear();
+        for (name, value) in &row.row.labels {
+            match cells::text(value) {
+                Ok(value) => self.labels.extend([*name, "\0", value, "\0"]),
+                Err(fault) => row.refuse_named(&format!("label.{name}"), fault),
+            }
+        }
+        for (name, value) in &row.row.measures {
+            match cells::decimal(value) {
+                Ok(value) => self.measures.extend([*name, "\0", &value.to_string(), "\0"]),
+                Err(fault) => row.refuse_named(&format!("measure.{name}"), fault),
+            }
+        }
+    }
+}
+
+#[inline]
+fn id(text: &str) -> Cell<&str> {
+    if text.len() > MAX_ID_BYTES {
+        Err(fault(text, "is longer than 1,024 bytes", "shorten it"))
+    } else {
+        cells::text(text)
+    }
+}
+
+/// A size of 0 is how Kubernetes says that none was asked for.
+fn reserved_memory(text: &str) -> Cell<Option<i128>> {
+    if cells::memory(text, false)? == 0 { Ok(None) } else { cells::memory(text, true).map(Some) }
+}
+
+/// The share of each device for a record of GPU time, or `None` if its memory is to give that.
+fn gpu_share(
+    row: &mut Checker<'_, '_>,
+    count: i128,
+    stated: Option<(i128, i128)>,
+    request: Option<i128>,
+    memory: Option<u64>,
+) -> Option<(i128, i128)> {
+    let cells = &row.row.cells;
+    if row.has(UNIT) && cells::choice(cells[UNIT], &["gpu-hours", "gpu-hour", "hours"]).is_err() {
+        let cause = format!(
+            "it is empty, so a record in `{}` would be billed as GPU time",
+            chargebook_engine::words::excerpt(cells[UNIT], 40)
+        );
+        row.refuse(
+            QUANTITY,
+            Fault { cause, remedy: "give the quantity, or leave the unit empty".to_owned() },
+        );
+    }
+    let field = if row.has(MEMORY_REQUEST) { MEMORY_REQUEST } else { MEMORY_LIMIT };
+    match (stated, request, memory) {
+        (Some((0, _)), ..) if count > 0 => {
+            row.refuse(
+                GPU_FRACTION,
+                fault(
+                    cells[GPU_FRACTION],
+                    "would make the GPUs free",
+                    "give the share held, or a gpu_count of 0 if none was",
+                ),
+            );
+        }
+        (None, Some(_), None) if !row.has(GPU_FRACTION) && row.has(SKU) => {
+            let remedy = format!(
+                "add it to book.toml under [skus], as in \"{}\" = {{ memory = \"80Gi\" }}, or give a gpu_fraction",
+                cells[SKU]
+            );
+            row.refuse(
+                field,
+                fault(
+                    cells[field],
+                    "cannot be made a fraction: the SKU's memory is not known",
+                    remedy,
+                ),
+            );
+        }
+        (None, Some(request), Some(memory))
+            if request > i128::from(memory) && !row.has(GPU_FRACTION) =>
+        {
+            row.refuse(
+                field,
+                fault(
+                    cells[field],
+                    "is more than one device has",
+                    "give it per device, or correct the SKU's memory under [skus]",
+                ),
+            );
+        }
+        _ => {}
+    }
+    stated.or(request.is_none().then_some((1, 1)))
+}

@@ -1,0 +1,82 @@
+//! One row of any file, by field.
+
+use super::Report;
+use super::cells::{Cell, Fault};
+use super::columns::{Column, MAX_FIELDS, Schema};
+use crate::error::Problem;
+
+/// Cells are trimmed, and a missing one is empty.
+#[derive(Default)]
+pub struct Row<'a> {
+    pub line: u64,
+    pub cells: [&'a str; MAX_FIELDS],
+    /// In the order of their names. None is empty.
+    pub labels: Vec<(&'a str, &'a str)>,
+    pub measures: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn set(&mut self, column: &'a Column, text: &'a str) {
+        match column {
+            Column::Field(field) => self.cells[*field] = text,
+            Column::Label(name) if !text.is_empty() => self.labels.push((name, text)),
+            Column::Measure(name) if !text.is_empty() => self.measures.push((name, text)),
+            _ => {}
+        }
+    }
+}
+
+/// Reads a row's cells, and reports each that is wrong.
+pub struct Checker<'a, 'r> {
+    pub row: &'a Row<'a>,
+    schema: &'a Schema,
+    file: &'a str,
+    report: &'r mut Report,
+    pub is_sound: bool,
+}
+
+impl<'a, 'r> Checker<'a, 'r> {
+    #[inline]
+    pub fn new(
+        row: &'a Row<'a>,
+        schema: &'a Schema,
+        file: &'a str,
+        report: &'r mut Report,
+    ) -> Self {
+        let mut checker = Self { row, schema, file, report, is_sound: true };
+        for field in (0..schema.required).filter(|field| row.cells[*field].is_empty()) {
+            checker.refuse(
+                field,
+                Fault { cause: "it is empty".to_owned(), remedy: "every row needs one".to_owned() },
+            );
+        }
+        checker
+    }
+
+    /// `None` if the cell is empty or wrong.
+    #[inline]
+    pub fn cell<T>(&mut self, field: usize, read: impl FnOnce(&'a str) -> Cell<T>) -> Option<T> {
+        let text = Some(self.row.cells[field]).filter(|text| !text.is_empty())?;
+        read(text).map_err(|fault| self.refuse(field, fault)).ok()
+    }
+
+    pub fn has(&self, field: usize) -> bool {
+        !self.row.cells[field].is_empty()
+    }
+
+    pub fn refuse(&mut self, field: usize, fault: Fault) {
+        self.refuse_named(self.schema.fields[field], fault);
+    }
+
+    #[cold]
+    pub fn refuse_named(&mut self, field: &str, fault: Fault) {
+        self.is_sound = false;
+        self.report.refuse(
+            Problem::new(fault.cause, fault.remedy)
+                .in_file(self.file)
+                .on_line(self.row.line)
+                .of_field(field),
+        );
+    }
+}

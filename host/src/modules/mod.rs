@@ -1,0 +1,73 @@
+//! From admitted modules to policies that are ready to run.
+
+mod cache;
+pub mod compiler;
+pub mod standard;
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::program::Program;
+use chargebook_engine::sandbox::{self, Admitted, Policy, Sandbox};
+use rayon::prelude::*;
+
+use self::cache::CodeCache;
+use crate::book::Book;
+use crate::error::Result;
+
+pub struct Runtime {
+    pub sandbox: Sandbox,
+    cache: CodeCache,
+    ready: Mutex<BTreeMap<Hash, Policy>>,
+}
+
+impl Runtime {
+    /// `headroom` multiplies the limits on fuel and stack.
+    pub fn new(threads: usize, headroom: usize) -> Result<Self> {
+        Ok(Self {
+            sandbox: Sandbox::new(threads, headroom)?,
+            cache: CodeCache::open(),
+            ready: Mutex::default(),
+        })
+    }
+
+    /// Checks a book's rules. A standard policy is the module that `pinned` has for it, if any.
+    pub fn program(&self, book: &Book, pinned: &BTreeMap<String, Vec<u8>>) -> Result<Program> {
+        let (rules, modules) = book.resolve(pinned)?;
+        Program::new(rules, &self.policies(&modules)?, &self.sandbox)
+            .map_err(|error| book.locate(error))
+    }
+
+    pub fn policies(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>> {
+        self.sandbox.work(|| {
+            modules.par_iter().map(|(hash, module)| Ok((*hash, self.policy(module)?))).collect()
+        })
+    }
+
+    #[expect(unsafe_code, reason = "this is the one place where machine code is loaded")]
+    pub fn policy(&self, module: &Admitted) -> Result<Policy> {
+        let ready = || self.ready.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(policy) = ready().get(&module.hash()) {
+            return Ok(policy.clone());
+        }
+        let (key, layout) = (self.sandbox.code_key(module), self.sandbox.layout());
+        let code = match self.cache.get(key) {
+            Some(code) => code,
+            None => {
+                let code = if standard::includes(module.bytes()) {
+                    sandbox::compile(module, layout)?
+                } else {
+                    compiler::in_child(module, layout)?
+                };
+                self.cache.put(key, &code);
+                code
+            }
+        };
+        // SAFETY: the code was compiled from this module by this program, just now or into a cache
+        // that only this user can write to.
+        let policy = unsafe { self.sandbox.load(module.clone(), &code) }?;
+        ready().insert(module.hash(), policy.clone());
+        Ok(policy)
+    }
+}

@@ -1,0 +1,64 @@
+//! Books to start from. All their data is made up.
+
+mod demo;
+
+use std::path::Path;
+
+use crate::error::{Error, Problem, Result};
+
+/// The month that both books have data for.
+pub const PERIOD: &str = "2026-01";
+
+const STARTER: [(&str, &str); 6] = [
+    ("book.toml", include_str!("starter/book.toml")),
+    ("usage/sample.csv", include_str!("starter/usage.csv")),
+    ("costs.csv", include_str!("starter/costs.csv")),
+    ("drivers.csv", include_str!("starter/drivers.csv")),
+    ("capacity.csv", include_str!("starter/capacity.csv")),
+    (".gitignore", ".chargebook/\n"),
+];
+
+/// Writes a small book, and returns its files' names.
+pub fn write_starter(folder: &Path) -> Result<Vec<&'static str>> {
+    // The store ignores itself too, so an existing .gitignore can stay as it is.
+    let wanted =
+        STARTER.iter().filter(|(name, _)| *name != ".gitignore" || !folder.join(name).exists());
+    let files: Vec<(&str, &str)> = wanted.copied().collect();
+    write_new(folder, &files)?;
+    Ok(files.into_iter().map(|(name, _)| name).collect())
+}
+
+/// Writes the demo's book, unless the folder holds it already, with whatever edits.
+pub fn write_demo(folder: &Path) -> Result<()> {
+    if crate::book::tenant(folder).is_ok_and(|tenant| tenant == "demo") {
+        return Ok(());
+    }
+    let (usage, storage) = demo::usage();
+    let files = [
+        ("usage/gpu.csv", usage.as_str()),
+        ("usage/storage.csv", &storage),
+        ("costs.csv", include_str!("demo/costs.csv")),
+        ("drivers.csv", include_str!("demo/drivers.csv")),
+        ("capacity.csv", include_str!("demo/capacity.csv")),
+        ("book.toml", include_str!("demo/book.toml")),
+    ];
+    write_new(folder, &files)
+}
+
+/// Writes all the files, or none if any is there already.
+pub fn write_new(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
+    if let Some((name, _)) =
+        files.iter().find(|(name, _)| folder.join(name).symlink_metadata().is_ok())
+    {
+        let problem =
+            Problem::new("it is there already, and is left as it is", "name a new or empty folder");
+        return Err(problem.in_file(folder.join(name).display().to_string()).into());
+    }
+    for (name, text) in files {
+        let path = folder.join(name);
+        let parent = path.parent().unwrap_or(folder);
+        std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
+        std::fs::write(&path, text).map_err(Error::io("write", &path))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Content-addressed blobs. Each is checked against its hash whenever it is read.
+
+use chargebook_engine::blob::{Blob, Hash};
+use chargebook_engine::codec::Document;
+
+use super::db::{Db, values};
+use crate::error::{Error, Result};
+
+/// How long a blob is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// Rules, modules and facts: for ever.
+    Input,
+    /// What a run made: while a run needs it.
+    Result,
+}
+
+impl Db<'_> {
+    pub fn put_blob(&mut self, blob: &Blob, keep: Keep) -> Result<Hash> {
+        let sql = "INSERT INTO blobs (tenant, hash, kind, packed) VALUES ($1, $2, $3, $4)
+                   ON CONFLICT (tenant, hash) DO UPDATE SET kind = $3 WHERE $3 = 'input' AND blobs.kind <> $3";
+        let kind = if keep == Keep::Input { "input" } else { "result" };
+        self.execute(sql, values![&blob.hash, kind, &blob.packed[..]]).map(|_| blob.hash)
+    }
+
+    pub fn put_document(&mut self, document: &impl Document, keep: Keep) -> Result<Hash> {
+        self.put_blob(&Blob::pack(&document.encode())?, keep)
+    }
+
+    pub fn blob(&mut self, hash: Hash) -> Result<Blob> {
+        let packed = self.row(
+            "SELECT packed FROM blobs WHERE tenant = $1 AND hash = $2",
+            values![&hash],
+            |row| row.bytes(0),
+        )?;
+        Ok(Blob {
+            hash,
+            packed: packed.ok_or_else(|| Error::corrupt(format_args!("blob {hash} is missing")))?,
+        })
+    }
+
+    pub fn document<T: Document>(&mut self, hash: Hash) -> Result<T> {
+        Ok(T::decode(&self.blob(hash)?.unpack()?)?)
+    }
+}

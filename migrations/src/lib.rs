@@ -1,0 +1,5 @@
+//! Chargebook's database schemas. A released migration is never edited.
+
+#![doc(hidden)]
+
+pub static SQLITE: sqlx::migrate::Migrator = sqlx::migrate!("./sqlite");
