@@ -14,6 +14,10 @@ mod modules;
 mod samples;
 mod store;
 
+/// The system's allocator hands each day's buffers back to the kernel, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

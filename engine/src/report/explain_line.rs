@@ -56,6 +56,8 @@ pub struct TermRow {
     pub reason: String,
     pub count: u64,
     pub quantity: Option<String>,
+    /// For a share: this rule's quantity, and its weight, over all the targets.
+    pub of_all: Option<(String, String)>,
     pub rate: Option<String>,
     pub amount: Option<String>,
 }
@@ -88,6 +90,8 @@ pub struct LineTracer<'a> {
     /// How many evaluations and records to list.
     limit: usize,
     terms: BTreeMap<TermKey, Term>,
+    /// By the rule of an allocate step, its quantity and weight over all the targets.
+    totals: BTreeMap<String, (i128, i128)>,
     evaluations: Vec<EvaluationRow>,
     ids: BTreeSet<String>,
     records: BTreeMap<String, (usize, Tally)>,
@@ -96,8 +100,8 @@ pub struct LineTracer<'a> {
 impl<'a> LineTracer<'a> {
     pub fn new(plan: &'a Plan<'a>, run: &'a Run, line: &'a Line, limit: usize) -> Self {
         let step = plan.program.steps.iter().find(|step| step.spec.name == line.step);
-        let (terms, evaluations, ids, records) = Default::default();
-        Self { plan, run, line, step, limit, terms, evaluations, ids, records }
+        let (terms, totals, evaluations, ids, records) = Default::default();
+        Self { plan, run, line, step, limit, terms, totals, evaluations, ids, records }
     }
 
     fn holds(&self, cost_center: &str, sku: &str, dimensions: &str) -> bool {
@@ -150,7 +154,7 @@ impl<'a> LineTracer<'a> {
                 .to_string(),
             }),
             evaluation_count: self.terms.values().map(|term| term.count).sum(),
-            terms: term_rows(self.terms),
+            terms: term_rows(self.terms, &self.totals),
             evaluations: self.evaluations,
             record_count: self.ids.len(),
             records: records.into_iter().map(|(_, tally)| tally.finish()).collect(),
@@ -197,6 +201,11 @@ impl Witness for LineTracer<'_> {
     }
 
     fn evaluation(&mut self, evaluation: &Evaluation<'_>) {
+        for charge in evaluation.charges.iter().filter(|_| evaluation.step.stage == Stage::Allocate)
+        {
+            let all = self.totals.entry(evaluation.rule.name.clone()).or_default();
+            *all = (all.0 + charge.quantity, all.1 + charge.amount);
+        }
         if evaluation.on.payer != self.line.cost_center || evaluation.line_rule() != self.line.rule
         {
             return;
@@ -243,7 +252,10 @@ impl Witness for LineTracer<'_> {
     }
 }
 
-fn term_rows(terms: BTreeMap<TermKey, Term>) -> Vec<TermRow> {
+fn term_rows(
+    terms: BTreeMap<TermKey, Term>,
+    totals: &BTreeMap<String, (i128, i128)>,
+) -> Vec<TermRow> {
     let (few, mut merged) = (terms.len() <= MOST_TERMS, BTreeMap::<TermKey, Term>::new());
     for ((outcome, rule, reason, rate), term) in terms {
         let sum = merged.entry((outcome, rule, reason, rate.filter(|_| few))).or_default();
@@ -265,6 +277,7 @@ fn term_rows(terms: BTreeMap<TermKey, Term>) -> Vec<TermRow> {
         let mean = || amount.checked_div(quantity).map(Decimal::scaled);
         let rate = rate.filter(gives_amount).or_else(mean).and_then(number);
         TermRow {
+            of_all: totals.get(&rule).and_then(|all| number(all.0).zip(number(all.1))),
             rule,
             outcome,
             reason,

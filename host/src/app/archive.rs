@@ -70,7 +70,7 @@ impl Archive for Recording<'_> {
 
     fn keep(&self, day: &Day, totals: &DayTotals, responses: Vec<Blob>) -> EngineResult<()> {
         let packed = Blob::pack(&totals.encode())?;
-        self.app.write(|db| {
+        self.app.store.stage(self.app.tenant, |db| {
             responses
                 .iter()
                 .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;

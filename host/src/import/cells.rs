@@ -109,7 +109,11 @@ pub fn fraction(text: &str) -> Cell<(i128, i128)> {
         Some((above, below)) => match (above.trim().parse::<u32>(), below.trim().parse::<u32>()) {
             (Ok(above), Ok(below)) if above <= below && below > 0 => (above.into(), below.into()),
             _ => {
-                return Err(fault(text, "is not a fraction from 0 to 1", "write it as 0.25 or 1/7"));
+                return Err(fault(
+                    text,
+                    "is not a fraction from 0 to 1",
+                    "write it as 0.25 or 1/7",
+                ));
             }
         },
         None => {

@@ -33,6 +33,7 @@ impl Store {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            .page_size(16 << 10)
             .busy_timeout(Duration::from_secs(300));
         let connect = || async {
             let pool = SqlitePoolOptions::new().max_connections(16).test_before_acquire(false);
@@ -73,7 +74,13 @@ impl Store {
 
     /// All of `work` is stored, or none of it. No other writer runs meanwhile.
     pub fn write<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        self.transact("BEGIN IMMEDIATE", tenant, work)
+        self.transact("PRAGMA synchronous = FULL; BEGIN IMMEDIATE", tenant, work)
+    }
+
+    /// Like `write`, without waiting for the disk. A power cut may undo it, unless a later `write`
+    /// has returned, so it suits what nothing refers to yet.
+    pub fn stage<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        self.transact("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE", tenant, work)
     }
 
     fn transact<T>(

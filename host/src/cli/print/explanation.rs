@@ -120,6 +120,16 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
         Some(share) => {
             page.section("Its weight");
             terms(explanation, "#Weight", page);
+            for term in &explanation.terms {
+                if let Some((quantity, weight)) = &term.of_all {
+                    let (own, all) = (figure(&or_blank(&term.quantity)), figure(quantity));
+                    page.line(format!(
+                        "  By {} it has {own} of everyone's {all}, which together weigh {}.",
+                        term.rule,
+                        figure(weight)
+                    ));
+                }
+            }
             let [shared, weight, total] =
                 [&share.shared, &explanation.exact, &share.total_weight].map(|text| figure(text));
             page.section("Its share");

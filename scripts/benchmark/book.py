@@ -1,0 +1,90 @@
+"""Writes the benchmark's book. All of its data is made up, from a fixed seed."""
+
+import random
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+PERIOD = "2026-04"
+HOURS = 30 * 24
+TEAMS = 500
+UNITS = 20
+# By pool: each SKU's price, and the discount on spot.
+PRICES = {
+    "gpu": ({"H100": "2.85", "A100": "1.64", "L40S": "0.97", "T4": "0.31"}, "0.6"),
+    "support": ({"H100": "0.21", "A100": "0.17", "L40S": "0.09", "T4": "0.04"}, "0.25"),
+}
+HEADER = (
+    "id,start,end,sku,cost_center,gpu_count,gpu_fraction,class,"
+    "utilization,energy_kwh,workload,cluster\n"
+)
+
+
+@dataclass
+class Job:
+    """A workload that reports one record an hour until it ends."""
+
+    name: str
+    shape: str
+    cluster: str
+    ends: int
+
+
+def new_job(dice: random.Random, hour: int) -> Job:
+    fraction = dice.choice(["1", "1", "0.5", "0.25", "0.125"])
+    count = dice.choice([1, 1, 2, 4, 8]) if fraction == "1" else 1
+    sku = dice.choice(["H100", "A100", "L40S", "T4"])
+    kind = "spot" if dice.random() < 0.3 else "on-demand"
+    return Job(
+        name=f"job-{dice.getrandbits(32):08x}",
+        shape=f"{sku},team-{dice.randrange(TEAMS):03},{count},{fraction},{kind}",
+        cluster=dice.choice(["east", "west"]),
+        ends=hour + dice.randint(1, 48),
+    )
+
+
+def write_usage(path: Path, records: int) -> None:
+    dice = random.Random(1)
+    start = datetime(2026, 4, 1, tzinfo=UTC)
+    times = [f"{start + timedelta(hours=hour):%Y-%m-%dT%H:%M:%SZ}" for hour in range(HOURS + 1)]
+    jobs = [new_job(dice, 0) for _ in range(-(-records // HOURS))]
+    with path.open("w") as out:
+        out.write(HEADER)
+        for hour in range(HOURS):
+            jobs = [job if job.ends > hour else new_job(dice, hour) for job in jobs]
+            due = records * (hour + 1) // HOURS - records * hour // HOURS
+            out.writelines(
+                f"{job.name}-{hour:03},{times[hour]},{times[hour + 1]},{job.shape},"
+                f"0.{dice.randrange(100):02},0.{dice.randrange(1000):03},{job.name},{job.cluster}\n"
+                for job in jobs[:due]
+            )
+
+
+def step(name: str, policy: str, pool: str, rest: str = "") -> str:
+    return f'[[step]]\nname = "{name}"\npolicy = "{policy}"\npool = "{pool}"\n{rest}\n'
+
+
+def rules() -> str:
+    text = (
+        'tenant = "bench"\ncurrency = "USD"\ntimezone = "UTC"\n[inputs]\nusage = ["usage.csv"]\n'
+        'costs = ["costs.csv"]\ndrivers = ["drivers.csv"]\n[cost_centers]\ncompany = {}\n'
+    )
+    text += "".join(f'unit-{unit:02} = {{ parent = "company" }}\n' for unit in range(UNITS))
+    text += "".join(f'team-{n:03} = {{ parent = "unit-{n % UNITS:02}" }}\n' for n in range(TEAMS))
+    for pool, (prices, discount) in PRICES.items():
+        rates = ", ".join(f'{{ sku = "{sku}", price = {price} }}' for sku, price in prices.items())
+        text += step(f"{pool}-rate", "rate-card", pool, f"params = {{ rates = [{rates}] }}")
+        text += step(f"{pool}-spot", "spot-discount", pool, f"params = {{ discount = {discount} }}")
+    commitment = 'for = "company"\nparams = { sku = "H100", gpus = 300, price = 1.9 }'
+    text += step("commitment", "commit-discount", "gpu", commitment)
+    text += step("idle", "activity-based", "gpu", "params = { drivers = { gpu_hours = 1 } }")
+    return text + step("staff", "headcount-split", "staff")
+
+
+def write(folder: Path, records: int) -> None:
+    write_usage(folder / "usage.csv", records)
+    (folder / "book.toml").write_text(rules())
+    costs = f"period,pool,amount\n{PERIOD},gpu,{records * 2}\n{PERIOD},staff,250000\n"
+    (folder / "costs.csv").write_text(costs)
+    heads = "".join(f"headcount,team-{n:03},{3 + n % 17},{PERIOD}\n" for n in range(TEAMS))
+    (folder / "drivers.csv").write_text("driver,cost_center,value,period\n" + heads)

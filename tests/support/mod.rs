@@ -1,0 +1,237 @@
+//! A book in a temporary folder, and the binary run on it.
+
+pub mod modules;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use chargebook_sdk::Decimal;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+/// A book's first lines, with usage from any file in `usage/`.
+pub const HEAD: &str =
+    "tenant = \"acme\"\ncurrency = \"USD\"\ntimezone = \"UTC\"\n[inputs]\nusage = [\"usage/*\"]\n";
+/// The cost centers `a` and `b`, and any SKU at 2.00.
+pub const FLAT: &str = r#"
+[cost_centers]
+a = {}
+b = {}
+[[step]]
+name = "gpu"
+policy = "rate-card"
+pool = "gpu"
+params = { rates = [{ sku = "*", price = "2.00" }] }
+"#;
+pub const COLUMNS: &str = "id,start,end,sku,cost_center\n";
+
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    }
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A row of `COLUMNS`: one H100 for some hours from the start of 2026-01-05.
+pub fn row(id: &str, hours: u32, cost_center: &str) -> String {
+    format!(
+        "{id},2026-01-05T00:00:00Z,2026-01-{:02}T{:02}:00:00Z,H100,{cost_center}\n",
+        5 + hours / 24,
+        hours % 24
+    )
+}
+
+pub fn number(value: &Value) -> Decimal {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).parse().unwrap()
+}
+
+pub struct TestBook {
+    home: tempfile::TempDir,
+}
+
+impl TestBook {
+    pub fn empty() -> Self {
+        let book = Self { home: tempfile::tempdir().unwrap() };
+        std::fs::create_dir(book.path("")).unwrap();
+        book
+    }
+
+    /// `rules` follows `HEAD`, so it may start with more inputs.
+    pub fn new(rules: &str, usage: &str) -> Self {
+        let book = Self::empty();
+        book.write("book.toml", format!("{HEAD}{rules}")).write("usage/usage.csv", usage);
+        book
+    }
+
+    /// A book of `FLAT` with these rows of `COLUMNS`.
+    pub fn flat(rows: &[String]) -> Self {
+        Self::new(FLAT, &format!("{COLUMNS}{}", rows.concat()))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join("book").join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn edit(&self, name: &str, from: &str, to: &str) -> &Self {
+        assert!(self.read(name).contains(from), "{name} has no {from}");
+        self.write(name, self.read(name).replace(from, to))
+    }
+
+    /// The binary, in the book's folder. `line` is split as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chargebook"));
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.path(""))
+            .env_remove("CHARGEBOOK_DB");
+        command
+            .env("CHARGEBOOK_CACHE", env!("CARGO_TARGET_TMPDIR"))
+            .env("CHARGEBOOK_KEYS", self.home.path().join("keys"));
+        command
+            .env("CHARGEBOOK_ACTOR", "tester")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Outcome {
+        self.pipe(line, "")
+    }
+
+    pub fn pipe(&self, line: &str, input: &str) -> Outcome {
+        let mut child = self.command(line).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        Outcome::of(child.wait_with_output().unwrap())
+    }
+
+    /// The JSON of a command that must end with status 0.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("--format json {line}")).exits(0).json()
+    }
+
+    /// The total of January's draft, which must have no blockers.
+    #[track_caller]
+    pub fn total(&self) -> String {
+        self.json("run 2026-01")["total"].as_str().unwrap().to_owned()
+    }
+
+    /// Runs SQL on the store, as someone with access to its file could.
+    pub fn sql(&self, sql: &str) -> Result<Vec<i64>, sqlx::Error> {
+        use sqlx::ConnectOptions;
+        let options =
+            sqlx::sqlite::SqliteConnectOptions::new().filename(self.path(".chargebook/store.db"));
+        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(
+            async {
+                let mut connection = options.connect().await?;
+                let rows =
+                    sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await;
+                sqlx::Connection::close(connection).await.and(rows)
+            },
+        )
+    }
+
+    pub fn count(&self, table: &str) -> i64 {
+        self.sql(&format!("SELECT count(*) FROM {table}")).unwrap()[0]
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(output: std::process::Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says<S: AsRef<str>>(self, phrases: &[S]) -> Self {
+        let said = format!("{}{}", self.stdout, self.stderr);
+        for phrase in phrases.iter().map(AsRef::as_ref) {
+            assert!(
+                said.to_lowercase().contains(&phrase.to_lowercase()),
+                "{phrase:?} is not in:\n{said}"
+            );
+        }
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// The sums of those lines by cost center, leaving out any that is zero.
+pub fn bills<'a>(lines: impl IntoIterator<Item = &'a Value>) -> BTreeMap<String, Decimal> {
+    let mut bills: BTreeMap<String, Decimal> = BTreeMap::new();
+    for line in lines {
+        *bills.entry(line["cost_center"].as_str().unwrap().to_owned()).or_default() +=
+            number(&line["amount"]);
+    }
+    bills.retain(|_, amount| !amount.is_zero());
+    bills
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// No money is made or lost: among the lines, the cost centers, or in any pool.
+#[track_caller]
+pub fn assert_conserved(statement: &Value) {
+    let (lines, pools) = (items(&statement["lines"]), items(&statement["pools"]));
+    let sum = |rows: &[Value], key: &str| rows.iter().map(|row| number(&row[key])).sum::<Decimal>();
+    assert_eq!(sum(lines, "amount"), number(&statement["total"]));
+    let listed = items(&statement["cost_centers"])
+        .iter()
+        .map(|center| (center["name"].as_str().unwrap().to_owned(), number(&center["amount"])));
+    assert_eq!(
+        listed.filter(|(_, amount)| !amount.is_zero()).collect::<BTreeMap<_, _>>(),
+        bills(lines)
+    );
+    assert_eq!(sum(pools, "transferred"), Decimal::ZERO);
+    for pool in pools {
+        let own =
+            lines.iter().filter(|line| line["corrects"].is_null() && line["pool"] == pool["name"]);
+        assert_eq!(
+            own.map(|line| number(&line["amount"])).sum::<Decimal>(),
+            number(&pool["charged"])
+        );
+        assert_eq!(
+            number(&pool["cost"]) + number(&pool["transferred"]),
+            number(&pool["charged"]) + number(&pool["residual"])
+        );
+    }
+}

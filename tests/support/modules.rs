@@ -1,0 +1,106 @@
+//! Modules written by hand, for what the SDK would never let a policy do.
+
+use chargebook_sdk::abi::Writer;
+use serde_json::{Value, json};
+
+pub const ONE: i128 = 1_000_000_000_000;
+/// Where a module's canned response lies.
+const RESPONSE: usize = 1024;
+
+#[derive(Clone)]
+pub struct Module {
+    pub manifest: Value,
+    /// More fields of the module, in the text format.
+    pub fields: String,
+    /// Instructions that run before an evaluation is answered.
+    pub before: String,
+    pub response: Vec<u8>,
+}
+
+/// A response of one applied verdict with one charge, after `more` has added to it.
+pub fn charging([quantity, rate, amount]: [i128; 3], more: impl FnOnce(&mut Writer)) -> Vec<u8> {
+    let mut out = verdicts(&[1], &[0], &[1]);
+    out.column("charge.quantity", [quantity]);
+    out.column("charge.rate", [rate]);
+    out.column("charge.amount", [amount]);
+    more(&mut out);
+    out.finish()
+}
+
+pub fn verdicts(outcomes: &[u8], reasons: &[u8], charges: &[u8]) -> Writer {
+    let mut out = Writer::default();
+    out.bytes("verdict.outcome", outcomes);
+    out.bytes("verdict.reason", reasons);
+    out.bytes("verdict.charges", charges);
+    out
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("\\{byte:02x}")).collect()
+}
+
+impl Module {
+    /// It charges 5.00 in each call that has one input.
+    pub fn new(stage: &str) -> Self {
+        let on = match stage {
+            "price" => "slice",
+            "adjust" => "bucket",
+            _ => "target",
+        };
+        let mut manifest = json!({
+            "abi": 1, "name": "by-hand", "version": "1", "stage": stage, "reads": [],
+            "rules": [{"name": "fee", "on": on, "unit": "calls"}], "reasons": ["always"],
+        });
+        if stage == "adjust" {
+            manifest["grain"] = "period".into();
+        }
+        Self {
+            manifest,
+            fields: String::new(),
+            before: String::new(),
+            response: charging([ONE, 5 * ONE, 5 * ONE], |_| {}),
+        }
+    }
+
+    pub fn doing(self, before: &str) -> Self {
+        Self { before: before.to_owned(), ..self }
+    }
+
+    pub fn with(self, fields: &str) -> Self {
+        Self { fields: fields.to_owned(), ..self }
+    }
+
+    pub fn answering(self, response: Vec<u8>) -> Self {
+        Self { response, ..self }
+    }
+
+    pub fn declaring(mut self, key: &str, value: Value) -> Self {
+        self.manifest[key] = value;
+        self
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let Self { fields, before, .. } = self;
+        let (setup, response, manifest) = (
+            Writer::default().finish(),
+            quoted(&self.response),
+            quoted(self.manifest.to_string().as_bytes()),
+        );
+        let (place, setup_length, setup) =
+            (RESPONSE << 32 | self.response.len(), setup.len(), quoted(&setup));
+        // Only a setup request has as few as four columns.
+        wat::parse_str(format!(
+            r#"(module {fields}
+              (memory (export "memory") 4)
+              (data (i32.const 0) "{setup}") (data (i32.const {RESPONSE}) "{response}")
+              (func (export "chargebook_alloc") (param i32) (result i32) i32.const 65536)
+              (func (export "chargebook_call") (param $request i32) (param i32) (result i64)
+                (if (i32.le_u (i32.load offset=12 (local.get $request)) (i32.const 4))
+                  (then (return (i64.const {setup_length}))))
+                {before}
+                i64.const {place})
+              (@custom "chargebook.manifest" "{manifest}"))"#
+        ))
+        .unwrap()
+    }
+}
