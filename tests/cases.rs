@@ -100,6 +100,11 @@ fn core() {
 }
 
 #[test]
+fn close() {
+    run_folder("close");
+}
+
+#[test]
 fn edges() {
     run_folder("edges");
 }

@@ -8,7 +8,7 @@ fn the_demo_needs_nothing_and_each_thing_it_suggests_works() {
     let shown = folder.run("demo").exits(0).says(&["made-up", "No blockers"]).stdout;
     let suggested: Vec<&str> =
         shown.lines().filter_map(|line| Some(line.rsplit_once("chargebook ")?.1)).collect();
-    assert_eq!(suggested.len(), 5, "{shown}");
+    assert_eq!(suggested.len(), 8, "{shown}");
     suggested.into_iter().for_each(|command| _ = folder.run(command).exits(0));
     let statement = folder.json("demo");
     assert_conserved(&statement);

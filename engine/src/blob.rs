@@ -100,11 +100,18 @@ impl Blob {
 
     /// The plain bytes, once they are shown to have this blob's hash.
     pub fn unpack(&self) -> Result<Vec<u8>> {
+        self.unpack_within(MAX_BLOB_BYTES)
+    }
+
+    pub fn unpack_within(&self, limit: usize) -> Result<Vec<u8>> {
         let corrupt = |cause: &str| Error::Corrupt(format!("blob {} {cause}", self.hash));
         let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok().flatten();
         let size = size.ok_or_else(|| corrupt("is not a zstd frame that states its size"))?;
-        if size > MAX_BLOB_BYTES as u64 {
-            return Err(corrupt("unpacks past the limit of 1 GiB"));
+        if size > limit as u64 {
+            return Err(corrupt(&format!("unpacks past its limit of {} MiB", limit >> 20)));
+        }
+        if zstd::zstd_safe::find_frame_compressed_size(&self.packed) != Ok(self.packed.len()) {
+            return Err(corrupt("is not one whole zstd frame"));
         }
         let plain = zstd::bulk::decompress(&self.packed, size as usize)
             .map_err(|cause| corrupt(&format!("does not unpack: {cause}")))?;

@@ -110,7 +110,32 @@ pub struct Posting {
     pub line: Option<String>,
 }
 
+impl Account {
+    fn named(name: &str) -> Option<Self> {
+        match name.split_once(':')? {
+            ("cost-center", name) => Some(Self::CostCenter(name.to_owned())),
+            ("pool", name) => Some(Self::Pool(name.to_owned())),
+            ("clearing", "costs") => Some(Self::CostClearing),
+            ("clearing", "entries") => Some(Self::EntryClearing),
+            _ => None,
+        }
+    }
+}
+
 impl Posting {
+    /// From its stored form, in which the amount is in minor units.
+    pub fn stored([debit, credit, amount, memo, line]: [String; 5]) -> Option<Self> {
+        let amount =
+            Money::of_minor(amount.parse().ok()?).filter(|amount| *amount > Money::ZERO)?;
+        Self::new(
+            Account::named(&debit)?,
+            Account::named(&credit)?,
+            amount,
+            memo,
+            Some(line).filter(|line| !line.is_empty()),
+        )
+    }
+
     /// A negative amount swaps the sides, and nothing is posted for none.
     fn new(
         debit: Account,
@@ -131,6 +156,31 @@ impl Posting {
             memo,
             line,
         })
+    }
+}
+
+/// A posting in the ledger.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Posted {
+    /// The leaf of the close or restatement, and the posting's place among those that it made.
+    pub leaf: u64,
+    pub number: u64,
+    pub posted_in: Period,
+    pub for_period: Period,
+    pub posting: Posting,
+}
+
+impl Posted {
+    pub fn all(
+        leaf: u64,
+        posted_in: Period,
+        for_period: Period,
+        movements: &Movements,
+    ) -> Vec<Self> {
+        let postings = movements.postings(for_period).into_iter().zip(1..);
+        postings
+            .map(|(posting, number)| Self { leaf, number, posted_in, for_period, posting })
+            .collect()
     }
 }
 

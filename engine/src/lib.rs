@@ -6,6 +6,7 @@
 #![deny(clippy::arithmetic_side_effects)]
 
 pub mod blob;
+pub mod bundle;
 pub mod calendar;
 pub mod codec;
 mod error;
@@ -14,6 +15,7 @@ pub mod ledger;
 pub mod log;
 pub mod money;
 pub mod program;
+pub mod replay;
 pub mod report;
 pub mod rules;
 pub mod run;

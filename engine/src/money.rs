@@ -12,11 +12,15 @@ use crate::{Error, Result, canonical};
 pub struct Money(i128);
 
 encoded_as! {
-    Money as i128: |money: Money| money.0, |minor: i128| (minor.abs() <= 10i128.pow(27)).then_some(Money(minor));
+    Money as i128: Money::minor, Money::of_minor;
 }
 
 impl Money {
     pub const ZERO: Self = Self(0);
+
+    pub(crate) fn of_minor(minor: i128) -> Option<Self> {
+        (minor.unsigned_abs() <= 10u128.pow(27)).then_some(Self(minor))
+    }
 
     pub const fn minor(self) -> i128 {
         self.0

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+const DAMAGED: &str = "the store is damaged: ";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +75,19 @@ impl Error {
     }
 
     pub fn corrupt(cause: impl fmt::Display) -> Self {
-        Self::new(format!("the store is damaged: {cause}"), "restore it from a backup")
+        Self::new(format!("{DAMAGED}{cause}"), "restore it from a backup")
+    }
+
+    /// The same error, where what was being read is a bundle and not the store.
+    pub fn blaming_bundle(mut self, file: &str) -> Self {
+        for problem in &mut self.problems {
+            if let Some(cause) = problem.cause.strip_prefix(DAMAGED) {
+                let remedy = "do not rely on it: ask for a fresh copy, and if that fails too, ask the tenant why";
+                *problem = Problem::new(format!("the bundle does not verify: {cause}"), remedy)
+                    .in_file(file);
+            }
+        }
+        self
     }
 }
 

@@ -1,4 +1,4 @@
-//! Folders that only this user can enter, and reading a file no larger than a limit.
+//! What is asked of the operating system: private folders, bounded reads and random bytes.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
@@ -29,6 +29,14 @@ pub fn check_own(metadata: &std::fs::Metadata, forbidden: u32) -> io::Result<()>
 #[cfg(not(unix))]
 pub fn check_own(_: &std::fs::Metadata, _: u32) -> io::Result<()> {
     Ok(())
+}
+
+pub fn random<const N: usize>() -> crate::error::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    let failed = |error| {
+        crate::error::Error::new(format!("the system gave no random bytes: {error}"), "try again")
+    };
+    getrandom::fill(&mut bytes).map_err(failed).map(|()| bytes)
 }
 
 pub fn read_at_most(path: &Path, limit_bytes: usize) -> io::Result<Vec<u8>> {

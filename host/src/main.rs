@@ -9,9 +9,12 @@ mod cli;
 mod error;
 mod files;
 mod import;
+mod keys;
 mod modules;
 
 mod samples;
+#[cfg(test)]
+mod simulation;
 mod store;
 
 /// The system's allocator hands each day's buffers back to the kernel, and faults them in again.

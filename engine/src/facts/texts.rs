@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-use crate::codec::{Canonical, get_many, get_text, put_text};
+use crate::codec::{Canonical, Document, get_many, get_text, put_text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Texts {
@@ -157,6 +157,11 @@ impl TextColumn {
         column.cells.truncate(used);
         column
     }
+}
+
+/// Stored by itself, it is the source of each of a day's records.
+impl Document for TextColumn {
+    const TAG: &'static str = "chargebook/origins/1";
 }
 
 /// The dictionary, then the cells up to the last that is not empty.

@@ -1,8 +1,13 @@
 //! The leaves of the log.
 
+use std::collections::BTreeMap;
+
 use crate::blob::Hash;
+use crate::calendar::Period;
 use crate::canonical;
 use crate::codec::{Canonical, get_text, put_text};
+use crate::facts::Entry;
+use crate::run::{Blocker, BlockerKind, SourceTotal};
 
 canonical! {
     pub struct Leaf as "chargebook/leaf/1" {
@@ -26,6 +31,8 @@ canonical! {
         pub added: u64,
         pub repeated: u64,
         pub amended: u64,
+        /// If any was amended: instants between which the old and the new versions lie.
+        pub touches: Option<(i64, i64)>,
         /// What was stored: the records that the amendments withdrew, then the new ones.
         pub segments: Vec<Hash>,
     }
@@ -37,12 +44,50 @@ canonical! {
 
     pub struct RecordsVoid {
         pub ids: Vec<String>,
+        pub touches: Option<(i64, i64)>,
         pub segments: Vec<Hash>,
     }
 
     pub struct SourceVoid {
         pub source: String,
         pub records: u64,
+        pub touches: Option<(i64, i64)>,
+    }
+
+    pub struct ManualEntry {
+        pub period: Period,
+        pub entry: Entry,
+    }
+
+    pub struct KeyChange {
+        /// The new public key.
+        pub key: String,
+        /// The old key's signature, unless this is the first.
+        pub endorsement: Option<String>,
+    }
+
+    /// A close or a restatement.
+    pub struct Closing {
+        pub period: Period,
+        pub posted_in: Period,
+        /// The size of the log when its facts were read.
+        pub facts_at: u64,
+        /// Whether a restatement was made under other rules than the period last had.
+        pub repriced: bool,
+        pub digest: Hash,
+        pub run: Hash,
+        /// The movements that it posted.
+        pub posted: Hash,
+        pub carry: Hash,
+        /// Blockers that come from other periods, and so are not in the run.
+        pub other_blockers: Vec<Blocker>,
+        pub accepted: Vec<Acceptance>,
+        pub sources: BTreeMap<String, SourceTotal>,
+    }
+
+    pub struct Acceptance {
+        pub kind: BlockerKind,
+        pub reason: String,
     }
 }
 
@@ -86,4 +131,27 @@ events! {
     Sheet(SheetLoad) = "sheet",
     VoidRecords(RecordsVoid) = "void-records",
     VoidSource(SourceVoid) = "void-source",
+    Entry(ManualEntry) = "entry",
+    Key(KeyChange) = "key",
+    Close(Closing) = "close",
+    Restate(Closing) = "restate",
+}
+
+impl Event {
+    pub fn closing(&self) -> Option<&Closing> {
+        match self {
+            Self::Close(closing) | Self::Restate(closing) => Some(closing),
+            _ => None,
+        }
+    }
+
+    /// For an amendment or a void: instants between which the usage that it changed lies.
+    pub fn touches(&self) -> Option<(i64, i64)> {
+        match self {
+            Self::Usage(UsageLoad { touches, .. })
+            | Self::VoidRecords(RecordsVoid { touches, .. })
+            | Self::VoidSource(SourceVoid { touches, .. }) => *touches,
+            _ => None,
+        }
+    }
 }

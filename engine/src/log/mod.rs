@@ -1,5 +1,15 @@
-//! A tenant's log: everything that was done to its rules, facts and ledger, in order.
+//! A tenant's log: everything that was done to its rules, facts and ledger, in order, as an
+//! RFC 6962 Merkle tree with signed checkpoints.
 
+mod checkpoint;
+mod history;
 mod leaf;
+pub mod merkle;
 
-pub use self::leaf::{Event, Leaf, RecordsVoid, RulesChange, SheetLoad, SourceVoid, UsageLoad};
+pub(crate) use self::checkpoint::from_base64;
+pub use self::checkpoint::{Checkpoint, Signer, Verifier, base64};
+pub use self::history::History;
+pub use self::leaf::{
+    Acceptance, Closing, Event, KeyChange, Leaf, ManualEntry, RecordsVoid, RulesChange, SheetLoad,
+    SourceVoid, UsageLoad,
+};

@@ -24,6 +24,9 @@ pub struct LineExplanation {
     pub currency: String,
     /// `None` for a manual entry.
     pub step: Option<StepRow>,
+    /// If it was asked for as a correction. The line is then as it stood after that, or as it last
+    /// stood if the correction removed it.
+    pub correction: Option<CorrectionRow>,
     /// The reason that was given for a manual entry.
     pub entry_reason: Option<String>,
     /// The line's evaluations, added up by rule, reason and rate.
@@ -35,6 +38,14 @@ pub struct LineExplanation {
     pub evaluations: Vec<EvaluationRow>,
     pub record_count: usize,
     pub records: Vec<UsageRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CorrectionRow {
+    pub corrects: crate::calendar::Period,
+    /// The sum of the line's corrections in the period that was asked about.
+    pub amount: String,
+    pub reasons: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -139,6 +150,7 @@ impl<'a> LineTracer<'a> {
             line: LineRow::new(line, self.run.period(), currency, &self.run.spellings),
             currency: currency.code.clone(),
             step: self.step.map(StepRow::new),
+            correction: None,
             entry_reason: entry
                 .filter(|_| self.step.is_none())
                 .and_then(|entry| Some(self.plan.facts.entries.get(entry)?.reason.clone())),

@@ -9,9 +9,10 @@ use serde::Serialize;
 use crate::blob::Hash;
 use crate::calendar::Period;
 use crate::ledger::{Line, Movements, PoolTotal};
+use crate::log::Acceptance;
 use crate::money::{Currency, Money};
 use crate::rules::{Rules, Tree};
-use crate::run::{Blocker, Run};
+use crate::run::{Blocker, BlockerKind, Run};
 use crate::words::suggest;
 use crate::{Error, Result};
 
@@ -48,6 +49,10 @@ pub struct Statement {
     #[serde(skip)]
     pub all_pools: PoolRow,
     pub blockers: Vec<Blocker>,
+    pub accepted: Vec<AcceptedRow>,
+    /// The period in which a restatement posted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub posted_in: Option<Period>,
     pub records: u64,
     pub evaluations: u64,
     pub digest: Hash,
@@ -89,6 +94,20 @@ pub struct PoolRow {
     pub residual: String,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct AcceptedRow {
+    pub kind: BlockerKind,
+    pub message: String,
+    pub reason: String,
+}
+
+impl AcceptedRow {
+    pub(crate) fn of(blocker: &Blocker, accepted: &[Acceptance]) -> Option<Self> {
+        let reason = accepted.iter().find(|accepted| accepted.kind == blocker.kind)?.reason.clone();
+        Some(Self { kind: blocker.kind, message: blocker.message.clone(), reason })
+    }
+}
+
 pub(super) fn stated(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
@@ -118,7 +137,7 @@ impl LineRow {
 }
 
 impl PoolRow {
-    fn new(name: &str, total: PoolTotal, currency: &Currency) -> Self {
+    pub(crate) fn new(name: &str, total: PoolTotal, currency: &Currency) -> Self {
         let [cost, transferred, charged, residual] =
             [total.cost, total.transferred, total.charged, total.residual]
                 .map(|amount| currency.format(amount));
@@ -127,6 +146,17 @@ impl PoolRow {
 }
 
 impl Statement {
+    /// With the blockers that come from other periods too, and those that are accepted set apart.
+    #[must_use]
+    pub fn with_blockers(mut self, others: &[Blocker], accepted: &[Acceptance]) -> Self {
+        self.blockers.extend_from_slice(others);
+        self.blockers.sort_by_key(|blocker| blocker.kind);
+        self.accepted =
+            self.blockers.iter().filter_map(|blocker| AcceptedRow::of(blocker, accepted)).collect();
+        self.blockers.retain(|blocker| AcceptedRow::of(blocker, accepted).is_none());
+        self
+    }
+
     /// With `only`, it holds that cost center and all below it, and nothing about any other.
     pub fn new(
         rules: &Rules,
@@ -193,6 +223,8 @@ impl Statement {
                 currency,
             ),
             blockers: run.blockers.clone(),
+            accepted: Vec::new(),
+            posted_in: None,
             records: run.records(),
             evaluations: run.evaluations(),
             digest: run.digest(),

@@ -28,6 +28,7 @@ canonical! {
     pub struct DayTotals as "chargebook/day/1" {
         /// The hash of the day's canonical usage.
         pub usage: Hash,
+        pub origins: Hash,
         pub calls: Vec<Call>,
         /// Whether every step ran to its end. Only such a day can be reused.
         pub whole: bool,
@@ -127,6 +128,7 @@ pub(super) fn compute(
     find_overlaps(day, &usage.records, &mut output.findings);
     let totals = DayTotals {
         usage: usage.records.hash(),
+        origins: usage.sources.hash(),
         calls: output.calls,
         whole,
         sums: compact(output.sums),

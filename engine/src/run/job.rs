@@ -33,7 +33,8 @@ pub trait Archive: Sync {
     fn failed(&self, _: Place, _request: &[u8]) {}
 }
 
-pub type Recorded<'a> = dyn Fn(Place) -> Result<Option<Vec<u8>>> + Sync + 'a;
+/// Gives the response to a call, if there is one. It is shown the request.
+pub type Recorded<'a> = dyn Fn(Place, &[u8]) -> Result<Option<Vec<u8>>> + Sync + 'a;
 
 #[derive(Clone, Copy)]
 pub enum Answers<'a> {
@@ -80,9 +81,8 @@ impl<'a> Job<'a> {
         let step = &self.plan.program.steps[place.step];
         let verdicts = inputs.verdicts(step);
         let bytes = match self.answers {
-            Answers::Recorded(recorded) => {
-                recorded(place)?.ok_or_else(|| Fault("has no recorded response".to_owned()))
-            }
+            Answers::Recorded(recorded) => recorded(place, request)?
+                .ok_or_else(|| Fault("has no recorded response".to_owned())),
             _ => step.policy.call(request, limits::response_bytes(verdicts))?.map(|reply| {
                 tracing::trace!(
                     step = step.spec.name,

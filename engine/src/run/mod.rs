@@ -11,6 +11,7 @@ mod plan;
 mod record;
 mod sharing;
 mod survey;
+mod trail;
 mod usage_drivers;
 mod witness;
 
@@ -29,6 +30,7 @@ pub use self::record::{
     Blocker, BlockerKind, Call, ENGINE_VERSION, Place, Run, Sharing, SourceTotal,
 };
 pub use self::sharing::{CREDIT_RULE, SHARE_RULE};
+pub use self::trail::{Blobs, Compiler, Trail};
 use self::usage_drivers::Drivers;
 pub use self::witness::{Evaluation, Input, Seen, SliceView, Witness};
 use crate::Result;
@@ -43,11 +45,6 @@ impl Job<'_> {
     /// The run, and the responses that belong to no one day.
     pub fn compute(&self) -> Result<(Run, Vec<Blob>)> {
         self.sandbox.work(|| self.finish(&self.days()?))
-    }
-
-    /// Computes one day alone, for its witness.
-    pub fn compute_day(&self, day: &Day) -> Result<DayTotals> {
-        self.sandbox.work(|| Ok(day::compute(self, day, &Default::default())?.0))
     }
 
     /// Each thread takes the next day, so no more days are in memory than there are threads.
@@ -131,6 +128,7 @@ impl Job<'_> {
             calendar: plan.calendar.clone(),
             facts: plan.facts.hash(),
             usage: days.iter().map(|(_, totals)| totals.usage).collect(),
+            origins: days.iter().map(|(_, totals)| totals.origins).collect(),
             setups: setups.collect::<Result<_>>()?,
             calls,
             spellings: spellings

@@ -95,6 +95,8 @@ canonical! {
         pub sharings: Vec<Sharing>,
         pub carry: Carry,
         pub blockers: Vec<Blocker>,
+        /// For each day, where its records came from.
+        pub origins: Vec<Hash>,
         pub sources: BTreeMap<String, SourceTotal>,
         /// How users spell the SKUs, by their lower case.
         pub spellings: BTreeMap<String, String>,

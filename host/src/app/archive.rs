@@ -1,16 +1,15 @@
 //! The store, as a computation sees it.
 
-use std::sync::{Mutex, PoisonError};
-
 use chargebook_engine::Result as EngineResult;
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::calendar::{Day, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::DayUsage;
-use chargebook_engine::run::{Archive, DayTotals, Place};
+use chargebook_engine::run::{Archive, DayTotals};
 
 use super::App;
 use super::basis::Segments;
+use super::compute::Lease;
 use crate::store::Keep;
 
 /// Gives usage, and keeps nothing.
@@ -35,8 +34,7 @@ pub struct Recording<'a> {
     pub plan_key: Hash,
     /// Whether a day that is stored need not be computed again.
     pub reuse: bool,
-    /// The first request on which a policy failed.
-    pub failure: Mutex<Option<(Place, Vec<u8>)>>,
+    pub lease: &'a Lease<'a>,
 }
 
 impl Recording<'_> {
@@ -71,6 +69,7 @@ impl Archive for Recording<'_> {
     fn keep(&self, day: &Day, totals: &DayTotals, responses: Vec<Blob>) -> EngineResult<()> {
         let packed = Blob::pack(&totals.encode())?;
         self.app.store.stage(self.app.tenant, |db| {
+            self.lease.renew(db)?;
             responses
                 .iter()
                 .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
@@ -79,12 +78,5 @@ impl Archive for Recording<'_> {
         })?;
         self.app.listener.advance(1);
         Ok(())
-    }
-
-    fn failed(&self, place: Place, request: &[u8]) {
-        let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        if failure.as_ref().is_none_or(|(first, _)| place < *first) {
-            *failure = Some((place, request.to_vec()));
-        }
     }
 }

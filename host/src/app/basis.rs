@@ -7,6 +7,7 @@ use chargebook_engine::calendar::{Calendar, Day};
 use chargebook_engine::canonical;
 use chargebook_engine::codec::{Canonical, Document};
 use chargebook_engine::facts::{DayUsage, Facts, Sheet, Usage};
+use chargebook_engine::log::Event;
 use chargebook_engine::program::Program;
 use chargebook_engine::run::Blocker;
 use chargebook_sdk::abi::fold;
@@ -30,6 +31,8 @@ canonical! {
         pub facts: Hash,
         /// For each day, the hash of its list of segments, and that of its canonical usage.
         pub days: Vec<(Hash, Hash)>,
+        /// Where its days are kept for the next draft.
+        pub day_keys: Vec<Hash>,
         /// Blockers that come from other periods, and so are not the run's own.
         pub blockers: Vec<Blocker>,
     }
@@ -60,7 +63,21 @@ impl Snapshot {
             .map(|hash| db.document(hash))
             .collect::<Result<Vec<Sheet>>>()?;
         let tables: BTreeSet<&str> = needs.tables.iter().map(String::as_str).collect();
-        let facts = Facts::of(needs.calendar.period, &sheets, &tables);
+        let period = needs.calendar.period;
+        let mut facts = Facts::of(period, &sheets, &tables);
+        for leaf in db.leaves_of("entry", log_size)? {
+            if let Event::Entry(manual) = leaf.event
+                && manual.period == period
+            {
+                facts.entries.push(manual.entry);
+            }
+        }
+        let window = period.window(needs.window_months).start..period;
+        for earlier in
+            db.closings(log_size)?.latest().filter(|latest| window.contains(&latest.closing.period))
+        {
+            facts.earlier.push(db.document(earlier.closing.carry)?);
+        }
         Ok(Self {
             log_size,
             segments: Segments::read(db, &needs.calendar, log_size)?,

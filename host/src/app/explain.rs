@@ -1,15 +1,19 @@
 //! `explain`: from a line down to usage, or from a record up to lines.
 
+use std::collections::BTreeSet;
+
 use chargebook_engine::calendar::Period;
-use chargebook_engine::ledger::Line;
-use chargebook_engine::report::{LineExplanation, LineTracer, RecordExplanation, RecordTracer};
-use chargebook_engine::run::{Plan, Run, Witness};
+use chargebook_engine::ledger::{Line, Movements};
+use chargebook_engine::report::{
+    CorrectionRow, LineExplanation, LineTracer, RecordExplanation, RecordTracer, Statement, Status,
+};
+use chargebook_engine::run::Run;
 use chargebook_engine::words::{excerpt, list};
 use serde::Serialize;
 
-use super::App;
-use super::stored::nothing_stored;
+use super::{App, Audit, View};
 use crate::error::{Error, Result};
+use crate::store::NOW;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Question<'a> {
@@ -25,65 +29,116 @@ pub enum Explanation {
     Record(Box<RecordExplanation>),
 }
 
+fn starting_with<'a>(movements: &'a Movements, period: Period, start: &str) -> Vec<&'a Line> {
+    let start = start.trim().to_lowercase();
+    movements.lines.iter().filter(|line| line.id(period).starts_with(&start)).collect()
+}
+
 impl App<'_> {
     /// `limit` is how many evaluations and records to list.
     pub fn explain(
         &self,
         period: Period,
+        view: View,
         question: Question<'_>,
         limit: usize,
     ) -> Result<Explanation> {
-        let stored =
-            self.read(|db| db.draft(period)?.map_or_else(|| Err(nothing_stored(db, period)?), Ok))?;
-        let opened = self.open(stored)?;
-        answer(&opened.plan()?, &opened.run, question, limit, |witness| {
-            self.walk(&opened, Some(witness))
-        })
+        let audit = self.audit(period, view)?;
+        match question {
+            Question::Line(id)
+                if starting_with(&audit.trail.run.movements, period, id).is_empty() =>
+            {
+                self.explain_correction(period, id, limit)?
+                    .map_or_else(|| audit.explain(question, limit), Ok)
+            }
+            _ => audit.explain(question, limit),
+        }
+    }
+
+    /// A correction is explained by the line that it corrects.
+    fn explain_correction(
+        &self,
+        period: Period,
+        id: &str,
+        limit: usize,
+    ) -> Result<Option<Explanation>> {
+        let (closings, mut found) = (self.read(|db| db.closings(NOW))?, Vec::new());
+        for stored in closings.posted_in(period) {
+            let posted: Movements = self.read(|db| db.document(stored.closing.posted))?;
+            found.extend(
+                starting_with(&posted, stored.closing.period, id)
+                    .into_iter()
+                    .map(|line| (stored, line.id(stored.closing.period), line.amount)),
+            );
+        }
+        let ids: BTreeSet<&String> = found.iter().map(|(_, id, _)| id).collect();
+        let (Some((last, id, _)), 1) = (found.last(), ids.len()) else { return Ok(None) };
+        let corrects = last.closing.period;
+        for stored in
+            closings.of(corrects).rev().filter(|stored| stored.leaf.index <= last.leaf.index)
+        {
+            let run: Run = self.read(|db| db.document(stored.closing.run))?;
+            if let [line] = starting_with(&run.movements, corrects, id)[..] {
+                let audit = self.open(stored.stored_run())?;
+                let amount = audit
+                    .trail
+                    .program
+                    .rules
+                    .currency
+                    .format(found.iter().map(|(.., amount)| *amount).sum());
+                let correction = Some(CorrectionRow {
+                    corrects,
+                    amount,
+                    reasons: found.iter().map(|(stored, ..)| stored.leaf.reason.clone()).collect(),
+                });
+                return Ok(Some(Explanation::Line(Box::new(LineExplanation {
+                    correction,
+                    ..audit.explain_line(line, limit)?
+                }))));
+            }
+        }
+        Ok(None)
     }
 }
 
-/// `walk` goes through the run again for a witness.
-pub(super) fn answer(
-    plan: &Plan<'_>,
-    run: &Run,
-    question: Question<'_>,
-    limit: usize,
-    walk: impl FnOnce(&mut dyn Witness) -> Result<()>,
-) -> Result<Explanation> {
-    match question {
-        Question::Line(id) => {
-            let mut tracer = LineTracer::new(plan, run, find_line(run, id)?, limit);
-            walk(&mut tracer)?;
-            Ok(Explanation::Line(Box::new(tracer.finish())))
-        }
-        Question::Record(id) => {
-            let mut tracer = RecordTracer::new(id.trim(), limit);
-            walk(&mut tracer)?;
-            let remedy = "check the id and the month; a record that was voided, or loaded after the last run, is not in it";
-            let missing = || {
-                Error::new(format!("{} has no record `{}`", run.period(), excerpt(id, 100)), remedy)
-            };
-            Ok(Explanation::Record(Box::new(tracer.finish().ok_or_else(missing)?)))
+impl Audit<'_> {
+    pub fn explain(&self, question: Question<'_>, limit: usize) -> Result<Explanation> {
+        let period = self.trail.run.period();
+        match question {
+            Question::Line(id) => match starting_with(&self.trail.run.movements, period, id)[..] {
+                [line] => Ok(Explanation::Line(Box::new(self.explain_line(line, limit)?))),
+                [] => Err(Error::new(
+                    format!("{period} has no line `{}`", excerpt(id, 40)),
+                    "`explain` with no --line lists the lines and their ids",
+                )),
+                ref lines => Err(Error::new(
+                    format!(
+                        "several lines start with `{id}`: {}",
+                        list(lines.iter().map(|line| line.id(period)))
+                    ),
+                    "give more of the id",
+                )),
+            },
+            Question::Record(id) => {
+                let mut tracer = RecordTracer::new(id.trim(), limit);
+                self.walk(Some(&mut tracer))?;
+                let remedy = "check the id and the month; a record that was voided, or loaded after this run, is not in it";
+                let missing =
+                    || Error::new(format!("{period} has no record `{}`", excerpt(id, 100)), remedy);
+                Ok(Explanation::Record(Box::new(tracer.finish().ok_or_else(missing)?)))
+            }
         }
     }
-}
 
-fn find_line<'a>(run: &'a Run, id: &str) -> Result<&'a Line> {
-    let (period, start) = (run.period(), id.trim().to_lowercase());
-    let found: Vec<&Line> =
-        run.movements.lines.iter().filter(|line| line.id(period).starts_with(&start)).collect();
-    match found[..] {
-        [line] => Ok(line),
-        [] => Err(Error::new(
-            format!("{period} has no line `{}`", excerpt(id, 40)),
-            format!("`chargebook statement {period}` lists the lines and their ids"),
-        )),
-        _ => Err(Error::new(
-            format!(
-                "several lines start with `{start}`: {}",
-                list(found.iter().map(|line| line.id(period)))
-            ),
-            "give more of the id",
-        )),
+    fn explain_line(&self, line: &Line, limit: usize) -> Result<LineExplanation> {
+        let plan = self.trail.plan()?;
+        let mut tracer = LineTracer::new(&plan, &self.trail.run, line, limit);
+        self.walk(Some(&mut tracer)).map(|()| tracer.finish())
+    }
+
+    /// The run's own lines.
+    pub fn statement(&self, view: View) -> Result<Statement> {
+        let status = if view == View::Closed { Status::Closed } else { Status::Corrected };
+        Ok(Statement::new(&self.trail.program.rules, &self.trail.run, status, &[], None)?)
     }
 }

@@ -139,3 +139,8 @@ pub fn by_day(records: &[Held]) -> Vec<Usage> {
     }
     days.into_values().collect()
 }
+
+/// The first and last instants of some extents.
+pub fn covering<'a>(extents: impl Iterator<Item = &'a std::ops::Range<i64>>) -> Option<(i64, i64)> {
+    extents.map(|extent| (extent.start, extent.end)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}

@@ -12,7 +12,7 @@ use chargebook_engine::log::{Event, UsageLoad};
 use chargebook_engine::words::excerpt;
 use serde::Serialize;
 
-use super::histories::{Held, History, Indexed, Shelf, by_day, histories};
+use super::histories::{Held, History, Indexed, Shelf, by_day, covering, histories};
 use crate::error::{Problem, Result};
 use crate::import::usage::Batch;
 use crate::import::{Packed, Piece, Report};
@@ -139,12 +139,21 @@ pub fn take_in(
     ids.dedup();
     db.index_ids(first_segment, ids)?;
     batch.spellings.iter().try_for_each(|(sku, spelling)| db.add_spelling(sku, spelling))?;
-    for ((intake, (source, file)), segments) in intakes.iter().zip(batch.files).zip(stored) {
+    for (place, ((intake, (source, file)), segments)) in
+        intakes.iter().zip(batch.files).zip(stored).enumerate()
+    {
         let Intake { added, repeated, amended, .. } = *intake;
+        let pieces = replaced
+            .iter()
+            .map(|(piece, _)| piece)
+            .chain(&batch.pieces)
+            .take_while(|_| amended > 0 || manner.restore);
+        let touches =
+            covering(pieces.filter(|piece| piece.file == place).map(|piece| &piece.extent));
         let reason = if amended > 0 || manner.restore { manner.reason } else { "" };
         db.append(
             Author { actor, reason },
-            Event::Usage(UsageLoad { source, file, added, repeated, amended, segments }),
+            Event::Usage(UsageLoad { source, file, added, repeated, amended, touches, segments }),
         )?;
     }
     Ok(intakes)

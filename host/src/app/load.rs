@@ -8,6 +8,7 @@ use chargebook_engine::codec::Document;
 use chargebook_engine::facts::Sheet;
 use chargebook_engine::log::{Event, RulesChange, SheetLoad};
 use chargebook_engine::program::Program;
+use chargebook_engine::rules::Rules;
 use chargebook_engine::words::count;
 
 use super::{App, Manner};
@@ -17,10 +18,28 @@ use crate::import::sheets::SheetFiles;
 use crate::import::usage::UsageFile;
 use crate::import::{Report, Settings};
 use crate::modules::standard;
-use crate::store::{Db, Keep, Source};
+use crate::store::{Db, Keep, NOW, SegmentKind, Source};
 
 /// The source of the book's costs, drivers, capacity and tables.
 pub const BOOK_SOURCE: &str = "(book)";
+
+/// The ledger is in one currency and one calendar, from its first close on.
+pub(super) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
+    let Some(latest) = db.latest_rules()? else { return Ok(()) };
+    let (fixed, new): (Rules, _) = (db.document(latest)?, &book.rules);
+    let settings = [
+        ("currency", fixed.currency != new.currency, &fixed.currency.code),
+        ("timezone", fixed.timezone != new.timezone, &fixed.timezone),
+    ];
+    match settings.into_iter().find(|(_, differs, _)| *differs) {
+        Some((key, _, value)) if db.closings(NOW)?.first_open().is_some() => Err(book.mistake(
+            key,
+            format!("it was fixed as {value} at the first close"),
+            "change it back, or start a new tenant",
+        )),
+        _ => Ok(()),
+    }
+}
 
 impl App<'_> {
     /// Checks the book's rules, with standard policies at the modules that the tenant has pinned.
@@ -46,6 +65,8 @@ impl App<'_> {
         let (program, inputs, settings) =
             (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
         let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
+        self.read(|db| check_fixed(db, book))?;
+        let reason = if manner.amend { "" } else { manner.reason };
         let sheet_files = SheetFiles::open(&inputs)?;
         let sheet_source =
             Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
@@ -60,9 +81,10 @@ impl App<'_> {
         self.conclude(&mut report)?;
         let (intakes, log_size) = self.write(|db| {
             db.enrol()?;
-            self.store_rules(db, &program)?;
+            check_fixed(db, book)?;
+            self.store_rules(db, &program, reason)?;
             if let Some(sheet) = sheet {
-                self.store_sheet(db, BOOK_SOURCE, sheet)?;
+                self.store_sheet(db, BOOK_SOURCE, sheet, reason)?;
                 db.set_source(BOOK_SOURCE, sheet_source)?;
             }
             for name in unchanged.iter().filter(|name| !known[*name].in_book) {
@@ -105,11 +127,10 @@ impl App<'_> {
         if gone.is_empty() {
             return Ok(());
         }
-        let segments =
-            self.read(|db| db.segments(&(calendar.start()..calendar.end), i64::MAX as u64))?;
+        let segments = self.read(|db| db.segments(&(calendar.start()..calendar.end), NOW))?;
         let billed: std::collections::BTreeSet<&String> = segments
             .iter()
-            .filter(|segment| segment.kind == crate::store::SegmentKind::Usage)
+            .filter(|segment| segment.kind == SegmentKind::Usage)
             .map(|segment| &segment.source)
             .collect();
         for name in gone.into_iter().filter(|name| billed.contains(name)) {
@@ -130,7 +151,12 @@ impl App<'_> {
         db.put_document(&program.rules, Keep::Input).map(drop)
     }
 
-    pub(super) fn store_rules(&self, db: &mut Db<'_>, program: &Program) -> Result<()> {
+    pub(super) fn store_rules(
+        &self,
+        db: &mut Db<'_>,
+        program: &Program,
+        reason: &str,
+    ) -> Result<()> {
         if db.latest_rules()? == Some(program.hash) {
             return Ok(());
         }
@@ -139,12 +165,13 @@ impl App<'_> {
             program.rules.steps.iter().filter(|step| standard::module(&step.policy).is_some());
         let pins: BTreeMap<_, _> = standard.map(|step| (&step.policy, step.module)).collect();
         pins.into_iter().try_for_each(|(policy, module)| db.pin(policy, module))?;
-        let seq = db.append(self.because(""), Event::Rules(RulesChange { rules: program.hash }))?;
+        let seq =
+            db.append(self.because(reason), Event::Rules(RulesChange { rules: program.hash }))?;
         db.add_rules(seq, program.hash)
     }
 
-    fn store_sheet(&self, db: &mut Db<'_>, source: &str, new: Sheet) -> Result<()> {
-        let latest = db.sheets(i64::MAX as u64)?.get(source).copied();
+    fn store_sheet(&self, db: &mut Db<'_>, source: &str, new: Sheet, reason: &str) -> Result<()> {
+        let latest = db.sheets(NOW)?.get(source).copied();
         let sheet = latest
             .map(|hash| db.document::<Sheet>(hash))
             .transpose()?
@@ -155,7 +182,7 @@ impl App<'_> {
         }
         let sheet = db.put_document(&sheet, Keep::Input)?;
         let seq = db.append(
-            self.because(""),
+            self.because(reason),
             Event::Sheet(SheetLoad { source: source.to_owned(), sheet }),
         )?;
         db.add_sheet(seq, source, sheet)

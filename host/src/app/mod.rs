@@ -1,22 +1,42 @@
 //! The use cases. The command line only parses, calls one of these, and prints.
 
 mod archive;
+mod audit;
 mod basis;
+mod bundle;
+mod close;
+mod compute;
+mod entry;
 mod explain;
+mod gc;
 mod histories;
 mod ingest;
 mod intake;
+mod late;
+mod ledger;
 mod load;
+mod posting;
+mod restate;
 mod run;
+mod signing;
 mod statement;
-mod stored;
+mod verify;
 mod void;
 
+pub use self::audit::Audit;
+pub use self::close::Closed;
 pub use self::explain::{Explanation, Question};
+pub use self::gc::Collected;
 pub use self::ingest::Ingested;
 pub use self::intake::Manner;
+pub use self::posting::Consent;
+pub use self::restate::Pricing;
+pub use self::signing::Proof;
+pub use self::statement::View;
+pub use self::verify::Verified;
 pub use self::void::Voided;
 use crate::error::Result;
+use crate::keys::Keys;
 use crate::modules::Runtime;
 use crate::store::{Author, Db, Store};
 
@@ -38,6 +58,7 @@ pub enum Amount {
 pub struct App<'a> {
     pub store: &'a Store,
     pub runtime: &'a Runtime,
+    pub keys: &'a Keys,
     pub listener: &'a dyn Listener,
     pub tenant: &'a str,
     pub actor: &'a str,

@@ -1,19 +1,92 @@
 //! `statement`: what is stored for a period.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{Statement, Status};
+use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
+use chargebook_engine::words::list;
 
 use super::App;
-use super::stored::nothing_stored;
-use crate::error::Result;
+use super::basis::Basis;
+use crate::error::{Error, Result};
+use crate::store::{Closings, Db, NOW, StoredClosing, StoredRun};
+
+/// Which run of a closed period is meant. An open period has only its latest draft.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    Closed,
+    /// Its latest restatement, if it has one.
+    Corrected,
+}
+
+impl View {
+    pub(super) fn pick<T>(self, mut closings: impl DoubleEndedIterator<Item = T>) -> Option<T> {
+        if self == Self::Closed { closings.next() } else { closings.next_back() }
+    }
+}
+
+/// The run to show, and its closing unless it is a draft.
+pub(super) fn find<'a>(
+    db: &mut Db<'_>,
+    closings: &'a Closings,
+    period: Period,
+    view: View,
+) -> Result<(StoredRun, Option<&'a StoredClosing>)> {
+    if let Some(stored) = view.pick(closings.of(period)) {
+        return Ok((stored.stored_run(), Some(stored)));
+    }
+    if let Some(draft) = db.draft(period)? {
+        return Ok((draft, None));
+    }
+    let others = db.draft_periods()?;
+    let others = if others.is_empty() {
+        String::new()
+    } else {
+        format!("; there are drafts of {}", list(others.iter().rev().map(Period::to_string)))
+    };
+    Err(Error::new(
+        format!("{period} has not been run"),
+        format!("compute it with `chargebook run {period}`{others}"),
+    ))
+}
+
+/// What restatements have posted into the period.
+pub(super) fn corrections(
+    db: &mut Db<'_>,
+    closings: &Closings,
+    period: Period,
+) -> Result<Vec<Correction>> {
+    let correction = |StoredClosing { closing, .. }: &StoredClosing| {
+        let mut spellings = db.spellings()?;
+        spellings.extend(db.document::<Run>(closing.run)?.spellings);
+        Ok(Correction {
+            corrects: closing.period,
+            movements: db.document(closing.posted)?,
+            spellings,
+        })
+    };
+    closings.posted_in(period).map(correction).collect()
+}
 
 impl App<'_> {
-    pub fn statement(&self, period: Period, cost_center: Option<&str>) -> Result<Statement> {
+    /// As corrected, a period has its own lines alone: what it owes, wherever that was posted.
+    pub fn statement(
+        &self,
+        period: Period,
+        view: View,
+        cost_center: Option<&str>,
+    ) -> Result<Statement> {
         self.read(|db| {
-            let Some(stored) = db.draft(period)? else { return Err(nothing_stored(db, period)?) };
-            let run: Run = db.document(stored.run)?;
-            Ok(Statement::new(&db.document(run.rules)?, &run, Status::Draft, &[], cost_center)?)
+            let closings = db.closings(NOW)?;
+            let (stored, closing) = find(db, &closings, period, view)?;
+            let (run, basis): (Run, Basis) = (db.document(stored.run)?, db.document(stored.basis)?);
+            let (status, corrections) = match (closing, view) {
+                (None, _) => (Status::Draft, corrections(db, &closings, period)?),
+                (Some(_), View::Closed) => (Status::Closed, corrections(db, &closings, period)?),
+                (Some(_), View::Corrected) => (Status::Corrected, Vec::new()),
+            };
+            let accepted = closing.map_or(&[][..], |stored| &stored.closing.accepted);
+            Ok(Statement::new(&db.document(run.rules)?, &run, status, &corrections, cost_center)?
+                .with_blockers(&basis.blockers, accepted))
         })
     }
 }

@@ -7,7 +7,7 @@ use chargebook_engine::words::{excerpt, suggest};
 use serde::Serialize;
 
 use super::App;
-use super::histories::{Held, Shelf, by_day, histories};
+use super::histories::{Held, Shelf, by_day, covering, histories};
 use super::load::BOOK_SOURCE;
 use crate::error::{Error, Problem, Result};
 use crate::store::{IdEntry, Keep, Segment, SegmentKind, Source, id_hash};
@@ -66,9 +66,15 @@ impl App<'_> {
             }
             entries.sort_unstable();
             db.index_ids(first_segment, entries)?;
+            let extents: Vec<_> =
+                standing.iter().map(|held| held.among.records.extent(held.row)).collect();
+            let touches = covering(extents.iter());
             let ids =
                 standing.iter().map(|held| held.among.records.id(held.row).to_owned()).collect();
-            db.append(self.because(reason), Event::VoidRecords(RecordsVoid { ids, segments }))?;
+            db.append(
+                self.because(reason),
+                Event::VoidRecords(RecordsVoid { ids, touches, segments }),
+            )?;
             Ok(Voided { voided: standing.len() as u64 })
         })
     }
@@ -92,10 +98,12 @@ impl App<'_> {
             if source.void {
                 return Ok(Voided { voided: 0 });
             }
-            let records = db.segments_of(name)?.iter().map(|segment| segment.records).sum();
+            let segments = db.segments_of(name)?;
+            let records = segments.iter().map(|segment| segment.records).sum();
+            let touches = covering(segments.iter().map(|segment| &segment.extent));
             let seq = db.append(
                 self.because(reason),
-                Event::VoidSource(SourceVoid { source: name.clone(), records }),
+                Event::VoidSource(SourceVoid { source: name.clone(), records, touches }),
             )?;
             db.add_source_void(seq, name)?;
             db.set_source(name, Source { void: true, ..*source })?;

@@ -62,6 +62,28 @@ impl Book {
         Ok(Self { folder: folder.to_owned(), document, rules })
     }
 
+    /// Other rules for the tenant of `book`, from a file of any name.
+    pub fn open_file(path: &Path, book: &Self) -> Result<Self> {
+        let other = Self::of(
+            path.parent().unwrap_or(path),
+            Document::read(path, &path.display().to_string())?,
+        )?;
+        if other.rules.tenant != book.rules.tenant {
+            return Err(other.mistake(
+                "tenant",
+                format!("it is not this book's tenant, `{}`", book.rules.tenant),
+                "name rules of the same tenant",
+            ));
+        }
+        Ok(other)
+    }
+
+    /// A refusal that points at one of the file's first keys.
+    pub fn mistake(&self, key: &str, cause: String, remedy: &str) -> Error {
+        let root = &self.document.root;
+        self.document.problem(root.get(key).unwrap_or(root).mistake(cause, remedy)).into()
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }

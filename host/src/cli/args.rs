@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
+use chargebook_engine::run::{BlockerKind, Outcome};
+use chargebook_sdk::Decimal;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::app::Manner;
+use crate::app::{Manner, View};
 
 /// Chargeback for shared GPU clusters.
 #[derive(Parser)]
@@ -67,6 +70,8 @@ pub enum Command {
     Statement {
         #[command(flatten)]
         month: Month,
+        #[command(flatten)]
+        view: Corrected,
         /// Only this cost center and all below it
         #[arg(long, value_name = "NAME")]
         cost_center: Option<String>,
@@ -77,6 +82,60 @@ pub enum Command {
     Ingest(Ingest),
     /// Withdraw usage, by id or by source
     Void(Void),
+    /// Compute a period afresh, then post and sign it
+    Close(Close),
+    /// Compute a closed period from today's facts, and post the differences
+    Restate(Restate),
+    /// Make a manual entry in an open period
+    Entry(ManualEntry),
+    /// Print the postings of a period
+    Journal {
+        #[command(flatten)]
+        month: Month,
+    },
+    /// Print the trial balance
+    #[command(visible_alias = "trial-balance")]
+    Balance {
+        /// Leave out what was posted in later periods
+        #[arg(value_parser = period)]
+        period: Option<Period>,
+    },
+    /// Print who changed what, when and why
+    Log,
+    /// List a period's rule evaluations
+    Evaluations(Evaluations),
+    /// Write all that an auditor needs of a closed period
+    Bundle {
+        #[command(flatten)]
+        month: Month,
+        /// The zip file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Compute a bundle again and compare it, with no book, database or network
+    Replay(Replay),
+    /// Print the log's public key
+    Key(Key),
+    /// Print the latest signed checkpoint, to be filed outside the system
+    Checkpoint,
+    /// Print an RFC 6962 proof against the latest checkpoint
+    Proof {
+        /// Prove that this leaf is in the log
+        #[arg(
+            long,
+            value_name = "INDEX",
+            required_unless_present = "since",
+            conflicts_with = "since"
+        )]
+        leaf: Option<u64>,
+        /// Prove that the log extends the checkpoint in this file
+        #[arg(long, value_name = "CHECKPOINT")]
+        since: Option<PathBuf>,
+    },
+    /// Check the store's hashes, log, ledger and lines
+    Verify,
+    /// Drop what only superseded drafts needed
+    Gc,
     /// Build and inspect policies
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -129,7 +188,7 @@ impl Amend {
 #[derive(Args)]
 pub struct Explain {
     #[command(flatten)]
-    pub month: Month,
+    pub trail: Trail,
     /// A line's id, or its start. With neither this nor --record, the lines are listed
     #[arg(long, value_name = "ID", conflicts_with = "record")]
     pub line: Option<String>,
@@ -170,6 +229,159 @@ pub struct Void {
     /// Why, for the log
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     pub reason: String,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Corrected {
+    /// A closed period as its latest restatement has it, and not as it closed
+    #[arg(long)]
+    corrected: bool,
+}
+
+impl Corrected {
+    pub fn get(self) -> View {
+        if self.corrected { View::Corrected } else { View::Closed }
+    }
+}
+
+/// Which run to look into.
+#[derive(Args)]
+pub struct Trail {
+    /// A calendar month, such as 2026-01
+    #[arg(value_parser = period, required_unless_present = "bundle")]
+    pub period: Option<Period>,
+    /// Read this bundle, and not the store
+    #[arg(long, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
+    #[command(flatten)]
+    pub view: Corrected,
+}
+
+impl Trail {
+    pub fn stored_period(&self) -> crate::error::Result<Period> {
+        self.period.ok_or_else(|| {
+            crate::error::Error::new("no period is given", "name one, such as 2026-01")
+        })
+    }
+}
+
+fn acceptable(text: &str) -> Result<BlockerKind, String> {
+    let kinds = BlockerKind::ALL.iter().filter(|kind| kind.is_acceptable()).map(|kind| kind.name());
+    let kind = BlockerKind::named(&text.replace('-', "_")).filter(|kind| kind.is_acceptable());
+    kind.ok_or_else(|| {
+        format!("only these can be accepted: {}", kinds.collect::<Vec<_>>().join(", "))
+    })
+}
+
+#[derive(Args)]
+pub struct Close {
+    #[command(flatten)]
+    pub month: Month,
+    /// Close in spite of this kind of blocker. It is recorded, with the reason
+    #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',', requires = "reason")]
+    pub accept: Vec<BlockerKind>,
+    /// Close only if the period still has the digest of the draft that was reviewed
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<Hash>,
+    #[command(flatten)]
+    pub amend: Amend,
+}
+
+#[derive(Args)]
+pub struct Restate {
+    #[command(flatten)]
+    pub month: Month,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+    /// Use today's rules, and not those that the period last had
+    #[arg(long)]
+    pub reprice: bool,
+    /// Reprice under the rules in this file
+    #[arg(long, value_name = "FILE")]
+    pub rules: Option<PathBuf>,
+    /// Post in spite of this kind of blocker, besides those accepted before
+    #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',')]
+    pub accept: Vec<BlockerKind>,
+    /// Replace stored records whose ids come with other content
+    #[arg(long)]
+    pub amend: bool,
+}
+
+#[derive(Args)]
+pub struct ManualEntry {
+    #[command(flatten)]
+    pub month: Month,
+    /// Who is charged: a cost center, or pool:NAME
+    #[arg(long, value_name = "ACCOUNT")]
+    pub debit: String,
+    /// Who is relieved: a cost center, or pool:NAME
+    #[arg(long, value_name = "ACCOUNT")]
+    pub credit: String,
+    /// How much, in the book's currency
+    #[arg(long, allow_negative_numbers = true)]
+    pub amount: Decimal,
+    /// Why, for the log and the explanation
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+}
+
+#[derive(Args)]
+pub struct Evaluations {
+    #[command(flatten)]
+    pub trail: Trail,
+    /// Only this step's
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Only this rule's
+    #[arg(long, value_name = "NAME")]
+    pub rule: Option<String>,
+    /// Only this cost center's own
+    #[arg(long, value_name = "NAME")]
+    pub cost_center: Option<String>,
+    /// Only this SKU's
+    #[arg(long, value_name = "NAME")]
+    pub sku: Option<String>,
+    /// Only those on this usage record
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// Only those that add up to this line
+    #[arg(long, value_name = "ID")]
+    pub line: Option<String>,
+    /// Only those that are applied, skipped or unrated
+    #[arg(long, value_parser = |name: &str| Outcome::named(name).ok_or("it is not applied, skipped or unrated"))]
+    pub outcome: Option<Outcome>,
+    /// Draw this many of them at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub sample: Option<u32>,
+    /// The same seed draws the same sample
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sample")]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A bundle
+    pub file: PathBuf,
+    /// The tenant's public key, or a file of them. Without it the signer is not checked
+    #[arg(long, value_name = "KEY")]
+    pub key: Vec<String>,
+    /// A file with a checkpoint that was filed earlier, to prove that the log only grew since
+    #[arg(long, value_name = "CHECKPOINT")]
+    pub since: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Key {
+    /// First make a new key, which the old one signs for
+    #[arg(long)]
+    pub rotate: bool,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason, requires = "rotate")]
+    pub reason: Option<String>,
+    /// Every key that the log has had, the oldest first
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Subcommand)]

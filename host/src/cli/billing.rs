@@ -1,13 +1,13 @@
-//! `run`, `statement` and `explain`.
+//! `run` and `statement`.
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::report::Statement;
 
 use super::Ending;
-use super::args::{Amend, Explain};
-use super::print::{Lines, Summary};
+use super::args::Amend;
+use super::print::Summary;
 use super::session::{Missing, Session};
-use crate::app::Question;
+use crate::app::View;
 use crate::book::Book;
 use crate::error::Result;
 
@@ -28,25 +28,9 @@ pub fn run(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Endin
 pub fn statement(
     session: &Session<'_>,
     period: Period,
+    view: View,
     cost_center: Option<&str>,
 ) -> Result<Ending> {
-    let statement = session.app(Missing::Refuse, |app| app.statement(period, cost_center))?;
+    let statement = session.app(Missing::Refuse, |app| app.statement(period, view, cost_center))?;
     session.print(&statement).map(|()| ending(&statement))
-}
-
-pub fn explain(session: &Session<'_>, explain: &Explain) -> Result<()> {
-    let (period, limit) =
-        (explain.month.period, if explain.all { usize::MAX } else { explain.limit });
-    match explain
-        .line
-        .as_deref()
-        .map(Question::Line)
-        .or(explain.record.as_deref().map(Question::Record))
-    {
-        Some(question) => session
-            .print(&session.app(Missing::Refuse, |app| app.explain(period, question, limit))?),
-        None => {
-            session.print(&Lines(&session.app(Missing::Refuse, |app| app.statement(period, None))?))
-        }
-    }
 }

@@ -1,7 +1,9 @@
 //! The command line: parse, call one use case, print.
 
 mod args;
+mod auditing;
 mod billing;
+mod closing;
 mod facts;
 mod policy;
 mod print;
@@ -41,13 +43,30 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
     match command {
         Command::Demo { dir } => return starting::demo(session, dir),
         Command::Run { month, amend } => return billing::run(session, month.period, &amend),
-        Command::Statement { month, cost_center } => {
-            return billing::statement(session, month.period, cost_center.as_deref());
+        Command::Statement { month, view, cost_center } => {
+            return billing::statement(session, month.period, view.get(), cost_center.as_deref());
         }
+        Command::Close(close) => return closing::close(session, &close),
+        Command::Restate(restate) => return closing::restate(session, &restate),
         Command::Init { dir } => starting::init(session, dir),
-        Command::Explain(explain) => billing::explain(session, &explain),
         Command::Ingest(ingest) => facts::ingest(session, &ingest),
         Command::Void(void) => facts::void(session, &void),
+        Command::Entry(entry) => closing::entry(session, entry),
+        Command::Journal { month } => session.show(|app| app.journal(month.period)),
+        Command::Balance { period } => session.show(|app| app.trial_balance(period)),
+        Command::Log => session.show(|app| app.log()),
+        Command::Explain(explain) => auditing::explain(session, &explain),
+        Command::Evaluations(evaluations) => auditing::evaluations(session, evaluations),
+        Command::Bundle { month, output } => auditing::bundle(session, month.period, &output),
+        Command::Replay(replay) => auditing::replay(session, &replay),
+        Command::Key(key) => auditing::key(session, &key),
+        Command::Checkpoint => session.show(|app| app.checkpoint().map(print::Signed::from)),
+        Command::Proof { leaf, since } => {
+            let since = since.map(|path| auditing::filed_checkpoint(session, &path)).transpose()?;
+            session.show(|app| app.proof(leaf, since.as_ref()))
+        }
+        Command::Verify => session.show(|app| app.verify()),
+        Command::Gc => session.show(|app| app.gc()),
         Command::Policy(command) => policy::dispatch(session, command),
         Command::CompileModule { frugal } => crate::modules::compiler::as_child(frugal),
     }

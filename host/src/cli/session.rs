@@ -7,6 +7,7 @@ use super::print::{Printable, print};
 use super::terminal::Terminal;
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::keys::Keys;
 use crate::modules::Runtime;
 use crate::store::Store;
 
@@ -70,10 +71,16 @@ impl Session<'_> {
         work(&App {
             store: &store,
             runtime: &runtime,
+            keys: &Keys::from_environment(),
             listener: self.terminal,
             tenant: &tenant,
             actor: &actor,
         })
+    }
+
+    /// Prints what a use case makes of a store that must be there.
+    pub fn show<T: Printable>(&self, work: impl FnOnce(&App<'_>) -> Result<T>) -> Result<()> {
+        self.print(&self.app(Missing::Refuse, work)?)
     }
 
     pub fn print(&self, result: &impl Printable) -> Result<()> {

@@ -74,7 +74,7 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
     samples::write_demo(&session.options.book)?;
     let statement =
         billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?;
-    let command = session.command();
+    let (command, program) = (session.command(), in_folder(&session, ".".into()).command());
     let line =
         statement.lines.iter().find(|line| line.cost_center == "vision" && line.step == "gpu-time");
     let suggestions = Suggestions(vec![
@@ -85,6 +85,9 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
                 .unwrap_or_default(),
         ),
         ("Follow one job", format!("{command} explain {PERIOD} --record job-00001")),
+        ("Close the month", format!("{command} close {PERIOD}")),
+        ("Bundle it for an auditor", format!("{command} bundle {PERIOD} -o demo.zip")),
+        ("Replay it offline", format!("{program} replay demo.zip")),
         (
             "Change a price",
             format!(
@@ -92,10 +95,7 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
                 session.options.book.join("book.toml").display()
             ),
         ),
-        (
-            "Start your own book",
-            format!("{} init my-book", in_folder(&session, ".".into()).command()),
-        ),
+        ("Start your own book", format!("{} init my-book", program)),
     ]);
     if session.options.format == Format::Table {
         session.print(&suggestions)?;

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::program::Program;
+use chargebook_engine::run::Compiler;
 use chargebook_engine::sandbox::{self, Admitted, Policy, Sandbox};
 use rayon::prelude::*;
 
@@ -35,14 +36,8 @@ impl Runtime {
     /// Checks a book's rules. A standard policy is the module that `pinned` has for it, if any.
     pub fn program(&self, book: &Book, pinned: &BTreeMap<String, Vec<u8>>) -> Result<Program> {
         let (rules, modules) = book.resolve(pinned)?;
-        Program::new(rules, &self.policies(&modules)?, &self.sandbox)
+        Program::new(rules, &self.compile(&modules)?, &self.sandbox)
             .map_err(|error| book.locate(error))
-    }
-
-    pub fn policies(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>> {
-        self.sandbox.work(|| {
-            modules.par_iter().map(|(hash, module)| Ok((*hash, self.policy(module)?))).collect()
-        })
     }
 
     #[expect(unsafe_code, reason = "this is the one place where machine code is loaded")]
@@ -69,5 +64,19 @@ impl Runtime {
         let policy = unsafe { self.sandbox.load(module.clone(), &code) }?;
         ready().insert(module.hash(), policy.clone());
         Ok(policy)
+    }
+}
+
+impl Compiler for Runtime {
+    fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    fn compile(
+        &self,
+        modules: &BTreeMap<Hash, Admitted>,
+    ) -> chargebook_engine::Result<BTreeMap<Hash, Policy>> {
+        let compile = |(hash, module): (&Hash, &Admitted)| Ok((*hash, self.policy(module)?));
+        self.sandbox.work(|| modules.par_iter().map(compile).collect())
     }
 }

@@ -20,6 +20,8 @@ pub struct Store {
     pool: SqlitePool,
     runtime: Runtime,
     path: PathBuf,
+    #[cfg(test)]
+    pub fuse: crate::simulation::Fuse,
 }
 
 impl Store {
@@ -64,7 +66,13 @@ impl Store {
             Problem::new(format!("cannot open the store: {error}"), remedy)
                 .in_file(path.display().to_string())
         })?;
-        Ok(Self { pool, runtime, path: path.to_owned() })
+        Ok(Self {
+            pool,
+            runtime,
+            path: path.to_owned(),
+            #[cfg(test)]
+            fuse: Default::default(),
+        })
     }
 
     /// `work` sees the tenant at one moment.
@@ -83,6 +91,11 @@ impl Store {
         self.transact("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE", tenant, work)
     }
 
+    /// Hands unused space back to the file system.
+    pub fn shrink(&self) -> Result<()> {
+        self.wait(sqlx::raw_sql("VACUUM").execute(&self.pool)).map(drop)
+    }
+
     fn transact<T>(
         &self,
         begin: &'static str,
@@ -98,6 +111,8 @@ impl Store {
     }
 
     fn wait<T>(&self, call: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        #[cfg(test)]
+        self.fuse.burn()?;
         self.runtime.block_on(call).map_err(|error| {
             let remedy =
                 "nothing of this step was stored: check the disk's free space, and try again";
@@ -140,7 +155,7 @@ macro_rules! value_from {
 
 value_from! {
     i64 => Self::Integer,
-    u64 => |count: u64| Self::Integer(count as i64),
+    u64 => |count: u64| Self::Integer(count.try_into().unwrap_or(i64::MAX)),
     bool => |flag: bool| Self::Integer(flag.into()),
     &'a str => |text: &'a str| Self::Text(text.into()),
     Period => |period: Period| Self::Text(period.to_string().into()),

@@ -41,6 +41,11 @@ impl Db<'_> {
         })
     }
 
+    pub fn drop_draft(&mut self, period: Period) -> Result<()> {
+        self.execute("DELETE FROM drafts WHERE tenant = $1 AND period = $2", values![period])
+            .map(drop)
+    }
+
     /// A slow run of older facts does not displace a draft of newer ones.
     pub fn set_draft(&mut self, period: Period, draft: StoredRun) -> Result<()> {
         let sql =

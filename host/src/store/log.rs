@@ -1,10 +1,14 @@
 //! The tenant's log. Whatever changes its rules, facts or ledger appends a leaf here.
 
 use chargebook_engine::codec::Document;
-use chargebook_engine::log::{Event, Leaf};
+use chargebook_engine::log::{Checkpoint, Event, Leaf};
 
 use super::db::{Db, values};
 use crate::error::{Error, Result};
+use crate::files::random;
+
+/// A size that no log reaches, for reading a tenant as it stands.
+pub const NOW: u64 = u64::MAX;
 
 /// Who is making a change, and why.
 #[derive(Clone, Copy)]
@@ -16,11 +20,7 @@ pub struct Author<'a> {
 impl Db<'_> {
     /// Makes the tenant if it is new. Call it before the first write.
     pub fn enrol(&mut self) -> Result<()> {
-        let mut id = [0; 16];
-        getrandom::fill(&mut id).map_err(|error| {
-            Error::new(format!("the system gave no random bytes: {error}"), "try again")
-        })?;
-        let id = format!("{:032x}", u128::from_le_bytes(id));
+        let id = format!("{:032x}", u128::from_le_bytes(random()?));
         self.execute(
             "INSERT INTO tenants (tenant, log_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             values![id.as_str()],
@@ -32,6 +32,53 @@ impl Db<'_> {
     pub fn log_size(&mut self) -> Result<u64> {
         let sql = "SELECT seq + 1 FROM log WHERE tenant = $1 ORDER BY seq DESC LIMIT 1";
         Ok(self.row(sql, values![], |row| row.count(0))?.unwrap_or(0))
+    }
+
+    pub fn log_id(&mut self) -> Result<String> {
+        let id =
+            self.row("SELECT log_id FROM tenants WHERE tenant = $1", values![], |row| row.text(0))?;
+        id.ok_or_else(|| Error::corrupt("the tenant is missing"))
+    }
+
+    /// The first `size` leaves, encoded.
+    pub fn leaves(&mut self, size: u64) -> Result<Vec<Vec<u8>>> {
+        self.rows(
+            "SELECT leaf FROM log WHERE tenant = $1 AND seq < $2 ORDER BY seq",
+            values![size],
+            |row| row.bytes(0),
+        )
+    }
+
+    /// Those of one kind among the first `size`.
+    pub fn leaves_of(&mut self, kind: &str, size: u64) -> Result<Vec<Leaf>> {
+        let sql = "SELECT leaf FROM log WHERE tenant = $1 AND kind = $2 AND seq < $3 ORDER BY seq";
+        self.rows(sql, values![kind, size], |row| Ok(Leaf::decode(&row.bytes(0)?)?))
+    }
+
+    pub fn leaf(&mut self, seq: u64) -> Result<Leaf> {
+        let leaf =
+            self.row("SELECT leaf FROM log WHERE tenant = $1 AND seq = $2", values![seq], |row| {
+                row.bytes(0)
+            })?;
+        Ok(Leaf::decode(&leaf.unwrap_or_default())?)
+    }
+
+    /// In order.
+    pub fn checkpoints(&mut self) -> Result<Vec<Checkpoint>> {
+        self.rows(
+            "SELECT note FROM checkpoints WHERE tenant = $1 ORDER BY size",
+            values![],
+            |row| row.text(0)?.parse().map_err(Error::corrupt),
+        )
+    }
+
+    pub fn latest_checkpoint(&mut self) -> Result<Option<Checkpoint>> {
+        Ok(self.checkpoints()?.pop())
+    }
+
+    pub fn add_checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let sql = "INSERT INTO checkpoints (tenant, size, note) VALUES ($1, $2, $3)";
+        self.execute(sql, values![checkpoint.size, checkpoint.to_string().as_str()]).map(drop)
     }
 
     /// Returns the new leaf's index.

@@ -100,6 +100,11 @@ fn some_of(shown: usize, all: u64, noun: &str) -> String {
 
 fn line(explanation: &LineExplanation, page: &mut Page) {
     let (line, currency) = (&explanation.line, &explanation.currency);
+    if let Some(late) = &explanation.correction {
+        let (amount, reasons) = (grouped(&late.amount), late.reasons.join("; "));
+        page.section(format!("This is a correction of {amount} {currency} to a line of {}, restated because: {reasons}", late.corrects));
+        page.line("Below is that line as it stood afterwards, or as it last stood if the correction removed it.");
+    }
     let amount = format!("{} {currency}", grouped(&line.amount));
     page.section(match amount.strip_prefix('-') {
         Some(credit) => format!("Line {}: {} is credited {credit}", line.id, line.cost_center),

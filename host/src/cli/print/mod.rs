@@ -1,17 +1,22 @@
 //! Standard output: each result as text for people, as JSON and as CSV.
 
+mod evidence;
 mod explanation;
 mod facts;
+mod ledger;
 mod page;
 mod policy;
 mod statement;
+mod stream;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub use self::evidence::{Bundled, PublicKeys, Signed};
 pub use self::page::{Grid, Page};
 pub use self::statement::{Lines, Summary};
+pub use self::stream::EvaluationStream;
 use super::args::Format;
 use crate::error::{Error, Result};
 

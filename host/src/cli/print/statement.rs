@@ -1,7 +1,6 @@
 //! Statements: pools first, then bills, then blockers.
 
-use chargebook_engine::report::{LineRow, Statement, Status};
-use chargebook_engine::run::Blocker;
+use chargebook_engine::report::{AcceptedRow, LineRow, PoolRow, Statement, Status};
 use chargebook_engine::words::{about, count};
 use serde::Serialize;
 
@@ -21,7 +20,7 @@ impl Printable for Statement {
         totals(self, page);
         page.section("Lines");
         page.grid(&lines(self));
-        blockers(&self.blockers, page);
+        blockers(self, page);
         footer(self, page);
     }
 
@@ -70,7 +69,7 @@ impl Printable for Statement {
 impl Printable for Summary<'_> {
     fn page(&self, page: &mut Page) {
         totals(self.0, page);
-        blockers(&self.0.blockers, page);
+        blockers(self.0, page);
         footer(self.0, page);
     }
 
@@ -107,29 +106,36 @@ fn title(statement: &Statement, page: &mut Page) {
     ));
 }
 
+pub fn pool_grid(pools: &[PoolRow], total: Option<&PoolRow>) -> Grid {
+    let is_zero = |amount: &str| amount.bytes().all(|byte| matches!(byte, b'0' | b'.'));
+    let moved = pools.iter().any(|pool| !is_zero(&pool.transferred));
+    let rows = pools.iter().chain(total.filter(|_| pools.len() > 1)).cloned();
+    Grid::new(
+        ["Pool", "#Cost", "#Transferred", "#Charged", "#Left"],
+        rows.map(|pool| {
+            [
+                pool.name,
+                pool.cost,
+                if moved { pool.transferred } else { String::new() },
+                pool.charged,
+                pool.residual,
+            ]
+        }),
+    )
+}
+
+pub fn accepted(rows: &[AcceptedRow], page: &mut Page) {
+    for row in rows {
+        page.line(format!("  {}: {}", row.kind.name(), row.message));
+        page.line(format!("    Accepted because: {}", row.reason));
+    }
+}
+
 fn totals(statement: &Statement, page: &mut Page) {
     title(statement, page);
     if !statement.pools.is_empty() {
-        let is_zero = |amount: &str| amount.bytes().all(|byte| matches!(byte, b'0' | b'.'));
-        let moved = statement.pools.iter().any(|pool| !is_zero(&pool.transferred));
-        let rows = statement
-            .pools
-            .iter()
-            .chain((statement.pools.len() > 1).then_some(&statement.all_pools))
-            .cloned();
         page.section("Pools");
-        page.grid(&Grid::new(
-            ["Pool", "#Cost", "#Transferred", "#Charged", "#Left"],
-            rows.map(|pool| {
-                [
-                    pool.name,
-                    pool.cost,
-                    if moved { pool.transferred } else { String::new() },
-                    pool.charged,
-                    pool.residual,
-                ]
-            }),
-        ));
+        page.grid(&pool_grid(&statement.pools, Some(&statement.all_pools)));
     }
     let nested = statement.cost_centers.iter().any(|center| center.depth > 0);
     let rows = statement.cost_centers.iter().enumerate().map(|(index, center)| {
@@ -143,7 +149,9 @@ fn totals(statement: &Statement, page: &mut Page) {
         [format!("{}{}", "  ".repeat(center.depth), center.name), center.amount.clone(), rolled_up]
     });
     let total = ["Total".to_owned(), statement.total.clone(), String::new()];
-    page.section("Bills");
+    let corrected = statement.status != Status::Restated
+        && statement.lines.iter().any(|line| line.corrects.is_some());
+    page.section(if corrected { "Bills, with corrections of earlier periods" } else { "Bills" });
     page.grid(&Grid::new(["Cost center", "#Amount", "#With all below"], rows.chain([total])));
 }
 
@@ -193,11 +201,20 @@ fn lines(statement: &Statement) -> Grid {
     )
 }
 
-fn blockers(blockers: &[Blocker], page: &mut Page) {
-    if blockers.is_empty() {
-        return page.section("No blockers.");
+fn blockers(statement: &Statement, page: &mut Page) {
+    let blockers = &statement.blockers;
+    if !statement.accepted.is_empty() {
+        page.section("Accepted blockers");
+        accepted(&statement.accepted, page);
     }
-    page.section(format!("{} to clear before the close", count(blockers.len(), "blocker")));
+    if blockers.is_empty() {
+        return page.section(if statement.accepted.is_empty() {
+            "No blockers."
+        } else {
+            "No other blockers."
+        });
+    }
+    page.section(format!("{} to clear before it can post", count(blockers.len(), "blocker")));
     for blocker in blockers {
         page.line(format!("  {}: {}", blocker.kind.name(), blocker.message));
         page.line(format!("    To clear it: {}", blocker.remedy));

@@ -1,0 +1,77 @@
+//! Whether a close or restatement stands: its leaf, its run and the rest of the log must agree.
+
+use std::collections::BTreeMap;
+
+use crate::codec::Document;
+use crate::ledger::Movements;
+use crate::log::{Event, History, Leaf};
+use crate::run::{Run, Trail};
+use crate::{Error, Result};
+
+/// `before` is the run that was last posted for the period, and `posted` is what this leaf posted.
+pub fn check_closing(
+    history: &History,
+    leaf: &Leaf,
+    trail: &Trail,
+    before: Option<&Run>,
+    posted: &Movements,
+) -> Result<()> {
+    let (run, Some(closing)) = (&trail.run, leaf.event.closing()) else { return Ok(()) };
+    let known = history.leaves.iter().take(closing.facts_at as usize);
+    let (mut rules, mut entries, mut carries) = (None, Vec::new(), BTreeMap::new());
+    let window = closing.period.window(trail.program.rules.window_months()).start..closing.period;
+    for earlier in known {
+        match (&earlier.event, earlier.event.closing()) {
+            (Event::Rules(change), _) => rules = Some(change.rules),
+            (Event::Entry(manual), _) if manual.period == closing.period => {
+                entries.push(&manual.entry)
+            }
+            (_, Some(other)) if window.contains(&other.period) => {
+                _ = carries.insert(other.period, other.carry)
+            }
+            _ => {}
+        }
+    }
+    let mut skipped =
+        history.leaves.iter().take(leaf.index as usize).skip(closing.facts_at as usize);
+    let is_stale = skipped.any(
+        |later| matches!(&later.event, Event::Entry(manual) if manual.period == closing.period),
+    );
+    let rules = before
+        .map_or(rules, |before| Some(if closing.repriced { run.rules } else { before.rules }));
+    let due = before
+        .map_or_else(|| run.movements.clone(), |before| run.movements.since(&before.movements));
+    let mut kinds = run.blockers.iter().chain(&closing.other_blockers).map(|blocker| blocker.kind);
+    let accepted = kinds.all(|kind| {
+        kind.is_acceptable() && closing.accepted.iter().any(|accepted| accepted.kind == kind)
+    });
+    let checks = [
+        (run.period() == closing.period, "its run is of another period"),
+        (run.digest() == closing.digest, "its digest is not its run's"),
+        (run.sources == closing.sources, "its totals per source are not its run's"),
+        (run.carry.hash() == closing.carry, "what it hands on to later periods is not its run's"),
+        (rules == Some(run.rules), "its rules are not those that the log had in force"),
+        (
+            trail.facts.entries.iter().eq(entries) && !is_stale,
+            "its manual entries are not those in the log",
+        ),
+        (
+            trail.facts.earlier.iter().map(|carry| (carry.period, carry.hash())).eq(carries),
+            "the totals of earlier periods are not those in their leaves",
+        ),
+        (
+            due == *posted && posted.hash() == closing.posted,
+            "what it posted does not follow from its lines",
+        ),
+        (accepted, "it has a blocker that was not accepted"),
+    ];
+    match checks.into_iter().find(|(holds, _)| !holds) {
+        Some((_, cause)) => Err(Error::Corrupt(format!(
+            "leaf {} ({} {}) does not stand: {cause}",
+            leaf.index,
+            leaf.event.name(),
+            closing.period
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,113 @@
+//! A recorded run with its rules and facts: all that is needed to go through it again.
+
+use std::collections::BTreeMap;
+
+use super::{Answers, Archive, ENGINE_VERSION, Job, Place, Plan, Run, Witness};
+use crate::blob::{Hash, MAX_BLOB_BYTES};
+use crate::codec::Document;
+use crate::facts::Facts;
+use crate::program::Program;
+use crate::rules::Rules;
+use crate::sandbox::{Admitted, Policy, Sandbox, limits};
+use crate::{Error, Result};
+
+/// Gives a blob's plain bytes, which may be no more than the limit.
+pub type Blobs<'a> = dyn Fn(Hash, usize) -> Result<Vec<u8>> + Sync + 'a;
+
+/// Makes modules ready to run, in its sandbox.
+pub trait Compiler: Sync {
+    fn sandbox(&self) -> &Sandbox;
+    fn compile(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>>;
+}
+
+pub struct Trail {
+    pub run: Run,
+    pub program: Program,
+    pub facts: Facts,
+}
+
+impl Program {
+    /// Stored rules, with the modules that they pin.
+    pub fn load(rules: Hash, blobs: &Blobs<'_>, compiler: &dyn Compiler) -> Result<Self> {
+        let (rules, mut modules) =
+            (Rules::decode(&blobs(rules, MAX_BLOB_BYTES)?)?, BTreeMap::new());
+        for step in &rules.steps {
+            if let std::collections::btree_map::Entry::Vacant(slot) = modules.entry(step.module) {
+                let admitted = Admitted::new(&blobs(step.module, limits::MODULE_BYTES)?);
+                slot.insert(admitted.map_err(|refusal| {
+                    Error::Corrupt(format!(
+                        "the module of step `{}` is refused: {refusal}",
+                        step.name
+                    ))
+                })?);
+            }
+        }
+        Self::new(rules, &compiler.compile(&modules)?, compiler.sandbox())
+    }
+}
+
+impl Trail {
+    pub fn open(run: Hash, blobs: &Blobs<'_>, compiler: &dyn Compiler) -> Result<Self> {
+        let run = Run::decode(&blobs(run, MAX_BLOB_BYTES)?)?;
+        if run.engine != ENGINE_VERSION {
+            return Err(Error::refused(
+                format!(
+                    "the run was made by engine version {}, which this release lacks",
+                    run.engine
+                ),
+                "upgrade Chargebook",
+            ));
+        }
+        let facts = Facts::decode(&blobs(run.facts, MAX_BLOB_BYTES)?)?;
+        Ok(Self { program: Program::load(run.rules, blobs, compiler)?, facts, run })
+    }
+
+    pub fn plan(&self) -> Result<Plan<'_>> {
+        Plan::new(&self.program, &self.run.calendar, &self.facts, &self.run.spellings)
+    }
+
+    /// Computes the run again: from its recorded `responses` if given, else by running its policies.
+    pub fn again(
+        &self,
+        sandbox: &Sandbox,
+        archive: &dyn Archive,
+        responses: Option<&Blobs<'_>>,
+        witness: Option<&mut dyn Witness>,
+    ) -> Result<Run> {
+        let plan = self.plan()?;
+        let recorded = |place: Place, _: &[u8]| {
+            let found = self.run.call(place).zip(responses);
+            found
+                .map(|(call, blobs)| blobs(call.response, limits::response_bytes(usize::MAX)))
+                .transpose()
+        };
+        let job = Job::new(
+            &plan,
+            sandbox,
+            archive,
+            if responses.is_some() { Answers::Recorded(&recorded) } else { Answers::Reexecute },
+        );
+        let (run, _) = match witness {
+            Some(witness) => job.seen_by(witness).compute()?,
+            None => job.compute()?,
+        };
+        Ok(run)
+    }
+
+    /// Rebuilds every request, and reads each response. It is an error if the lines do not follow.
+    pub fn walk(
+        &self,
+        sandbox: &Sandbox,
+        archive: &dyn Archive,
+        responses: &Blobs<'_>,
+        witness: Option<&mut dyn Witness>,
+    ) -> Result<()> {
+        if self.again(sandbox, archive, Some(responses), witness)?.digest() == self.run.digest() {
+            return Ok(());
+        }
+        Err(Error::Corrupt(format!(
+            "the lines of {} do not follow from its facts and recorded responses",
+            self.run.period()
+        )))
+    }
+}

@@ -1,0 +1,98 @@
+//! A recorded run, opened from the store or from a bundle, to be asked about.
+
+use chargebook_engine::Result as EngineResult;
+use chargebook_engine::blob::Hash;
+use chargebook_engine::bundle::{Bundle, BundleDays};
+use chargebook_engine::calendar::Period;
+use chargebook_engine::report::{EvaluationRow, Selection, Selector};
+use chargebook_engine::run::{Trail, Witness};
+
+use super::archive::Reading;
+use super::basis::Segments;
+use super::statement::find;
+use super::{Amount, App, Listener, View};
+use crate::error::Result;
+use crate::modules::Runtime;
+use crate::store::{NOW, StoredRun};
+
+enum Origin<'a> {
+    Store(App<'a>, Segments),
+    Bundle(&'a Bundle),
+}
+
+pub struct Audit<'a> {
+    pub trail: Trail,
+    origin: Origin<'a>,
+    runtime: &'a Runtime,
+    listener: &'a dyn Listener,
+}
+
+impl<'a> App<'a> {
+    pub(super) fn blobs(&self) -> impl Fn(Hash, usize) -> EngineResult<Vec<u8>> + Sync {
+        |hash, limit| self.read(|db| db.blob(hash))?.unpack_within(limit)
+    }
+
+    pub(super) fn open(&self, stored: StoredRun) -> Result<Audit<'a>> {
+        let trail = Trail::open(stored.run, &self.blobs(), self.runtime)?;
+        let segments = self.read(|db| Segments::read(db, &trail.run.calendar, stored.log_size))?;
+        Ok(Audit {
+            trail,
+            origin: Origin::Store(*self, segments),
+            runtime: self.runtime,
+            listener: self.listener,
+        })
+    }
+
+    pub fn audit(&self, period: Period, view: View) -> Result<Audit<'a>> {
+        self.open(self.read(|db| {
+            let closings = db.closings(NOW)?;
+            Ok(find(db, &closings, period, view)?.0)
+        })?)
+    }
+}
+
+impl<'a> Audit<'a> {
+    pub fn of_bundle(
+        bundle: &'a Bundle,
+        view: View,
+        runtime: &'a Runtime,
+        listener: &'a dyn Listener,
+    ) -> Result<Self> {
+        let run = view.pick(bundle.own()).map(|(_, closing)| closing.run).unwrap_or_default();
+        let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
+        Ok(Self { trail, origin: Origin::Bundle(bundle), runtime, listener })
+    }
+
+    /// Goes through the run from its recorded responses.
+    pub(super) fn walk(&self, witness: Option<&mut dyn Witness>) -> Result<()> {
+        let (trail, sandbox) = (&self.trail, &self.runtime.sandbox);
+        self.listener.begin(
+            &format!("Reading the audit trail of {}", trail.run.period()),
+            Amount::Days(trail.run.usage.len() as u64),
+        );
+        Ok(match &self.origin {
+            Origin::Store(app, segments) => {
+                trail.walk(sandbox, &Reading { app: *app, segments }, &app.blobs(), witness)
+            }
+            Origin::Bundle(bundle) => {
+                let advance = || self.listener.advance(1);
+                trail.walk(
+                    sandbox,
+                    &BundleDays::new(bundle, &trail.run, &advance),
+                    &|hash, limit| bundle.blob(hash, limit),
+                    witness,
+                )
+            }
+        }?)
+    }
+
+    /// Streams the selected evaluations, in the run's order.
+    pub fn evaluations(
+        &self,
+        selection: Selection,
+        emit: &mut (dyn FnMut(EvaluationRow) + Send),
+    ) -> Result<()> {
+        let mut selector = Selector::new(&self.trail.program, selection, emit)?;
+        self.walk(Some(&mut selector)).map(|()| selector.finish())
+    }
+}

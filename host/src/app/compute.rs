@@ -1,0 +1,129 @@
+//! Computes a period from stored facts, for a draft, a close or a restatement alike.
+
+use chargebook_engine::blob::Blob;
+use chargebook_engine::calendar::Calendar;
+use chargebook_engine::log::Acceptance;
+use chargebook_engine::program::Program;
+use chargebook_engine::report::{Statement, Status};
+use chargebook_engine::run::{Answers, Job, Plan, Run};
+
+use super::archive::Recording;
+use super::basis::{Basis, Needs, Snapshot};
+use super::statement::corrections;
+use super::{Amount, App};
+use crate::error::{Error, Result};
+use crate::files::random;
+use crate::store::{Db, Keep, NOW, StoredRun};
+
+/// Keeps `gc` away from a period's days, until it is dropped.
+pub struct Lease<'a> {
+    app: App<'a>,
+    id: String,
+}
+
+impl Lease<'_> {
+    pub fn renew(&self, db: &mut Db<'_>) -> Result<()> {
+        let lapsed = || {
+            Error::new(
+                "the run stood still for over an hour, and `gc` has dropped its work",
+                "run it again",
+            )
+        };
+        db.renew_lease(&self.id)?.then_some(()).ok_or_else(lapsed)
+    }
+}
+
+impl Drop for Lease<'_> {
+    /// If this fails, the lease runs out by itself.
+    fn drop(&mut self) {
+        let _ = self.app.store.stage(self.app.tenant, |db| db.end_lease(&self.id));
+    }
+}
+
+/// A run whose days are stored, and which is not yet visible.
+pub struct Computed<'a> {
+    pub run: Run,
+    pub basis: Basis,
+    pub snapshot: Snapshot,
+    responses: Vec<Blob>,
+    lease: Lease<'a>,
+}
+
+impl<'a> App<'a> {
+    /// With `reuse`, a day whose facts and rules are unchanged is not computed again.
+    pub(super) fn compute(
+        &self,
+        program: &Program,
+        calendar: Calendar,
+        log_size: u64,
+        reuse: bool,
+    ) -> Result<Computed<'a>> {
+        let (period, lease) = (
+            calendar.period,
+            Lease { app: *self, id: format!("{:x}", u128::from_le_bytes(random()?)) },
+        );
+        self.store.stage(self.tenant, |db| db.take_lease(&lease.id, period))?;
+        let snapshot =
+            self.read(|db| Snapshot::read(db, Needs::of(program, calendar), log_size))?;
+        let (calendar, spellings, segments) =
+            (&snapshot.needs.calendar, self.spellings(program)?, &snapshot.segments);
+        let (plan, days) =
+            (Plan::new(program, calendar, &snapshot.facts, &spellings)?, calendar.days());
+        let archive = Recording {
+            app: *self,
+            segments,
+            period,
+            lease: &lease,
+            plan_key: plan.day_key()?,
+            reuse,
+        };
+        self.listener.begin(&format!("Billing {period}"), Amount::Days(days.len() as u64));
+        let (run, responses) =
+            Job::new(&plan, &self.runtime.sandbox, &archive, Answers::Execute).compute()?;
+        let basis = Basis {
+            needs: snapshot.needs.clone(),
+            facts: run.facts,
+            days: days
+                .iter()
+                .map(|day| segments.listing(day))
+                .zip(run.usage.iter().copied())
+                .collect(),
+            day_keys: days.iter().map(|day| archive.key(day, true)).collect(),
+            blockers: Vec::new(),
+        };
+        Ok(Computed { run, basis, snapshot, responses, lease })
+    }
+}
+
+impl Computed<'_> {
+    pub fn store(&self, db: &mut Db<'_>) -> Result<StoredRun> {
+        self.lease.renew(db)?;
+        self.responses
+            .iter()
+            .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
+        db.put_document(&self.snapshot.facts, Keep::Input)?;
+        let (run, basis) = (
+            db.put_document(&self.run, Keep::Result)?,
+            db.put_document(&self.basis, Keep::Result)?,
+        );
+        Ok(StoredRun { log_size: self.snapshot.log_size, run, basis })
+    }
+
+    /// As a draft, with the corrections that have been posted into its period.
+    pub fn statement(
+        &self,
+        db: &mut Db<'_>,
+        program: &Program,
+        accepted: &[Acceptance],
+    ) -> Result<Statement> {
+        let closings = db.closings(NOW)?;
+        let statement = Statement::new(
+            &program.rules,
+            &self.run,
+            Status::Draft,
+            &corrections(db, &closings, self.run.period())?,
+            None,
+        )?;
+        Ok(statement.with_blockers(&self.basis.blockers, accepted))
+    }
+}

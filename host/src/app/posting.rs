@@ -1,0 +1,100 @@
+//! The one way into the ledger, for a close and a restatement alike.
+
+use chargebook_engine::calendar::Period;
+use chargebook_engine::codec::Document;
+use chargebook_engine::ledger::{Movements, Posted};
+use chargebook_engine::log::{Acceptance, Closing, Event};
+use chargebook_engine::run::BlockerKind;
+
+use super::compute::Computed;
+use super::{App, late};
+use crate::error::{Error, Result};
+use crate::store::{Db, Keep};
+
+/// The blockers that may be passed, and why the whole thing is being done.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consent<'a> {
+    pub accept: &'a [BlockerKind],
+    pub reason: &'a str,
+}
+
+impl Consent<'_> {
+    /// Those that the run needs, of these and the `inherited`. None is recorded for a blocker that
+    /// is not there, since a later restatement would inherit it unseen.
+    pub(super) fn acceptances(
+        &self,
+        computed: &Computed<'_>,
+        inherited: &[Acceptance],
+    ) -> Vec<Acceptance> {
+        let present = |kind: &&BlockerKind| {
+            computed
+                .run
+                .blockers
+                .iter()
+                .chain(&computed.basis.blockers)
+                .any(|blocker| blocker.kind == **kind)
+        };
+        let acceptance = |kind: &BlockerKind| match self.accept.contains(kind) {
+            true => Some(Acceptance { kind: *kind, reason: self.reason.to_owned() }),
+            false => inherited.iter().rfind(|accepted| accepted.kind == *kind).cloned(),
+        };
+        BlockerKind::ALL
+            .iter()
+            .filter(present)
+            .filter(|kind| kind.is_acceptable())
+            .filter_map(acceptance)
+            .collect()
+    }
+}
+
+pub(super) struct Entry<'a> {
+    pub computed: &'a Computed<'a>,
+    pub movements: &'a Movements,
+    pub posted_in: Period,
+    pub repriced: bool,
+    pub accepted: Vec<Acceptance>,
+    pub reason: &'a str,
+}
+
+pub(super) fn overtaken(what: &str) -> Error {
+    Error::new(
+        format!("nothing was posted, because while the period was being computed its {what}"),
+        "review the period, and try again",
+    )
+}
+
+impl App<'_> {
+    /// Posts and signs, if the period's facts are still those that were computed.
+    pub(super) fn post(&self, db: &mut Db<'_>, entry: Entry<'_>) -> Result<()> {
+        let Entry { computed, movements, posted_in, repriced, accepted, reason } = entry;
+        let (run, log_size) = (&computed.run, db.log_size()?);
+        if log_size != computed.snapshot.log_size {
+            db.put_document(&computed.snapshot.facts, Keep::Input)?;
+            late::change(db, &computed.basis, log_size)?
+                .map_or(Ok(()), |change| Err(overtaken(&change)))?;
+        }
+        let (signer, stored) = (self.signer(db)?, computed.store(db)?);
+        let closing = Closing {
+            period: run.period(),
+            posted_in,
+            facts_at: stored.log_size,
+            repriced,
+            digest: run.digest(),
+            run: stored.run,
+            posted: db.put_document(movements, Keep::Input)?,
+            carry: db.put_document(&run.carry, Keep::Input)?,
+            other_blockers: computed.basis.blockers.clone(),
+            accepted,
+            sources: run.sources.clone(),
+        };
+        let event = if posted_in == closing.period { Event::Close } else { Event::Restate };
+        let seq = db.append(self.because(reason), event(closing.clone()))?;
+        db.post(
+            seq,
+            &closing,
+            computed.basis.hash(),
+            &Posted::all(seq, posted_in, closing.period, movements),
+        )?;
+        Self::seal(db, &signer)
+    }
+}

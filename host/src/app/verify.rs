@@ -1,0 +1,150 @@
+//! `verify`: checks a live store against itself.
+
+use std::collections::BTreeMap;
+
+use chargebook_engine::calendar::Period;
+use chargebook_engine::ledger::{Movements, Posted};
+use chargebook_engine::log::{Event, History};
+use chargebook_engine::replay::check_closing;
+use chargebook_engine::run::Run;
+use chargebook_engine::words::list;
+use serde::Serialize;
+
+use super::{Amount, App};
+use crate::error::{Error, Result};
+use crate::store::{Db, NOW};
+
+/// How much was checked.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Verified {
+    pub blobs: usize,
+    pub leaves: usize,
+    pub checkpoints: usize,
+    pub closings: usize,
+    pub postings: usize,
+    pub drafts: usize,
+    pub evaluations: u64,
+}
+
+fn require(holds: bool, cause: impl std::fmt::Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::corrupt(cause)) }
+}
+
+impl App<'_> {
+    pub fn verify(&self) -> Result<Verified> {
+        let mut verified = Verified::default();
+        let (history, closings, postings, drafts) = self.read(|db| {
+            let history = self.verify_log(db, &mut verified)?;
+            let drafts = db
+                .draft_periods()?
+                .into_iter()
+                .filter_map(|period| db.draft(period).transpose())
+                .collect::<Result<Vec<_>>>()?;
+            Ok((history, db.closings(NOW)?, db.postings(None, None)?, drafts))
+        })?;
+        require(
+            closings
+                .0
+                .iter()
+                .map(|stored| &stored.leaf)
+                .eq(history.closings().map(|(leaf, _)| leaf)),
+            "the ledger's closings are not those in the log",
+        )?;
+        let (mut latest, mut due) = (BTreeMap::<Period, Run>::new(), Vec::new());
+        for stored in &closings.0 {
+            let (closing, audit) = (&stored.closing, self.open(stored.stored_run())?);
+            let posted: Movements = self.read(|db| db.document(closing.posted))?;
+            audit.walk(None)?;
+            check_closing(
+                &history,
+                &stored.leaf,
+                &audit.trail,
+                latest.get(&closing.period),
+                &posted,
+            )?;
+            due.extend(Posted::all(stored.leaf.index, closing.posted_in, closing.period, &posted));
+            verified.evaluations += audit.trail.run.evaluations();
+            latest.insert(closing.period, audit.trail.run);
+        }
+        if let Some(at) =
+            (0..due.len().max(postings.len())).find(|at| due.get(*at) != postings.get(*at))
+        {
+            let Posted { leaf, number, .. } = due.get(at).unwrap_or_else(|| &postings[at]);
+            return Err(Error::corrupt(format_args!(
+                "posting {leaf}-{number} of the ledger is not what its period's lines give"
+            )));
+        }
+        for draft in &drafts {
+            let audit = self.open(*draft)?;
+            audit.walk(None)?;
+            verified.evaluations += audit.trail.run.evaluations();
+        }
+        Ok(Verified {
+            closings: closings.0.len(),
+            postings: postings.len(),
+            drafts: drafts.len(),
+            ..verified
+        })
+    }
+
+    fn verify_log(&self, db: &mut Db<'_>, verified: &mut Verified) -> Result<History> {
+        let (blobs, history, checkpoints) =
+            (db.blob_sizes()?, History::read(db.leaves(NOW)?)?, db.checkpoints()?);
+        self.listener
+            .begin("Checking hashes", Amount::Bytes(blobs.iter().map(|(_, size, _)| size).sum()));
+        for (hash, size, _) in &blobs {
+            db.blob(*hash)?.unpack()?;
+            self.listener.advance(*size);
+        }
+        for checkpoint in &checkpoints {
+            history.dispute(checkpoint).map_or(Ok(()), |cause| {
+                Err(Error::corrupt(format_args!("a checkpoint {cause}")))
+            })?;
+        }
+        let signed = |index: u64| {
+            checkpoints.binary_search_by_key(&(index + 1), |checkpoint| checkpoint.size).is_ok()
+        };
+        require(
+            history.closings().all(|(leaf, _)| signed(leaf.index)),
+            "a close or restatement has no checkpoint",
+        )?;
+
+        let mut due: Vec<(u64, String, Vec<u8>)> = Vec::new();
+        for leaf in &history.leaves {
+            let (source, hashes) = match &leaf.event {
+                Event::Rules(change) => ("", std::slice::from_ref(&change.rules)),
+                Event::Sheet(load) => (load.source.as_str(), std::slice::from_ref(&load.sheet)),
+                Event::Usage(load) => (load.source.as_str(), &load.segments[..]),
+                Event::VoidRecords(void) => ("", &void.segments[..]),
+                Event::VoidSource(void) => {
+                    due.push((leaf.index, void.source.clone(), Vec::new()));
+                    continue;
+                }
+                Event::Entry(_) | Event::Key(_) | Event::Close(_) | Event::Restate(_) => continue,
+            };
+            due.extend(hashes.iter().map(|hash| (leaf.index, source.to_owned(), hash.0.to_vec())));
+        }
+        require(
+            db.rows_of_leaves()? == due,
+            "the stored rules and facts are not those in the log",
+        )?;
+        let stored: std::collections::BTreeSet<&[u8]> =
+            blobs.iter().map(|(hash, ..)| &hash.0[..]).collect();
+        require(
+            due.iter().all(|(.., hash)| hash.is_empty() || stored.contains(&hash[..])),
+            "a blob that the log names is missing",
+        )?;
+        let missing = db.missing_guards()?;
+        require(
+            missing.is_empty(),
+            format_args!("the database has lost its guards {}", list(&missing)),
+        )?;
+        *verified = Verified {
+            blobs: blobs.len(),
+            leaves: history.leaves.len(),
+            checkpoints: checkpoints.len(),
+            ..*verified
+        };
+        Ok(history)
+    }
+}

@@ -1,0 +1,187 @@
+//! The auditor's commands. Those that take a bundle need no book and no store.
+
+use std::io::BufReader;
+use std::path::Path;
+
+use chargebook_engine::bundle::Bundle;
+use chargebook_engine::calendar::Period;
+use chargebook_engine::log::Checkpoint;
+use chargebook_engine::replay::{Trust, replay as replay_bundle};
+use chargebook_engine::report::Selection;
+use chargebook_engine::sandbox::limits::REPLAY_HEADROOM;
+use chargebook_engine::words::excerpt;
+
+use super::args::{Evaluations, Explain, Key, Replay, Trail};
+use super::print::{Bundled, EvaluationStream, Lines, PublicKeys, shell_word};
+use super::session::{Missing, Session};
+use crate::app::{Amount, Audit, Listener, Question};
+use crate::error::{Error, Problem, Result};
+use crate::files::read_at_most;
+
+fn text(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read_at_most(path, 64 << 10).map_err(Error::io("read", path))?)
+        .into_owned())
+}
+
+pub fn filed_checkpoint(session: &Session<'_>, path: &Path) -> Result<Checkpoint> {
+    let problem = |cause| {
+        Problem::new(format!("it {cause}"), "give the file that holds that command's whole output")
+            .in_file(path.display().to_string())
+    };
+    Ok(text(&session.input_path(path))?.parse().map_err(problem)?)
+}
+
+/// Opens a bundle for `work`, and blames the bundle rather than the store for whatever is unsound.
+fn with_bundle<T>(
+    session: &Session<'_>,
+    path: &Path,
+    work: impl FnOnce(&Bundle) -> Result<T>,
+) -> Result<T> {
+    let file = std::fs::File::open(session.input_path(path)).map_err(Error::io("read", path))?;
+    let bundle = Bundle::open(BufReader::new(file)).map_err(Error::from);
+    bundle
+        .and_then(|bundle| work(&bundle))
+        .map_err(|error| error.blaming_bundle(&path.display().to_string()))
+}
+
+fn with_audit<T>(
+    session: &Session<'_>,
+    trail: &Trail,
+    work: impl FnOnce(&Audit<'_>) -> Result<T>,
+) -> Result<T> {
+    let Some(path) = &trail.bundle else {
+        return session.app(Missing::Refuse, |app| {
+            work(&app.audit(trail.stored_period()?, trail.view.get())?)
+        });
+    };
+    with_bundle(session, path, |bundle| {
+        match trail.period.filter(|period| *period != bundle.period) {
+            Some(period) => Err(Error::new(
+                format!("the bundle is of {}, not {period}", bundle.period),
+                "leave the period out",
+            )),
+            None => work(&Audit::of_bundle(
+                bundle,
+                trail.view.get(),
+                &session.runtime(REPLAY_HEADROOM)?,
+                session.terminal,
+            )?),
+        }
+    })
+}
+
+pub fn explain(session: &Session<'_>, explain: &Explain) -> Result<()> {
+    let (trail, view, limit) = (
+        &explain.trail,
+        explain.trail.view.get(),
+        if explain.all { usize::MAX } else { explain.limit },
+    );
+    match (
+        explain
+            .line
+            .as_deref()
+            .map(Question::Line)
+            .or(explain.record.as_deref().map(Question::Record)),
+        &trail.bundle,
+    ) {
+        (Some(question), None) => session.print(&session.app(Missing::Refuse, |app| {
+            app.explain(trail.stored_period()?, view, question, limit)
+        })?),
+        (None, None) => session.print(&Lines(
+            &session
+                .app(Missing::Refuse, |app| app.statement(trail.stored_period()?, view, None))?,
+        )),
+        (Some(question), Some(_)) => {
+            session.print(&with_audit(session, trail, |audit| audit.explain(question, limit))?)
+        }
+        (None, Some(_)) => {
+            session.print(&Lines(&with_audit(session, trail, |audit| audit.statement(view))?))
+        }
+    }
+}
+
+pub fn evaluations(session: &Session<'_>, evaluations: Evaluations) -> Result<()> {
+    let Evaluations { trail, step, rule, cost_center, sku, record, line, outcome, sample, seed } =
+        evaluations;
+    let selection = Selection {
+        step,
+        rule,
+        cost_center,
+        sku,
+        record,
+        line,
+        outcome,
+        sample: sample.map(|size| (size as usize, seed)),
+    };
+    let mut stream = EvaluationStream::new(session.options.format, session.terminal);
+    with_audit(session, &trail, |audit| audit.evaluations(selection, &mut |row| stream.push(row)))?;
+    stream.finish()
+}
+
+pub fn replay(session: &Session<'_>, replay: &Replay) -> Result<()> {
+    let mut trust = Trust {
+        keys: Vec::new(),
+        since: replay.since.as_ref().map(|path| filed_checkpoint(session, path)).transpose()?,
+    };
+    for given in &replay.key {
+        let keys = if Path::new(given).is_file() { text(Path::new(given))? } else { given.clone() };
+        let wrong = |cause| {
+            Error::new(
+                format!("--key `{}` {cause}", excerpt(given, 40)),
+                "give the key's whole line, or a file that holds it",
+            )
+        };
+        let keys = keys.trim_start_matches('\u{feff}').trim();
+        trust.keys.extend(
+            keys.split('\n')
+                .map(|key| key.trim().parse().map_err(wrong))
+                .collect::<Result<Vec<_>>>()?,
+        );
+    }
+    session.print(&with_bundle(session, &replay.file, |bundle| {
+        let days = bundle.period.next().first_day().days() - bundle.period.first_day().days();
+        session.terminal.begin(
+            &format!("Replaying {}", bundle.period),
+            Amount::Days(bundle.own().count() as u64 * days as u64),
+        );
+        Ok(replay_bundle(bundle, &trust, &session.runtime(REPLAY_HEADROOM)?, &|| {
+            session.terminal.advance(1)
+        })?)
+    })?)
+}
+
+/// The file appears whole or not at all.
+pub fn bundle(session: &Session<'_>, period: Period, path: &Path) -> Result<()> {
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.tempfile_in(folder).map_err(Error::io("write", path))?;
+    let key = session.app(Missing::Refuse, |app| app.bundle(period, file.as_file_mut()))?;
+    let finish = || {
+        file.as_file().sync_all()?;
+        file.persist(path)?.metadata()
+    };
+    let (bytes, path) =
+        (finish().map_err(Error::io("write", path))?.len(), path.display().to_string());
+    session.print(&Bundled {
+        command: format!("chargebook replay {} --key {}", shell_word(&path), shell_word(&key)),
+        path,
+        period,
+        bytes,
+        key,
+    })
+}
+
+pub fn key(session: &Session<'_>, key: &Key) -> Result<()> {
+    let mut keys = session.app(Missing::Create, |app| {
+        key.rotate
+            .then(|| app.rotate_key(key.reason.as_deref().unwrap_or_default()))
+            .transpose()?;
+        app.public_keys()
+    })?;
+    keys.drain(..if key.all { 0 } else { keys.len().saturating_sub(1) });
+    let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();
+    session.print(&PublicKeys { key: keys.last().cloned().unwrap_or_default(), keys })
+}

@@ -1,0 +1,92 @@
+//! `close`, `restate` and `entry`.
+
+use chargebook_engine::facts::Entry;
+
+use super::Ending;
+use super::args::{Close, ManualEntry, Restate};
+use super::billing::ending;
+use super::print::Summary;
+use super::session::{Missing, Session};
+use crate::app::{Closed, Consent, Manner, Pricing};
+use crate::book::Book;
+use crate::error::Result;
+
+/// The reason is the load's only if the load amends something.
+fn manner(amend: bool, reason: &str) -> Manner<'_> {
+    Manner { amend, restore: false, reason: if amend { reason } else { "" } }
+}
+
+pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
+    let (book, period, reason) = (
+        Book::open(&session.options.book)?,
+        close.month.period,
+        close.amend.reason.as_deref().unwrap_or_default(),
+    );
+    let consent = Consent { accept: &close.accept, reason };
+    let (Closed { statement, posted, is_first }, keys) = session.app(Missing::Create, |app| {
+        Ok((
+            app.close(&book, period, manner(close.amend.amend, reason), consent, close.expect)?,
+            app.keys.folder.clone().unwrap_or_default(),
+        ))
+    })?;
+    session.print(&Summary(&statement))?;
+    let say = |line: String| session.terminal.say(&line);
+    match (posted, statement.blockers.iter().find(|blocker| blocker.kind.is_acceptable())) {
+        (true, _) => say(format!(
+            "{period} is closed. File the output of `{} checkpoint` outside this system.",
+            session.command()
+        )),
+        _ if statement.blockers.is_empty() => {
+            say(format!("{period} was closed already, and nothing has changed."))
+        }
+        (_, Some(blocker)) => say(format!(
+            "{period} is not closed. Clear its blockers, or pass one with --accept {} --reason TEXT.",
+            blocker.kind.name()
+        )),
+        (_, None) => say(format!("{period} is not closed. Clear its blockers first.")),
+    }
+    if is_first {
+        say(format!(
+            "The ledger now exists only in {}, which git ignores: back it up, and the signing key in {}.",
+            session.store_path()?.display(),
+            keys.display()
+        ));
+    }
+    Ok(ending(&statement))
+}
+
+pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
+    let (book, period) = (Book::open(&session.options.book)?, restate.month.period);
+    let other = restate
+        .rules
+        .as_ref()
+        .map(|file| Book::open_file(&session.input_path(file), &book))
+        .transpose()?;
+    let pricing = other
+        .as_ref()
+        .map_or(if restate.reprice { Pricing::Today } else { Pricing::AsClosed }, Pricing::Of);
+    let consent = Consent { accept: &restate.accept, reason: &restate.reason };
+    let statement = session.app(Missing::Refuse, |app| {
+        app.restate(&book, period, manner(restate.amend, &restate.reason), consent, pricing)
+    })?;
+    session.print(&statement)?;
+    session.terminal.say(&match statement.posted_in {
+        Some(open) => format!("{period} is restated, and its corrections are posted in {open}."),
+        None if statement.blockers.is_empty() => format!("{period} is as it was last posted, and nothing has changed."),
+        None => "Nothing was posted. Clear the blockers or --accept them; a change to book.toml counts only with --reprice.".to_owned(),
+    });
+    Ok(ending(&statement))
+}
+
+pub fn entry(session: &Session<'_>, manual: ManualEntry) -> Result<()> {
+    let (book, ManualEntry { month, debit, credit, amount, reason }) =
+        (Book::open(&session.options.book)?, manual);
+    session.print(&vec![session.app(Missing::Create, |app| {
+        app.entry(&book, month.period, Entry { debit, credit, amount, reason })
+    })?])?;
+    session.terminal.say(&format!(
+        "It will show in the next run of {}, and post with its close.",
+        month.period
+    ));
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! The ledger, the log, and the upkeep of the store.
+
+use chargebook_engine::report::{Journal, LogRow, TrialBalance};
+use chargebook_engine::words::count;
+
+use super::page::or_blank;
+use super::{Grid, Page, Printable};
+use crate::app::{Collected, Verified};
+
+impl Printable for Journal {
+    fn page(&self, page: &mut Page) {
+        let state =
+            if self.closed { "closed" } else { "open: only corrections post before its close" };
+        page.section(format!("Journal of {} ({state}), in {}", self.period, self.currency));
+        let rows = self.postings.iter().cloned().map(|row| {
+            [row.id, row.debit, row.credit, row.amount, row.memo, or_blank(&row.corrects)]
+        });
+        let total = ["Total", "", "", &self.total, "", ""].map(str::to_owned);
+        page.grid(&Grid::new(
+            ["Entry", "Debit", "Credit", "#Amount", "For", "Corrects"],
+            rows.chain([total]),
+        ));
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(
+            ["period", "id", "debit", "credit", "#amount", "currency", "memo", "line", "corrects"],
+            self.postings.iter().cloned().map(|row| {
+                [
+                    self.period.to_string(),
+                    row.id,
+                    row.debit,
+                    row.credit,
+                    row.amount,
+                    self.currency.clone(),
+                    row.memo,
+                    or_blank(&row.line),
+                    or_blank(&row.corrects),
+                ]
+            }),
+        )
+    }
+}
+
+fn accounts(balance: &TrialBalance) -> impl Iterator<Item = [String; 4]> {
+    balance.accounts.iter().cloned().map(|row| [row.account, row.debits, row.credits, row.balance])
+}
+
+impl Printable for TrialBalance {
+    fn page(&self, page: &mut Page) {
+        page.section(format!(
+            "Trial balance{}, in {}",
+            self.through.map(|period| format!(" through {period}")).unwrap_or_default(),
+            self.currency
+        ));
+        let total = ["Total", &self.debits, &self.credits, ""].map(str::to_owned);
+        page.grid(&Grid::new(
+            ["Account", "#Debits", "#Credits", "#Balance"],
+            accounts(self).chain([total]),
+        ));
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["account", "#debits", "#credits", "#balance"], accounts(self))
+    }
+}
+
+fn leaves(rows: &[LogRow]) -> impl Iterator<Item = [String; 6]> {
+    rows.iter().cloned().map(|row| {
+        [row.index.to_string(), row.time, row.actor, row.kind.to_owned(), row.what, row.reason]
+    })
+}
+
+impl Printable for Vec<LogRow> {
+    fn page(&self, page: &mut Page) {
+        page.grid(&Grid::new(["#Leaf", "When", "Who", "Did", "What", "Why"], leaves(self)));
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["#index", "time", "actor", "kind", "what", "reason"], leaves(self))
+    }
+}
+
+impl Printable for Verified {
+    fn page(&self, page: &mut Page) {
+        page.line("The store is sound.");
+        page.facts([
+            ("Hashes", format!("{} match", count(self.blobs, "blob"))),
+            (
+                "Log",
+                format!(
+                    "{} in order, under {}",
+                    count(self.leaves, "event"),
+                    count(self.checkpoints, "signed checkpoint")
+                ),
+            ),
+            (
+                "Ledger",
+                format!(
+                    "{}, all as {} posted them",
+                    count(self.postings, "balanced posting"),
+                    count(self.closings, "closing")
+                ),
+            ),
+            (
+                "Lines",
+                format!(
+                    "follow from {}, those of {} included",
+                    count(self.evaluations, "recorded evaluation"),
+                    count(self.drafts, "draft")
+                ),
+            ),
+        ]);
+    }
+
+    fn grid(&self) -> Grid {
+        let counts = [
+            self.blobs,
+            self.leaves,
+            self.checkpoints,
+            self.closings,
+            self.postings,
+            self.drafts,
+            self.evaluations as usize,
+        ];
+        Grid::new(
+            [
+                "#blobs",
+                "#leaves",
+                "#checkpoints",
+                "#closings",
+                "#postings",
+                "#drafts",
+                "#evaluations",
+            ],
+            [counts.map(|count| count.to_string())],
+        )
+    }
+}
+
+impl Printable for Collected {
+    fn page(&self, page: &mut Page) {
+        page.line(format!(
+            "Dropped {} of superseded drafts, {} in all.",
+            count(self.blobs, "blob"),
+            count(self.bytes, "byte")
+        ));
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["#blobs", "#bytes"], [[self.blobs.to_string(), self.bytes.to_string()]])
+    }
+}

@@ -1,0 +1,78 @@
+//! Evaluations, which may be too many to hold: CSV and JSON are written as they come.
+
+use std::io::{self, Write};
+
+use chargebook_engine::report::EvaluationRow;
+use chargebook_engine::words::count;
+
+use super::explanation::evaluation_grid;
+use super::{Page, delivered};
+use crate::cli::args::Format;
+use crate::cli::terminal::Terminal;
+use crate::error::Result;
+
+/// How many rows are written at once, and the most that a table shows.
+const BATCH: usize = 1000;
+
+pub struct EvaluationStream<'a> {
+    format: Format,
+    terminal: &'a Terminal,
+    pending: Vec<EvaluationRow>,
+    seen: u64,
+    started: bool,
+    written: io::Result<()>,
+}
+
+impl<'a> EvaluationStream<'a> {
+    pub fn new(format: Format, terminal: &'a Terminal) -> Self {
+        Self { format, terminal, pending: Vec::new(), seen: 0, started: false, written: Ok(()) }
+    }
+
+    pub fn push(&mut self, row: EvaluationRow) {
+        self.seen += 1;
+        if self.pending.len() == BATCH && self.format != Format::Table {
+            self.write("");
+        }
+        self.pending.extend((self.pending.len() < BATCH).then_some(row));
+    }
+
+    fn write(&mut self, ending: &str) {
+        let (rows, is_first) =
+            (std::mem::take(&mut self.pending), !std::mem::replace(&mut self.started, true));
+        self.terminal.clear();
+        let write = || {
+            let mut out = io::BufWriter::new(io::stdout().lock());
+            match self.format {
+                Format::Csv => evaluation_grid(&rows).write_csv(&mut out, is_first)?,
+                Format::Json => {
+                    out.write_all(if is_first { b"[" } else { b"" })?;
+                    for (index, row) in rows.iter().enumerate() {
+                        out.write_all(if is_first && index == 0 { b"\n" } else { b",\n" })?;
+                        serde_json::to_writer(&mut out, row)?;
+                    }
+                    out.write_all(ending.as_bytes())?;
+                }
+                Format::Table => {
+                    let mut page = Page::default();
+                    page.grid(&evaluation_grid(&rows));
+                    if self.seen > rows.len() as u64 {
+                        page.section(format!(
+                            "These are the first of {}. For all of them, add --format csv.",
+                            count(self.seen, "row")
+                        ));
+                    }
+                    out.write_all(page.text().as_bytes())?;
+                }
+            }
+            out.flush()
+        };
+        if self.written.is_ok() {
+            self.written = write();
+        }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write("\n]\n");
+        delivered(self.written)
+    }
+}

@@ -1,0 +1,107 @@
+//! What `gc` and `verify` need: leases, and whole tables.
+
+use std::collections::BTreeSet;
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::calendar::{HOUR, Period};
+
+use super::db::{Db, values};
+use crate::error::Result;
+
+/// The tables that hold history. Each has three guards.
+const GUARDED: [&str; 8] = [
+    "log",
+    "rule_versions",
+    "segments",
+    "source_voids",
+    "sheets",
+    "closings",
+    "postings",
+    "checkpoints",
+];
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+impl Db<'_> {
+    /// A lease lasts an hour from when it was last renewed, so that a crash does not hold for ever.
+    pub fn take_lease(&mut self, id: &str, period: Period) -> Result<()> {
+        self.execute(
+            "INSERT INTO leases (tenant, id, period, expires_at) VALUES ($1, $2, $3, $4)",
+            values![id, period, now() + HOUR],
+        )
+        .map(drop)
+    }
+
+    /// Whether it was still held.
+    pub fn renew_lease(&mut self, id: &str) -> Result<bool> {
+        Ok(self.execute(
+            "UPDATE leases SET expires_at = $3 WHERE tenant = $1 AND id = $2",
+            values![id, now() + HOUR],
+        )? > 0)
+    }
+
+    pub fn end_lease(&mut self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM leases WHERE tenant = $1 AND id = $2", values![id]).map(drop)
+    }
+
+    /// The periods that are being computed. Leases that have run out are ended.
+    pub fn leased_periods(&mut self) -> Result<BTreeSet<Period>> {
+        self.execute("DELETE FROM leases WHERE tenant = $1 AND expires_at < $2", values![now()])?;
+        Ok(self
+            .rows("SELECT period FROM leases WHERE tenant = $1", values![], |row| row.period(0))?
+            .into_iter()
+            .collect())
+    }
+
+    /// Each day's key, period and totals.
+    pub fn days(&mut self) -> Result<Vec<(Hash, Period, Hash)>> {
+        self.rows("SELECT key, period, totals FROM days WHERE tenant = $1", values![], |row| {
+            Ok((row.hash(0)?, row.period(1)?, row.hash(2)?))
+        })
+    }
+
+    pub fn drop_day(&mut self, key: Hash) -> Result<()> {
+        self.execute("DELETE FROM days WHERE tenant = $1 AND key = $2", values![&key]).map(drop)
+    }
+
+    /// Each blob's hash, its size as stored, and whether it is a result.
+    pub fn blob_sizes(&mut self) -> Result<Vec<(Hash, u64, bool)>> {
+        self.rows(
+            "SELECT hash, length(packed), kind FROM blobs WHERE tenant = $1",
+            values![],
+            |row| Ok((row.hash(0)?, row.count(1)?, row.text(2)? == "result")),
+        )
+    }
+
+    pub fn drop_result(&mut self, hash: Hash) -> Result<()> {
+        self.execute(
+            "DELETE FROM blobs WHERE tenant = $1 AND hash = $2 AND kind = 'result'",
+            values![&hash],
+        )
+        .map(drop)
+    }
+
+    /// The guards of history that the database has lost.
+    pub fn missing_guards(&mut self) -> Result<Vec<String>> {
+        let present = self.rows(
+            "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND $1 IS NOT NULL",
+            values![],
+            |row| row.text(0),
+        )?;
+        let wanted = GUARDED.iter().flat_map(|table| {
+            ["update", "delete", "replace"].map(|change| format!("{table}_no_{change}"))
+        });
+        Ok(wanted.filter(|name| !present.contains(name)).collect())
+    }
+
+    /// Each row that a leaf made outside the log, as its leaf, its source and its blob, in order.
+    pub fn rows_of_leaves(&mut self) -> Result<Vec<(u64, String, Vec<u8>)>> {
+        let sql = "SELECT seq, source, blob, id FROM segments WHERE tenant = $1
+                   UNION ALL SELECT seq, source, sheet, 0 FROM sheets WHERE tenant = $1
+                   UNION ALL SELECT seq, '', rules, 0 FROM rule_versions WHERE tenant = $1
+                   UNION ALL SELECT seq, source, x'', 0 FROM source_voids WHERE tenant = $1 ORDER BY 1, 4";
+        self.rows(sql, values![], |row| Ok((row.count(0)?, row.text(1)?, row.bytes(2)?)))
+    }
+}
