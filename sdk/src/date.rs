@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::{Error, Result};
 
@@ -146,8 +146,8 @@ impl fmt::Display for LocalHour {
     }
 }
 
-/// A day of the week, written `mon` to `sun` in parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+/// A day of the week, written `mon` to `sun` in parameters, in any letter case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Weekday {
@@ -158,4 +158,26 @@ pub enum Weekday {
     Fri,
     Sat,
     Sun,
+}
+
+impl FromStr for Weekday {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text.to_ascii_lowercase().as_str() {
+            "mon" => Self::Mon,
+            "tue" => Self::Tue,
+            "wed" => Self::Wed,
+            "thu" => Self::Thu,
+            "fri" => Self::Fri,
+            "sat" => Self::Sat,
+            "sun" => Self::Sun,
+            _ => return Err(Error::new("is not a day; write mon, tue, wed, thu, fri, sat or sun")),
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Weekday {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        crate::number::from_text(source, "a day such as mon")
+    }
 }
