@@ -37,6 +37,8 @@
 //! | price | [`Price`] | one [`Slice`] of usage, within one clock hour | charges and credits |
 //! | adjust | [`Adjust`] | [`Bucket`]s of usage, for a day or the period | charges and credits |
 //! | allocate | [`Allocate`] | [`Target`]s and their [`Driver`]s | weights |
+//!
+//! The [`testing`] module runs a policy under `cargo test`, with no WebAssembly and no book.
 
 #![warn(missing_docs)]
 
@@ -56,6 +58,8 @@ mod number;
 mod policy;
 mod price;
 mod request;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 
 pub use adjust::{Adjust, Bucket, Grain, Hour, Member, Usage};
 pub use allocate::{Allocate, Allocation, Target};
