@@ -201,7 +201,9 @@ impl Adjust for Tiers {
         };
         self.reprice(&buckets, &bands, answers)?;
         if self.has_fees() {
-            let fees = bands.iter().filter_map(|(tier, _)| tier.fee).map(NonNegative::get).sum();
+            // Zero is an edge too: what rounding leaves of a bucket enters no tier.
+            let entered = bands.iter().filter(|band| band.1.round(EDGE_PLACES).is_positive());
+            let fees = entered.filter_map(|(tier, _)| tier.fee).map(NonNegative::get).sum();
             share_fees(fees, &buckets, usage, answers)?;
         }
         Ok(())

@@ -14,6 +14,7 @@ fn run(mode: &str, sku: &str, buckets: impl IntoIterator<Item = TestBucket>) -> 
 fn an_edge_belongs_to_the_lower_tier_at_six_decimals() {
     for (quantity, graduated, volume) in [
         ("0", "0", "0"),
+        ("0.0000004", "0.0000008", "0.0000008"),
         ("100", "210", "210"),
         ("100.0000004", "210.0000008", "210.0000008"),
         ("100.000001", "215.000001", "105.000001"),
