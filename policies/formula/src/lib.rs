@@ -1,6 +1,6 @@
 //! The `formula` policy.
 //!
-//! Text becomes [tokens](token), then a [syntax] tree, and once [checked](check) an [expression].
+//! Text becomes tokens, then a syntax tree, and once checked an expression.
 
 mod check;
 mod expression;
