@@ -211,6 +211,21 @@ impl Canonical for String {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bytes(pub Vec<u8>);
+
+impl Canonical for Bytes {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.len().put(out);
+        out.extend_from_slice(&self.0);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let length = usize::get(input)?;
+        input.split_off(..length).map(|bytes| Self(bytes.to_vec()))
+    }
+}
+
 impl<T: Canonical> Canonical for Option<T> {
     fn put(&self, out: &mut Vec<u8>) {
         self.is_some().put(out);

@@ -4,7 +4,7 @@ use chargebook_sdk::abi::{Message, RuleSpec, Stage, Subject, Writer, fold};
 use chargebook_sdk::{Decimal, Grain, LocalHour};
 
 use super::read::{Read, What};
-use crate::rules::{self, Tree, name_fault};
+use crate::rules::{self, Term, Tree, name_fault};
 use crate::sandbox::{Fault, Policy, limits, manifest};
 use crate::stage::response::refusal;
 use crate::words::{excerpt, suggest};
@@ -24,6 +24,8 @@ pub struct Step {
     pub rules: Vec<RuleSpec>,
     /// What the module did wrong when it was set up. Such a step fails in every run.
     pub broken: Option<Fault>,
+    /// When it is in force. An adjust step ends when its `for` closes.
+    pub(crate) term: Term,
     pub(crate) pool: usize,
     pub(crate) filter: Option<usize>,
     pub(crate) scope: Option<u32>,
@@ -52,12 +54,15 @@ impl Step {
             .map(|name| tree.declared(name, &["step", &at, "for"]))
             .transpose()?;
         let manifest = policy.manifest();
+        let closes =
+            scope.filter(|_| manifest.stage == Stage::Adjust).and_then(|top| tree.until(top));
         let step = Self {
             index,
             spec: spec.clone(),
             stage: manifest.stage,
             rules: manifest.rules.clone(),
             broken: None,
+            term: Term { until: spec.term.until.into_iter().chain(closes).min(), ..spec.term },
             pool: 0,
             filter: None,
             scope,
@@ -295,7 +300,7 @@ impl Step {
     /// Whether it is in force in that hour, and that cost center is in its scope.
     #[inline]
     pub(crate) fn covers(&self, tree: &Tree, center: u32, hour: LocalHour) -> bool {
-        self.spec.term.holds(hour) && self.scope.is_none_or(|top| tree.is_under(center, top, hour))
+        self.term.holds(hour) && self.scope.is_none_or(|top| tree.is_under(center, top, hour))
     }
 }
 

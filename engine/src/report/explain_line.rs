@@ -53,6 +53,8 @@ pub struct StepRow {
     pub name: String,
     pub stage: &'static str,
     pub policy: String,
+    /// What the module calls itself.
+    pub module_name: String,
     pub version: String,
     pub module: Hash,
     pub params: serde_json::Value,
@@ -322,6 +324,7 @@ impl StepRow {
             name: spec.name.clone(),
             stage: step.stage.name(),
             policy: spec.policy.clone(),
+            module_name: step.policy.manifest().name.clone(),
             version: step.policy.manifest().version.clone(),
             module: spec.module,
             params: serde_json::from_str(&spec.params).unwrap_or_default(),

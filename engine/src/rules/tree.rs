@@ -160,6 +160,10 @@ impl Tree {
         [&node.key].into_iter().chain(&node.aliases).map(String::as_str)
     }
 
+    pub(crate) fn until(&self, center: u32) -> Option<LocalHour> {
+        self.nodes[center as usize].until
+    }
+
     #[inline]
     pub fn is_open(&self, center: u32, hour: LocalHour) -> bool {
         self.nodes[center as usize].until.is_none_or(|until| hour < until)

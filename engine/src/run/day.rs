@@ -67,7 +67,7 @@ impl Failures {
 /// A pool's steps: those that run with each day, and the adjust steps that wait for the period.
 pub(super) fn phases<'a>(plan: &Plan<'a>, pool: &Pool) -> (Vec<&'a Step>, Vec<&'a Step>) {
     let steps = pool.steps.iter().map(|index| &plan.program.steps[*index]);
-    let in_force = |step: &&Step| step.spec.term.hours_of(&plan.calendar.period.hours()) > 0;
+    let in_force = |step: &&Step| step.term.hours_of(&plan.calendar.period.hours()) > 0;
     let mut daily: Vec<&Step> =
         steps.filter(|step| step.stage != Stage::Allocate).filter(in_force).collect();
     let later =

@@ -7,12 +7,13 @@ use rayon::prelude::*;
 
 use super::output::Output;
 use super::witness::{Evaluation, Seen, Witness};
-use super::{Call, DayTotals, Place, Plan};
+use super::{Call, DayTotals, FailedCall, Place, Plan};
 use crate::Result;
 use crate::blob::{Blob, Hash};
 use crate::calendar::Day;
+use crate::codec::Bytes;
 use crate::facts::DayUsage;
-use crate::sandbox::{Fault, Sandbox, limits};
+use crate::sandbox::{Fault, Reply, Sandbox, limits};
 use crate::stage::response::{Inputs, Response, Verdict};
 
 /// What a computation needs from outside. It is called from the sandbox's threads.
@@ -29,8 +30,11 @@ pub trait Archive: Sync {
         Ok(())
     }
 
-    /// Is given each request on which a policy failed.
-    fn failed(&self, _: Place, _request: &[u8]) {}
+    /// Is told what each call used.
+    fn called(&self, _: Place, _: &Reply) {}
+
+    /// Is given each call on which a policy failed.
+    fn failed(&self, _: FailedCall) {}
 }
 
 /// Gives the response to a call, if there is one. It is shown the request.
@@ -76,6 +80,7 @@ impl<'a> Job<'a> {
         place: Place,
         request: &[u8],
         inputs: Inputs,
+        describe: &dyn Fn(usize) -> String,
         take_in: impl FnOnce(&Response<'_>, &mut Output) -> Result<T, Fault>,
     ) -> Result<Result<(Output, T), Fault>> {
         let step = &self.plan.program.steps[place.step];
@@ -90,6 +95,7 @@ impl<'a> Job<'a> {
                     memory = reply.memory_bytes,
                     "call"
                 );
+                self.archive.called(place, &reply);
                 reply.bytes
             }),
         };
@@ -100,7 +106,9 @@ impl<'a> Job<'a> {
         let (value, bytes) = match taken {
             Ok(taken) => taken,
             Err(fault) => {
-                self.archive.failed(place, request);
+                let (inputs, request) =
+                    ((0..inputs.main).map(describe).collect(), Bytes(request.to_vec()));
+                self.archive.failed(FailedCall { place, inputs, request });
                 return Ok(Err(fault));
             }
         };

@@ -3,6 +3,7 @@
 mod books;
 mod capacity;
 mod day;
+mod failure;
 mod findings;
 mod job;
 mod output;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 
 use self::books::Books;
 pub use self::day::DayTotals;
+pub use self::failure::{FailedCall, Rerun, SavedCall};
 pub use self::job::{Answers, Archive, Job, Recorded};
 pub(crate) use self::output::{Output, Payer};
 use self::period::Priced;

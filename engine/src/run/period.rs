@@ -63,7 +63,7 @@ impl Halts {
             Blocker::new(
                 BlockerKind::PolicyFailed,
                 message,
-                "mend the policy or its parameters, or remove the step",
+                "mend the policy or its parameters; `run --save-failed FILE` keeps the call for `policy rerun`",
             )
         };
         self.faults.iter().map(blocker).collect()

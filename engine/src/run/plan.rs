@@ -115,10 +115,12 @@ impl<'a> Plan<'a> {
     /// The earlier closed periods of the step's window.
     pub(crate) fn earlier(&self, step: &Step) -> impl Iterator<Item = &'a Carry> + use<'a> {
         let (start, now) = (self.window_hours(step).start, self.calendar.period);
-        self.facts
-            .earlier
-            .iter()
-            .filter(move |carry| start <= carry.period.hours().start && carry.period < now)
+        // A true-up settles the whole window, and an adjust step only the months that it was in.
+        let term = if step.stage == Stage::Adjust { step.term } else { Default::default() };
+        self.facts.earlier.iter().filter(move |carry| {
+            let hours = carry.period.hours();
+            start <= hours.start && carry.period < now && term.hours_of(&hours) > 0
+        })
     }
 
     /// What those periods charged a cost center to the step's pool: by price and adjust steps, and

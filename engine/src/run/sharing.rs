@@ -46,7 +46,7 @@ impl Allocator<'_, '_, '_> {
         let charges_spoilt = spoilt.values().min().copied();
         let period = plan.calendar.period.hours();
         let due = |step: &&Step| {
-            step.spec.term.holds(period.start) && plan.window_hours(step).end == period.end
+            step.term.holds(period.start) && plan.window_hours(step).end == period.end
         };
         for step in program.steps.iter().filter(|step| step.stage == Stage::Allocate).filter(due) {
             let pool = &program.pools[step.pool].key;

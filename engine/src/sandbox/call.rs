@@ -22,6 +22,7 @@ pub struct Fault(pub String);
 pub struct Reply {
     pub bytes: Vec<u8>,
     pub fuel: u64,
+    pub fuel_limit: u64,
     pub memory_bytes: usize,
 }
 
@@ -115,8 +116,13 @@ fn run(
     let Some(bytes) = located(memory.data(&store), place) else {
         return Ok(Err(Fault("gave a response that lies outside its memory".to_owned())));
     };
-    let fuel = fuel - store.get_fuel().map_err(host)?;
-    Ok(Ok(Reply { bytes: bytes.to_vec(), fuel, memory_bytes: memory.data_size(&store) }))
+    let (fuel_limit, fuel) = (fuel, fuel - store.get_fuel().map_err(host)?);
+    Ok(Ok(Reply {
+        bytes: bytes.to_vec(),
+        fuel,
+        fuel_limit,
+        memory_bytes: memory.data_size(&store),
+    }))
 }
 
 /// The address is in the high half, and the length in the low.

@@ -26,11 +26,7 @@ pub(crate) fn adjust(
 ) -> Result<Result<Output, Fault>> {
     let plan = job.plan;
     let span = day.map_or(0..plan.calendar.hours.len(), |day| day.hours.clone());
-    let in_force = |hour: &usize| {
-        let local = plan.calendar.hours[*hour].local;
-        step.spec.term.holds(local)
-            && step.scope.is_none_or(|top| plan.program.tree.is_open(top, local))
-    };
+    let in_force = |hour: &usize| step.term.holds(plan.calendar.hours[*hour].local);
     let hours: Vec<u32> = span.filter(in_force).map(|hour| hour as u32).collect();
     if hours.is_empty() {
         return Ok(Ok(Output::default()));
@@ -53,7 +49,7 @@ pub(crate) fn adjust(
         let place = Place { day: day.map_or(0, Day::number), step: step.index, part: *holder };
         let inputs =
             Inputs { main: call.buckets.len(), hours: hours.len(), members: call.members.len() };
-        job.call(place, &request, inputs, |response, output| {
+        job.call(place, &request, inputs, &|bucket| call.describe(bucket), |response, output| {
             let effects = call.take_in(response, output)?;
             job.show(place, response, |verdict| call.seen(verdict, response));
             Ok(effects)
@@ -135,8 +131,11 @@ impl<'a> Call<'a> {
                     }
                 }
             }
+            // One that has closed still counts towards its window.
+            let has_earlier = plan.charged_earlier(step, center) != Default::default();
             if eras.iter().any(|hour| {
-                tree.is_open(center, local(*hour)) && step.covers(tree, center, local(*hour))
+                (has_earlier || tree.is_open(center, local(*hour)))
+                    && step.covers(tree, center, local(*hour))
             }) {
                 members.push((center, total));
             }
@@ -167,6 +166,18 @@ impl<'a> Call<'a> {
         self.kinds.get(bucket.kind)
     }
 
+    fn describe(&self, bucket: usize) -> String {
+        let (bucket, tree) = (&self.buckets[bucket], &self.plan.program.tree);
+        let when = bucket.hour.map(|hour| {
+            format!(" at {}", self.plan.calendar.hours[self.hours[hour] as usize].local)
+        });
+        let (sku, center) = (
+            self.plan.sku_name(self.kinds.text(self.kind(bucket).sku)),
+            tree.name(self.kind(bucket).center),
+        );
+        format!("the bucket of {sku} of `{center}`{}", when.unwrap_or_default())
+    }
+
     fn request(&self, mut out: Writer) -> Result<Vec<u8>, Fault> {
         let (plan, step, tree) = (self.plan, self.step, &self.plan.program.tree);
         let numbers = self.buckets.iter().flat_map(|bucket| [bucket.quantity, bucket.amount]);
@@ -183,7 +194,7 @@ impl<'a> Call<'a> {
         out.column("member.count", [self.members.len() as i32]);
         let (period, window) = (plan.calendar.period.hours(), plan.window_hours(step));
         let in_force = |hours: &Range<_>| {
-            [step.spec.term.hours_of(hours), crate::rules::Term::default().hours_of(hours)]
+            [step.term.hours_of(hours), crate::rules::Term::default().hours_of(hours)]
         };
         let (buckets, members) = (self.buckets.iter(), self.members.iter());
         let hours = self.hours.iter().map(|hour| *hour as usize);
@@ -193,10 +204,9 @@ impl<'a> Call<'a> {
                 "call.cost_center" => out.texts(name, [tree.key(self.holder)]),
                 "call.span" => out.column(name, in_force(&period)),
                 "call.window" => out.column(name, in_force(&window)),
-                "call.settles" => out.bytes(
-                    name,
-                    &[u8::from(step.spec.term.hours_of(&(period.end..window.end)) == 0)],
-                ),
+                "call.settles" => {
+                    out.bytes(name, &[u8::from(step.term.hours_of(&(period.end..window.end)) == 0)])
+                }
                 "hour.time" => {
                     out.column(name, hours.map(|hour| plan.calendar.hours[hour].local.hours()))
                 }

@@ -64,29 +64,35 @@ pub(crate) fn weigh(
     }
     let place = Place { day: 0, step: step.index, part: 0 };
     let inputs = Inputs { main: targets.len(), ..Inputs::default() };
-    job.call(place, &out.finish(), inputs, |response, _| {
-        job.show(place, response, |verdict| {
-            let target = &targets[verdict.input];
-            let payer = target.center.map_or(target.key.as_str(), |center| tree.name(center));
-            Seen { payer, sku: "", dimensions: "", input: Input::Target }
-        });
-        let mut weights = Weights { targets: targets.clone(), obstacle: None };
-        response.each_verdict(|verdict| {
-            let charges = response.charges(&verdict).map(|charge| charge.amount.unsigned_abs());
-            weights.targets[verdict.input].weight += charges.sum::<u128>();
-            if verdict.outcome == Outcome::Unrated && weights.obstacle.is_none() {
-                weights.obstacle = Some((
-                    step.rules[verdict.rule].name.clone(),
-                    response.reason(&verdict).to_owned(),
-                ));
+    job.call(
+        place,
+        &out.finish(),
+        inputs,
+        &|target| format!("`{}`", targets[target].key),
+        |response, _| {
+            job.show(place, response, |verdict| {
+                let target = &targets[verdict.input];
+                let payer = target.center.map_or(target.key.as_str(), |center| tree.name(center));
+                Seen { payer, sku: "", dimensions: "", input: Input::Target }
+            });
+            let mut weights = Weights { targets: targets.clone(), obstacle: None };
+            response.each_verdict(|verdict| {
+                let charges = response.charges(&verdict).map(|charge| charge.amount.unsigned_abs());
+                weights.targets[verdict.input].weight += charges.sum::<u128>();
+                if verdict.outcome == Outcome::Unrated && weights.obstacle.is_none() {
+                    weights.obstacle = Some((
+                        step.rules[verdict.rule].name.clone(),
+                        response.reason(&verdict).to_owned(),
+                    ));
+                }
+            });
+            let most = chargebook_sdk::Decimal::MAX.scaled().unsigned_abs();
+            match weights.targets.iter().find(|target| target.weight > most) {
+                Some(target) => {
+                    Err(Fault(format!("gave `{}` a weight past 10^15, an overflow", target.key)))
+                }
+                None => Ok(weights),
             }
-        });
-        let most = chargebook_sdk::Decimal::MAX.scaled().unsigned_abs();
-        match weights.targets.iter().find(|target| target.weight > most) {
-            Some(target) => {
-                Err(Fault(format!("gave `{}` a weight past 10^15, an overflow", target.key)))
-            }
-            None => Ok(weights),
-        }
-    })
+        },
+    )
 }

@@ -34,10 +34,15 @@ pub(crate) fn price(
     let answered = job.each_call(&batches, |part, batch| {
         let place = Place { day: day.number(), step: step.index, part: part as u32 };
         let request = request(preamble.clone(), step, slices, batch, so_far);
+        let describe = |input: usize| {
+            let slice = SliceView::new(slices, batch[input] as usize);
+            format!("record `{}` at {}", slice.id(), job.plan.calendar.show(slice.span().start))
+        };
         job.call(
             place,
             &request,
             Inputs { main: batch.len(), ..Inputs::default() },
+            &describe,
             |response, output| {
                 job.show(place, response, |verdict| seen(slices, batch[verdict.input]));
                 take_in(step, slices, batch, so_far, response, output)

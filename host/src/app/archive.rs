@@ -1,11 +1,13 @@
 //! The store, as a computation sees it.
 
+use std::sync::{Mutex, PoisonError};
+
 use chargebook_engine::Result as EngineResult;
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::calendar::{Day, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::DayUsage;
-use chargebook_engine::run::{Archive, DayTotals};
+use chargebook_engine::run::{Archive, DayTotals, FailedCall};
 
 use super::App;
 use super::basis::Segments;
@@ -34,6 +36,8 @@ pub struct Recording<'a> {
     pub plan_key: Hash,
     /// Whether a day that is stored need not be computed again.
     pub reuse: bool,
+    /// The first call on which a policy failed.
+    pub failure: Mutex<Option<FailedCall>>,
     pub lease: &'a Lease<'a>,
 }
 
@@ -78,5 +82,13 @@ impl Archive for Recording<'_> {
         })?;
         self.app.listener.advance(1);
         Ok(())
+    }
+
+    fn failed(&self, call: FailedCall) {
+        let order = |call: &FailedCall| (call.place.step, call.place);
+        let mut first = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if first.as_ref().is_none_or(|first| order(&call) < order(first)) {
+            *first = Some(call);
+        }
     }
 }

@@ -5,7 +5,7 @@ use chargebook_engine::calendar::Calendar;
 use chargebook_engine::log::Acceptance;
 use chargebook_engine::program::Program;
 use chargebook_engine::report::{Statement, Status};
-use chargebook_engine::run::{Answers, Job, Plan, Run};
+use chargebook_engine::run::{Answers, FailedCall, Job, Plan, Run};
 
 use super::archive::Recording;
 use super::basis::{Basis, Needs, Snapshot};
@@ -45,6 +45,7 @@ pub struct Computed<'a> {
     pub run: Run,
     pub basis: Basis,
     pub snapshot: Snapshot,
+    pub failure: Option<FailedCall>,
     responses: Vec<Blob>,
     lease: Lease<'a>,
 }
@@ -74,6 +75,7 @@ impl<'a> App<'a> {
             segments,
             period,
             lease: &lease,
+            failure: Default::default(),
             plan_key: plan.day_key()?,
             reuse,
         };
@@ -91,7 +93,8 @@ impl<'a> App<'a> {
             day_keys: days.iter().map(|day| archive.key(day, true)).collect(),
             blockers: Vec::new(),
         };
-        Ok(Computed { run, basis, snapshot, responses, lease })
+        let failure = archive.failure.into_inner().unwrap_or_default();
+        Ok(Computed { run, basis, snapshot, failure, responses, lease })
     }
 }
 

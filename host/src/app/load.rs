@@ -42,16 +42,20 @@ pub(super) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
 }
 
 impl App<'_> {
-    /// Checks the book's rules, with standard policies at the modules that the tenant has pinned.
-    pub(super) fn program(&self, book: &Book) -> Result<Program> {
-        let pinned = self.read(|db| {
+    /// The modules that the tenant has pinned, for the standard policies that the book names.
+    pub fn pinned(&self, book: &Book) -> Result<BTreeMap<String, Vec<u8>>> {
+        self.read(|db| {
+            check_fixed(db, book)?;
             let used = db
                 .pins()?
                 .into_iter()
                 .filter(|(name, _)| book.rules.steps.iter().any(|step| step.policy == *name));
             used.map(|(name, module)| Ok((name, db.blob(module)?.unpack()?))).collect()
-        })?;
-        self.runtime.program(book, &pinned)
+        })
+    }
+
+    pub(super) fn program(&self, book: &Book) -> Result<Program> {
+        self.runtime.program(book, &self.pinned(book)?)
     }
 
     /// Returns the rules, and the size of the log with all of it stored. `period` only decides
@@ -65,17 +69,13 @@ impl App<'_> {
         let (program, inputs, settings) =
             (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
         let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
-        self.read(|db| check_fixed(db, book))?;
         let reason = if manner.amend { "" } else { manner.reason };
         let sheet_files = SheetFiles::open(&inputs)?;
         let sheet_source =
             Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
         let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
             .then(|| sheet_files.read(&program.tree, &mut report));
-        let files = inputs
-            .usage
-            .iter()
-            .map(|file| UsageFile { name: file.name.clone(), path: Some(file.path.clone()) });
+        let files = inputs.usage.iter().map(UsageFile::from);
         let (batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;
         self.conclude(&mut report)?;
@@ -157,14 +157,19 @@ impl App<'_> {
         program: &Program,
         reason: &str,
     ) -> Result<()> {
-        if db.latest_rules()? == Some(program.hash) {
+        let is_new = db.latest_rules()? != Some(program.hash);
+        if is_new {
+            Self::keep_rules(db, program)?;
+        }
+        let (pinned, steps) = (db.pins()?, program.rules.steps.iter());
+        let unpinned = steps.filter(|step| {
+            standard::module(&step.policy).is_some() && !pinned.contains_key(&step.policy)
+        });
+        let pins: BTreeMap<_, _> = unpinned.map(|step| (&step.policy, step.module)).collect();
+        pins.into_iter().try_for_each(|(policy, module)| db.pin(policy, module))?;
+        if !is_new {
             return Ok(());
         }
-        Self::keep_rules(db, program)?;
-        let standard =
-            program.rules.steps.iter().filter(|step| standard::module(&step.policy).is_some());
-        let pins: BTreeMap<_, _> = standard.map(|step| (&step.policy, step.module)).collect();
-        pins.into_iter().try_for_each(|(policy, module)| db.pin(policy, module))?;
         let seq =
             db.append(self.because(reason), Event::Rules(RulesChange { rules: program.hash }))?;
         db.add_rules(seq, program.hash)

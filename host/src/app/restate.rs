@@ -5,7 +5,6 @@ use chargebook_engine::program::Program;
 use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
 
-use super::load::check_fixed;
 use super::posting::{Consent, Entry, overtaken};
 use super::{App, Manner};
 use crate::book::Book;
@@ -42,9 +41,7 @@ impl App<'_> {
         let before: Run = self.read(|db| db.document(latest.closing.run))?;
         let other = match pricing {
             Pricing::AsClosed => Some(Program::load(before.rules, &self.blobs(), self.runtime)?),
-            Pricing::Of(other) => {
-                Some(self.read(|db| check_fixed(db, other)).and_then(|()| self.program(other))?)
-            }
+            Pricing::Of(other) => Some(self.program(other)?),
             Pricing::Today => None,
         };
         let (today, log_size) = self.load(book, period, manner)?;

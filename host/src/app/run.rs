@@ -2,6 +2,7 @@
 
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::report::Statement;
+use chargebook_engine::run::SavedCall;
 
 use super::compute::Computed;
 use super::{App, Manner, View, late};
@@ -9,9 +10,15 @@ use crate::book::Book;
 use crate::error::Result;
 use crate::store::{Db, NOW};
 
+pub struct Drafted {
+    pub statement: Statement,
+    /// The first call on which a policy failed.
+    pub failure: Option<SavedCall>,
+}
+
 impl App<'_> {
     /// A closed period never changes, so for one this loads the book and gives the close.
-    pub fn run(&self, book: &Book, period: Period, manner: Manner<'_>) -> Result<Statement> {
+    pub fn run(&self, book: &Book, period: Period, manner: Manner<'_>) -> Result<Drafted> {
         let (program, log_size) = self.load(book, period, manner)?;
         if let Some(latest) = self.read(|db| db.closings(NOW))?.of(period).next_back() {
             let late = self.read(|db| late::blocker(db, latest, log_size))?;
@@ -20,7 +27,10 @@ impl App<'_> {
                     format!("{}; {}", late.message, late.remedy)
                 }),
             );
-            return self.statement(period, View::Closed, None);
+            return Ok(Drafted {
+                statement: self.statement(period, View::Closed, None)?,
+                failure: None,
+            });
         }
         let mut computed = self.compute(
             &program,
@@ -30,7 +40,11 @@ impl App<'_> {
         )?;
         computed.basis.blockers = self.read(|db| late::blockers(db, period, log_size))?;
         self.write(|db| computed.keep_as_draft(db))?;
-        self.read(|db| computed.statement(db, &program, &[]))
+        let statement = self.read(|db| computed.statement(db, &program, &[]))?;
+        Ok(Drafted {
+            statement,
+            failure: computed.failure.take().map(|call| SavedCall::new(&program, call)),
+        })
     }
 }
 

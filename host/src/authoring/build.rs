@@ -23,6 +23,27 @@ const PROFILE: [&str; 8] = [
     "overflow-checks=true",
 ];
 
+/// Where a crate's module is written, unless another place is asked for.
+pub fn usual_path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.wasm"))
+}
+
+/// The crate's module as last written, or a new build if its source has changed since.
+pub fn up_to_date(folder: &Path, sandbox: &Sandbox) -> Result<Admitted> {
+    let source = Source::read(folder)?;
+    let written = std::fs::read(usual_path(folder, &source.name))
+        .ok()
+        .and_then(|bytes| Admitted::new(&bytes).ok());
+    let is_current = |module: &Admitted| {
+        module
+            .manifest()
+            .build
+            .as_ref()
+            .is_some_and(|build| build.source == source.digest.to_string())
+    };
+    written.filter(is_current).map_or_else(|| build(folder, sandbox), Ok)
+}
+
 pub fn build(folder: &Path, sandbox: &Sandbox) -> Result<Admitted> {
     let source = Source::read(folder)?;
     if !Path::new(&tool(folder, "rustc", &["--print", "target-libdir", "--target", TARGET])?)

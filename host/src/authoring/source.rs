@@ -30,6 +30,7 @@ struct Dependency {
 }
 
 pub struct Source {
+    pub name: String,
     pub folder: PathBuf,
     pub workspace: PathBuf,
     /// Of the files that the module is built from, in its crate and in those it names by path.
@@ -88,6 +89,7 @@ impl Source {
     pub fn read(folder: &Path) -> Result<Self> {
         let (own, workspace) = package(folder)?;
         let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
+        let name = own.name.clone();
         let (mut files, mut pending) = (BTreeMap::new(), vec![own]);
         while let Some(Package { name, manifest_path, dependencies }) = pending.pop() {
             let root = manifest_path.parent().unwrap_or(&folder);
@@ -107,7 +109,7 @@ impl Source {
         }
         let listing: String =
             files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
-        Ok(Self { folder, workspace, digest: Hash::of(listing.as_bytes()) })
+        Ok(Self { name, folder, workspace, digest: Hash::of(listing.as_bytes()) })
     }
 }
 

@@ -96,6 +96,10 @@ impl Document {
             .on_line(before.matches('\n').count() as u64 + 1)
     }
 
+    pub fn line(&self, node: &Node) -> u64 {
+        self.problem(node.mistake("", "")).line.unwrap_or(1)
+    }
+
     /// Points at the deepest part of the fault's path that the file has.
     pub fn locate(&self, fault: RuleFault) -> Problem {
         let mut node = &self.root;

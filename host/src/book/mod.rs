@@ -3,7 +3,7 @@
 pub mod document;
 mod inputs;
 pub mod params;
-mod rules;
+pub mod rules;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -89,7 +89,7 @@ pub fn tenant(root: &Node) -> Checked<String> {
     name(root.required("tenant", "\"acme\"")?)
 }
 
-fn currency(node: &Node) -> Checked<Currency> {
+pub fn currency(node: &Node) -> Checked<Currency> {
     let code = node.text()?.trim().to_ascii_uppercase();
     match iso_currency::Currency::from_code(&code).and_then(iso_currency::Currency::exponent) {
         Some(digits) => Ok(Currency { code, digits: digits.into() }),
@@ -100,7 +100,7 @@ fn currency(node: &Node) -> Checked<Currency> {
     }
 }
 
-fn zone(node: &Node) -> Checked<String> {
+pub fn zone(node: &Node) -> Checked<String> {
     let name = node.text()?;
     let known = time_zone(&name).and_then(|zone| zone.iana_name().map(str::to_owned));
     known.ok_or_else(|| {
@@ -155,7 +155,7 @@ fn cost_center(node: &Node) -> Checked<CostCenter> {
     })
 }
 
-fn term(node: &Node) -> Checked<Term> {
+pub fn term(node: &Node) -> Checked<Term> {
     Ok(Term {
         from: node.optional("from", Node::parsed)?,
         until: node.optional("until", Node::parsed)?,
@@ -180,7 +180,7 @@ fn conditions(node: &Node, prefix: &str, all: &mut Vec<Condition>) -> Checked<()
     Ok(())
 }
 
-fn matching(node: &Node) -> Checked<Vec<Condition>> {
+pub fn matching(node: &Node) -> Checked<Vec<Condition>> {
     let mut all = Vec::new();
     node.optional("match", |node| conditions(node, "", &mut all))?;
     all.sort();
@@ -196,14 +196,15 @@ fn owner(node: &Node) -> Checked<Owner> {
     })
 }
 
+pub fn window(node: &Node) -> Checked<Window> {
+    Window::named(&node.text()?)
+        .ok_or_else(|| node.mistake("there is no such window", "use \"quarter\" or \"year\""))
+}
+
 fn step(node: &Node) -> Checked<Step> {
     node.with_keys(&[
         "name", "policy", "pool", "params", "from", "until", "match", "for", "share", "window",
     ])?;
-    let window = |node: &Node| {
-        Window::named(&node.text()?)
-            .ok_or_else(|| node.mistake("there is no such window", "use \"quarter\" or \"year\""))
-    };
     Ok(Step {
         name: name(node.required("name", "\"gpu\"")?)?,
         policy: node.required("policy", "\"rate-card\"")?.text()?,

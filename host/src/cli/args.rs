@@ -6,6 +6,7 @@ use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::run::{BlockerKind, Outcome};
 use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::Stage;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::app::{Manner, View};
@@ -65,7 +66,12 @@ pub enum Command {
         month: Month,
         #[command(flatten)]
         amend: Amend,
+        /// If a policy fails, write its call here for `policy rerun`. The file holds usage data
+        #[arg(long, value_name = "FILE")]
+        save_failed: Option<PathBuf>,
     },
+    /// Validate the book and its files, without running or storing anything
+    Check,
     /// Print what is stored for a period
     Statement {
         #[command(flatten)]
@@ -136,7 +142,7 @@ pub enum Command {
     Verify,
     /// Drop what only superseded drafts needed
     Gc,
-    /// Build and inspect policies
+    /// Write, test, build and inspect policies
     #[command(subcommand)]
     Policy(PolicyCommand),
     #[command(name = crate::modules::compiler::COMMAND, hide = true)]
@@ -386,6 +392,28 @@ pub struct Key {
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
+    /// Write a small working policy, with tests
+    New {
+        dir: PathBuf,
+        /// price, adjust or allocate
+        #[arg(long, value_parser = |name: &str| serde_json::from_value::<Stage>(name.into()).map_err(|_| "it is not price, adjust or allocate"))]
+        stage: Stage,
+    },
+    /// Run table cases against a compiled module, in the real sandbox
+    Test {
+        /// A folder with cases.toml, or a cases file
+        #[arg(value_name = "DIR")]
+        path: PathBuf,
+    },
+    /// Run a call that `run --save-failed` kept, and find the input that makes it fail
+    Rerun {
+        file: PathBuf,
+        /// Try this module in place of the one that failed
+        #[arg(long, value_name = "FILE")]
+        module: Option<String>,
+    },
+    /// Move the book to this release's standard modules
+    Upgrade,
     /// List the standard policies
     List,
     /// Print a policy's stage, rules and parameters

@@ -1,28 +1,63 @@
-//! `run` and `statement`.
+//! `check`, `run` and `statement`.
+
+use std::path::Path;
 
 use chargebook_engine::calendar::Period;
+use chargebook_engine::codec::Document;
 use chargebook_engine::report::Statement;
 
 use super::Ending;
 use super::args::Amend;
-use super::print::Summary;
+use super::print::{Summary, shell_word};
 use super::session::{Missing, Session};
-use crate::app::View;
+use crate::app::{self, Drafted, View};
 use crate::book::Book;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub fn ending(statement: &Statement) -> Ending {
     if statement.blockers.is_empty() { Ending::Done } else { Ending::Blocked }
 }
 
-pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Statement> {
+pub fn check(session: &Session<'_>) -> Result<()> {
     let book = Book::open(&session.options.book)?;
-    let statement = session.app(Missing::Create, |app| app.run(&book, period, amend.manner()))?;
-    session.print(&Summary(&statement)).map(|()| statement)
+    let pinned = session
+        .store_path()?
+        .exists()
+        .then(|| session.app(Missing::Refuse, |app| app.pinned(&book)))
+        .transpose()?;
+    session.print(&app::check(
+        &book,
+        &pinned.unwrap_or_default(),
+        &session.runtime(1)?,
+        session.terminal,
+    )?)
 }
 
-pub fn run(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Ending> {
-    draft(session, period, amend).map(|statement| ending(&statement))
+pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Drafted> {
+    let book = Book::open(&session.options.book)?;
+    let drafted = session.app(Missing::Create, |app| app.run(&book, period, amend.manner()))?;
+    session.print(&Summary(&drafted.statement)).map(|()| drafted)
+}
+
+pub fn run(
+    session: &Session<'_>,
+    period: Period,
+    amend: &Amend,
+    save_failed: Option<&Path>,
+) -> Result<Ending> {
+    let Drafted { statement, failure } = draft(session, period, amend)?;
+    match (save_failed, failure) {
+        (Some(path), Some(call)) => {
+            std::fs::write(path, call.encode()).map_err(Error::io("write", path))?;
+            session.terminal.say(&format!(
+                "Saved the failed call. Next: chargebook policy rerun {}",
+                shell_word(&path.to_string_lossy())
+            ));
+        }
+        (Some(_), None) => session.terminal.say("No call on usage failed, so none was saved."),
+        (None, _) => {}
+    }
+    Ok(ending(&statement))
 }
 
 pub fn statement(

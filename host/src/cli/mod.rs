@@ -42,7 +42,10 @@ pub fn main() -> ExitCode {
 fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
     match command {
         Command::Demo { dir } => return starting::demo(session, dir),
-        Command::Run { month, amend } => return billing::run(session, month.period, &amend),
+        Command::Run { month, amend, save_failed } => {
+            return billing::run(session, month.period, &amend, save_failed.as_deref());
+        }
+        Command::Check => billing::check(session),
         Command::Statement { month, view, cost_center } => {
             return billing::statement(session, month.period, view.get(), cost_center.as_deref());
         }

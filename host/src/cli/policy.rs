@@ -1,15 +1,74 @@
 //! `policy` and its commands.
 
+use chargebook_engine::codec::Document;
+use chargebook_engine::run::SavedCall;
+use chargebook_engine::words::count;
+
 use super::args::PolicyCommand;
-use super::session::Session;
-use crate::authoring::build::build;
+use super::print::{Written, shell_word};
+use super::session::{Missing, Session};
+use crate::authoring::build::{build, usual_path};
 use crate::authoring::inspect::{Description, Module, admit};
-use crate::error::{Error, Result};
+use crate::authoring::scaffold::scaffold;
+use crate::authoring::trial::test;
+use crate::book::Book;
+use crate::error::{Error, Problem, Result};
+use crate::files::read_at_most;
 use crate::modules::standard;
 
 pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
     let describe = |name: &str| Ok(Description::of(&admit(name, &session.options.book)?));
     match command {
+        PolicyCommand::New { dir, stage } => {
+            let (files, folder) = (scaffold(&dir, stage)?, dir.display().to_string());
+            let next = [
+                ("Test it natively", "cargo test"),
+                ("Test it in the sandbox", "chargebook policy test ."),
+                ("Build it for a book", "chargebook policy build ."),
+            ];
+            let next = next
+                .iter()
+                .map(|(what, how)| format!("{what}: cd {} && {how}", shell_word(&folder)))
+                .collect();
+            session.print(&Written { folder, files, next })
+        }
+        PolicyCommand::Test { path } => {
+            let trials = test(&session.input_path(&path), &session.runtime(1)?)?;
+            session.print(&trials)?;
+            match trials.iter().filter(|trial| !trial.differences.is_empty()).count() {
+                0 => Ok(()),
+                failed => Err(Error::new(
+                    format!("{failed} of {} failed", count(trials.len(), "case")),
+                    "mend the policy, or what the cases expect",
+                )),
+            }
+        }
+        PolicyCommand::Rerun { file, module } => {
+            let bytes = read_at_most(&session.input_path(&file), 1 << 30)
+                .map_err(Error::io("read", &file))?;
+            let unsound = |_| {
+                Problem::new(
+                    "it is not a saved call",
+                    "write one with `run PERIOD --save-failed FILE`",
+                )
+                .in_file(file.display().to_string())
+            };
+            let mended = module.map(|module| admit(&module, &session.options.book)).transpose()?;
+            let rerun = SavedCall::decode(&bytes)
+                .map_err(unsound)?
+                .rerun(mended.as_ref(), &session.runtime(1)?)?;
+            session.print(&rerun)?;
+            rerun.fault.map_or(Ok(()), |_| {
+                Err(Error::new(
+                    "the call still fails",
+                    "mend the policy, build it, and give it with --module",
+                ))
+            })
+        }
+        PolicyCommand::Upgrade => {
+            let book = Book::open(&session.options.book)?;
+            session.print(&session.app(Missing::Create, |app| app.upgrade_policies(&book))?)
+        }
         PolicyCommand::List => {
             session.print(&standard::names().map(describe).collect::<Result<Vec<_>>>()?)
         }
@@ -24,8 +83,7 @@ pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
         PolicyCommand::Build { dir, output } => {
             let dir = session.input_path(&dir);
             let built = build(&dir, &session.runtime(1)?.sandbox)?;
-            let path =
-                output.unwrap_or_else(|| dir.join(format!("{}.wasm", built.manifest().name)));
+            let path = output.unwrap_or_else(|| usual_path(&dir, &built.manifest().name));
             std::fs::write(&path, built.bytes()).map_err(Error::io("write", &path))?;
             session.print(&Module::of(&built, &path.to_string_lossy()))
         }

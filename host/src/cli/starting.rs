@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::args::{Format, Options};
-use super::print::{Grid, Page, Printable};
+use super::print::{Grid, Page, Printable, Written};
 use super::session::Session;
 use super::{Ending, billing};
 use crate::error::{Error, Result};
@@ -15,38 +15,15 @@ fn in_folder<'a>(session: &Session<'a>, book: PathBuf) -> Session<'a> {
     Session { options: Options { book, ..session.options.clone() }, terminal: session.terminal }
 }
 
-#[derive(Serialize)]
-struct Written {
-    folder: String,
-    files: Vec<&'static str>,
-    #[serde(skip)]
-    command: String,
-}
-
-impl Printable for Written {
-    fn page(&self, page: &mut Page) {
-        page.line(format!(
-            "Wrote a book with made-up sample data in {}: {}",
-            self.folder,
-            self.files.join(", ")
-        ));
-        page.section(format!("Bill its month:  {} run {PERIOD}", self.command));
-        page.line("Stored usage outlives its file, so give the book your own `tenant` when you put in your own data.");
-    }
-
-    fn grid(&self) -> Grid {
-        Grid::new(["file"], self.files.iter().map(|file| [(*file).to_owned()]))
-    }
-}
-
 pub fn init(session: &Session<'_>, dir: Option<PathBuf>) -> Result<()> {
     let session = in_folder(session, dir.unwrap_or_else(|| session.options.book.clone()));
     let files = samples::write_starter(&session.options.book)?;
-    session.print(&Written {
-        folder: session.options.book.display().to_string(),
-        files,
-        command: session.command(),
-    })
+    let next = vec![
+        format!("Its data is made up. Bill its month: {} run {PERIOD}", session.command()),
+        "Stored usage outlives its file, so change `tenant` when you put in your own data."
+            .to_owned(),
+    ];
+    session.print(&Written { folder: session.options.book.display().to_string(), files, next })
 }
 
 #[derive(Serialize)]
@@ -73,7 +50,8 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
     session.options.db = None;
     samples::write_demo(&session.options.book)?;
     let statement =
-        billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?;
+        billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?
+            .statement;
     let (command, program) = (session.command(), in_folder(&session, ".".into()).command());
     let line =
         statement.lines.iter().find(|line| line.cost_center == "vision" && line.step == "gpu-time");

@@ -4,6 +4,7 @@ mod blocks;
 pub mod cells;
 mod columns;
 mod csv_rows;
+pub mod inline;
 mod json_rows;
 mod record;
 mod report;

@@ -211,7 +211,7 @@ fn capacity(row: &mut Checker<'_, '_>, sheet: &mut Sheet) -> Option<()> {
     Some(())
 }
 
-fn table(file: &str, bytes: &[u8], report: &mut Report) -> Table {
+pub fn table(file: &str, bytes: &[u8], report: &mut Report) -> Table {
     let mut table = Table { header: Vec::new(), rows: Vec::new() };
     let mut blocks = Blocks::new(file, None, Box::new(bytes));
     while let Some(block) = blocks.next(report) {

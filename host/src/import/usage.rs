@@ -14,6 +14,7 @@ use super::blocks::{Block, Blocks};
 use super::record::{RecordReader, SCHEMA};
 use super::row::Checker;
 use super::{Packed, Piece, Report, Settings, Spool};
+use crate::book::InputFile;
 use crate::error::{Error, Result};
 use crate::store::{IdEntry, id_hash};
 
@@ -26,6 +27,12 @@ pub struct UsageFile {
     pub name: String,
     /// `None` for standard input.
     pub path: Option<PathBuf>,
+}
+
+impl From<&InputFile> for UsageFile {
+    fn from(file: &InputFile) -> Self {
+        Self { name: file.name.clone(), path: Some(file.path.clone()) }
+    }
 }
 
 impl UsageFile {

@@ -8,7 +8,9 @@ macro_rules! standard {
 }
 
 standard! {
-    "rate-card" "spot-discount" "commit-discount" "headcount-split" "activity-based"
+    "rate-card" "spot-discount" "time-of-use" "energy" "burst" "formula"
+    "commit-discount" "tiers" "subscription"
+    "headcount-split" "activity-based" "fixed-split" "reciprocal"
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -279,7 +279,7 @@ impl Game<'_> {
     fn run(&mut self, month: usize) {
         let statement =
             self.attempt(|app, book| app.run(book, period(month), Manner::default())).unwrap();
-        self.check(month, &statement);
+        self.check(month, &statement.statement);
         self.note("run");
     }
 

@@ -32,6 +32,10 @@ impl Db<'_> {
         Ok(pins?.into_iter().collect())
     }
 
+    pub fn unpin_all(&mut self) -> Result<()> {
+        self.execute("DELETE FROM pins WHERE tenant = $1", values![]).map(drop)
+    }
+
     pub fn pin(&mut self, policy: &str, module: Hash) -> Result<()> {
         let sql = "INSERT INTO pins (tenant, policy, module) VALUES ($1, $2, $3)
                    ON CONFLICT (tenant, policy) DO UPDATE SET module = $3";

@@ -195,6 +195,11 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
 
 fn step_facts(step: &StepRow, explanation: &LineExplanation) -> Vec<(String, String)> {
     let line = &explanation.line;
+    let file = if step.policy == step.module_name {
+        String::new()
+    } else {
+        format!(", from {}", step.policy)
+    };
     let facts = [
         (
             "Step",
@@ -208,7 +213,7 @@ fn step_facts(step: &StepRow, explanation: &LineExplanation) -> Vec<(String, Str
         ("Rule", line.rule.clone()),
         ("SKU", or_blank(&line.sku)),
         ("Dimensions", dimensions(line)),
-        ("Policy", format!("{} {}", step.policy, step.version)),
+        ("Policy", format!("{} {}{file}", step.module_name, step.version)),
         ("Module hash", step.module.to_string()),
         ("Parameters", excerpt(&step.params.to_string(), 2000)),
     ];

@@ -1,5 +1,6 @@
 //! Standard output: each result as text for people, as JSON and as CSV.
 
+mod authoring;
 mod evidence;
 mod explanation;
 mod facts;
@@ -13,6 +14,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub use self::authoring::Written;
 pub use self::evidence::{Bundled, PublicKeys, Signed};
 pub use self::page::{Grid, Page};
 pub use self::statement::{Lines, Summary};
