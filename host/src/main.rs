@@ -6,12 +6,13 @@ mod app;
 mod authoring;
 mod book;
 mod cli;
+mod collect;
 mod error;
+mod export;
 mod files;
 mod import;
 mod keys;
 mod modules;
-
 mod samples;
 #[cfg(test)]
 mod simulation;

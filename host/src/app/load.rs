@@ -175,7 +175,13 @@ impl App<'_> {
         db.add_rules(seq, program.hash)
     }
 
-    fn store_sheet(&self, db: &mut Db<'_>, source: &str, new: Sheet, reason: &str) -> Result<()> {
+    pub(super) fn store_sheet(
+        &self,
+        db: &mut Db<'_>,
+        source: &str,
+        new: Sheet,
+        reason: &str,
+    ) -> Result<()> {
         let latest = db.sheets(NOW)?.get(source).copied();
         let sheet = latest
             .map(|hash| db.document::<Sheet>(hash))

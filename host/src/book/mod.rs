@@ -1,8 +1,11 @@
 //! A book: the folder with `book.toml`, and the modules and files that it names.
 
+pub mod accounts;
+pub mod collectors;
 pub mod document;
 mod inputs;
 pub mod params;
+pub mod reading;
 pub mod rules;
 
 use std::collections::BTreeMap;
@@ -26,6 +29,10 @@ pub struct Book {
     document: Document,
     /// Its steps have no module or parameters yet: see [`Book::resolve`].
     pub rules: Rules,
+    // These decide no amount, so they are outside the rules and their hash.
+    pub accounts: accounts::Accounts,
+    pub collectors: collectors::Collectors,
+    pub reading: reading::Reading,
 }
 
 fn document(folder: &Path) -> Result<Document> {
@@ -59,7 +66,11 @@ impl Book {
 
     fn of(folder: &Path, document: Document) -> Result<Self> {
         let rules = rules::read(&document.root).map_err(|mistakes| refusal(&document, mistakes))?;
-        Ok(Self { folder: folder.to_owned(), document, rules })
+        let (root, refuse) = (&document.root, |mistake| refusal(&document, vec![mistake]));
+        let accounts = accounts::Accounts::read(root, &rules).map_err(refuse)?;
+        let collectors = collectors::Collectors::read(root, &rules).map_err(refuse)?;
+        let reading = reading::Reading::read(root, &rules).map_err(refuse)?;
+        Ok(Self { folder: folder.to_owned(), document, rules, accounts, collectors, reading })
     }
 
     /// Other rules for the tenant of `book`, from a file of any name.

@@ -13,7 +13,13 @@ use chargebook_sdk::abi::fold;
 use super::document::{Checked, Mistake, Node, Value};
 use crate::import::cells::{label_name, memory};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 15] = [
+    "accounts",
+    "date_order",
+    "decimal_mark",
+    "files",
+    "prometheus",
+    "slurm",
     "tenant",
     "currency",
     "timezone",

@@ -86,6 +86,18 @@ pub enum Command {
     Explain(Explain),
     /// Take in usage from CSV, JSON Lines or JSON files
     Ingest(Ingest),
+    /// Build usage and capacity from a monitoring system
+    #[command(subcommand)]
+    Collect(super::collecting::Collect),
+    /// Take in another system's usage or costs
+    #[command(subcommand)]
+    Import(Import),
+    /// Write a period for another system, or for people
+    #[command(subcommand)]
+    Export(super::exporting::Export),
+    /// Analyse a period
+    #[command(subcommand)]
+    Report(super::reporting::Report),
     /// Withdraw usage, by id or by source
     Void(Void),
     /// Compute a period afresh, then post and sign it
@@ -152,6 +164,14 @@ pub enum Command {
     },
 }
 
+#[derive(Subcommand)]
+pub enum Import {
+    /// Usage, from the output of Slurm's sacct
+    Sacct(super::slurm::Sacct),
+    /// Costs, from a cloud bill in the FOCUS format
+    Focus(super::cloud_bill::Focus),
+}
+
 #[derive(Args, Clone, Copy)]
 pub struct Month {
     /// A calendar month, such as 2026-01
@@ -159,11 +179,11 @@ pub struct Month {
     pub period: Period,
 }
 
-fn period(text: &str) -> Result<Period, String> {
+pub fn period(text: &str) -> Result<Period, String> {
     text.parse().map_err(|cause| format!("it {cause}"))
 }
 
-fn reason(text: &str) -> Result<String, &'static str> {
+pub fn reason(text: &str) -> Result<String, &'static str> {
     match text.trim() {
         "" => Err("it is empty; say why, for the log"),
         text if text.len() > 4096 => Err("it is longer than 4,096 bytes"),

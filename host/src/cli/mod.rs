@@ -4,10 +4,15 @@ mod args;
 mod auditing;
 mod billing;
 mod closing;
+mod cloud_bill;
+mod collecting;
+mod exporting;
 mod facts;
 mod policy;
 mod print;
+mod reporting;
 mod session;
+mod slurm;
 mod starting;
 mod terminal;
 
@@ -15,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, Import};
 use self::session::Session;
 use self::terminal::Terminal;
 use crate::error::Result;
@@ -53,6 +58,11 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Restate(restate) => return closing::restate(session, &restate),
         Command::Init { dir } => starting::init(session, dir),
         Command::Ingest(ingest) => facts::ingest(session, &ingest),
+        Command::Collect(collect) => collecting::collect(session, collect),
+        Command::Import(Import::Sacct(sacct)) => slurm::import(session, sacct),
+        Command::Import(Import::Focus(focus)) => cloud_bill::import(session, focus),
+        Command::Export(export) => exporting::export(session, export),
+        Command::Report(report) => reporting::report(session, report),
         Command::Void(void) => facts::void(session, &void),
         Command::Entry(entry) => closing::entry(session, entry),
         Command::Journal { month } => session.show(|app| app.journal(month.period)),
