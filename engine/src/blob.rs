@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::codec::Canonical;
+use crate::codec::as_text;
 use crate::{Error, Result};
 
 /// The most that one blob may hold, unpacked.
@@ -49,11 +50,7 @@ impl FromStr for Hash {
     }
 }
 
-impl serde::Serialize for Hash {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
-    }
-}
+as_text!(Hash, "^[0-9a-fA-F]{64}$");
 
 impl Canonical for Hash {
     fn put(&self, out: &mut Vec<u8>) {

@@ -11,6 +11,7 @@ use chargebook_sdk::{Date, Decimal, LocalHour};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::codec::as_text;
 use crate::codec::{Canonical, encoded_as};
 use crate::{Error, Result, canonical};
 
@@ -36,6 +37,17 @@ impl Period {
     pub fn of(date: Date) -> Option<Self> {
         let (year, month, _) = date.parts();
         Self::new(year, month)
+    }
+
+    /// The one that holds an instant, in a time zone.
+    pub fn at(instant: i64, zone_name: &str) -> Option<Self> {
+        let time =
+            time_zone(zone_name)?.to_datetime(jiff::Timestamp::from_microsecond(instant).ok()?);
+        Self::new(time.year().into(), time.month() as u8)
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        Self::of(Date::from_days(self.first_day().days() - 1))
     }
 
     #[must_use]
@@ -72,11 +84,7 @@ impl fmt::Display for Period {
     }
 }
 
-impl serde::Serialize for Period {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
-    }
-}
+as_text!(Period, "^(19[7-9][0-9]|2[0-9]{3})-(0[1-9]|1[0-2])$");
 
 canonical! {
     #[derive(Copy)]

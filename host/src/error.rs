@@ -7,7 +7,18 @@ const DAMAGED: &str = "the store is damaged: ";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 pub struct Problem {
     pub file: Option<Box<str>>,
     pub line: Option<u64>,
@@ -49,8 +60,38 @@ impl fmt::Display for Problem {
     }
 }
 
+/// Whose fault it is, and whether trying again could help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The request cannot be read at all.
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    Missing,
+    /// It does not fit the state that the tenant is in.
+    Conflict,
+    TooLarge,
+    /// What was sent, or what it leads to, is wrong.
+    Invalid,
+    TooMany,
+    /// It was cancelled, or ran out of time.
+    Stopped,
+    /// The database cannot be reached, or has failed.
+    Unavailable,
+    /// Something is wrong with the machine or the store. The cause may name the host's paths.
+    Fault,
+}
+
+impl Kind {
+    pub fn because(self, cause: impl Into<String>, remedy: impl Into<String>) -> Error {
+        Error::new(cause, remedy).of_kind(self)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    pub kind: Kind,
     pub problems: Vec<Problem>,
     /// What the refusal means as a whole, when there may be many problems.
     pub outcome: Option<String>,
@@ -59,6 +100,10 @@ pub struct Error {
 impl Error {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Problem::new(cause, remedy).into()
+    }
+
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
     }
 
     /// For `map_err`, where `doing` is a verb such as "read".
@@ -70,12 +115,32 @@ impl Error {
                 std::io::ErrorKind::StorageFull => "free some disk space, and try again",
                 _ => "check the path and its permissions",
             };
-            Problem::new(format!("cannot {doing} it: {error}"), remedy).in_file(&path).into()
+            let problem =
+                Problem::new(format!("cannot {doing} it: {error}"), remedy).in_file(&path);
+            Self::from(problem).of_kind(Kind::Fault)
         }
     }
 
     pub fn corrupt(cause: impl fmt::Display) -> Self {
-        Self::new(format!("{DAMAGED}{cause}"), "restore it from a backup")
+        Kind::Fault.because(format!("{DAMAGED}{cause}"), "restore it from a backup")
+    }
+
+    /// The same error, unless it is the host's. That one is logged, and its tenant learns no more
+    /// than that the store is damaged, if it is.
+    pub fn for_tenant(self) -> Self {
+        if !matches!(self.kind, Kind::Unavailable | Kind::Fault) {
+            return self;
+        }
+        tracing::error!(error = %self, "the host failed");
+        match self.kind {
+            _ if self.problems.iter().all(|problem| problem.cause.starts_with(DAMAGED)) => self,
+            Kind::Unavailable => {
+                self.kind.because("the service cannot reach what it needs", "try again shortly")
+            }
+            _ => {
+                self.kind.because("the service failed", "ask its operator, whose log has the cause")
+            }
+        }
     }
 
     /// The same error, where what was being read is a bundle and not the store.
@@ -107,7 +172,7 @@ impl From<Problem> for Error {
 
 impl From<Vec<Problem>> for Error {
     fn from(problems: Vec<Problem>) -> Self {
-        Self { problems, outcome: None }
+        Self { kind: Kind::Invalid, problems, outcome: None }
     }
 }
 
@@ -125,9 +190,8 @@ impl From<chargebook_engine::Error> for Error {
             Corrupt(cause) => Self::corrupt(cause),
             Host(error) => match error.downcast::<Self>() {
                 Ok(own) => *own,
-                Err(error) => {
-                    Self::new(error.to_string(), "check the machine's free memory, and try again")
-                }
+                Err(error) => Kind::Fault
+                    .because(error.to_string(), "check the machine's free memory, and try again"),
             },
         }
     }

@@ -1,4 +1,4 @@
-//! What is asked of the operating system: private folders, bounded reads and random bytes.
+//! What is asked of the operating system: private folders, bounded reads, random bytes, the time.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
@@ -46,4 +46,19 @@ pub fn read_at_most(path: &Path, limit_bytes: usize) -> io::Result<Vec<u8>> {
         return Err(io::Error::other(format!("it is over the limit of {} KiB", limit_bytes >> 10)));
     }
     Ok(bytes)
+}
+
+/// Microseconds since 1970.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+/// 256 random bits, in hex.
+pub fn secret() -> crate::error::Result<String> {
+    Ok(chargebook_engine::blob::Hash(random()?).to_string())
+}
+
+/// The time, to the second.
+pub fn moment() -> jiff::Timestamp {
+    jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default()
 }

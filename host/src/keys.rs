@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use chargebook_engine::log::{Signer, Verifier};
 use etcetera::BaseStrategy;
 
-use crate::error::{Error, Problem, Result};
+use crate::error::{Error, Kind, Problem, Result};
 use crate::files::{check_own, private_folder, random};
 
 pub struct Keys {
@@ -60,7 +60,8 @@ impl Keys {
     pub fn signer(&self, key: &Verifier) -> Result<Signer> {
         let path = self.path(key)?;
         let problem = |cause: String, remedy: &str| {
-            Problem::new(cause, remedy).in_file(path.display().to_string())
+            Error::from(Problem::new(cause, remedy).in_file(path.display().to_string()))
+                .of_kind(Kind::Fault)
         };
         let restore = "restore that file from its backup, or set CHARGEBOOK_KEYS to the folder that holds it; a new key cannot stand in";
         let missing = |error| {
@@ -71,11 +72,10 @@ impl Keys {
             return Err(problem(
                 "the private key is not this user's alone".to_owned(),
                 "make it yours, with mode 600, and rotate it if others have read it",
-            )
-            .into());
+            ));
         }
         file.take(4096).read_to_string(&mut text).map_err(missing)?;
         let signer = Signer::from_secret(&text).filter(|signer| signer.verifier() == *key);
-        Ok(signer.ok_or_else(|| problem("it is not the log's private key".to_owned(), restore))?)
+        signer.ok_or_else(|| problem("it is not the log's private key".to_owned(), restore))
     }
 }

@@ -3,6 +3,7 @@
 #![deny(clippy::arithmetic_side_effects)]
 
 mod app;
+mod auth;
 mod authoring;
 mod book;
 mod cli;
@@ -10,10 +11,15 @@ mod collect;
 mod error;
 mod export;
 mod files;
+mod http;
 mod import;
+mod jobs;
 mod keys;
 mod modules;
+mod net;
+mod print;
 mod samples;
+mod service;
 #[cfg(test)]
 mod simulation;
 mod store;

@@ -30,6 +30,8 @@ CREATE TABLE rule_versions (
     tenant TEXT NOT NULL REFERENCES tenants,
     seq INTEGER NOT NULL,
     rules BLOB NOT NULL,
+    -- The text of book.toml, which also has the settings that decide no amount.
+    book BLOB NOT NULL,
     PRIMARY KEY (tenant, seq)
 ) STRICT;
 

@@ -3,3 +3,4 @@
 #![doc(hidden)]
 
 pub static SQLITE: sqlx::migrate::Migrator = sqlx::migrate!("./sqlite");
+pub static POSTGRES: sqlx::migrate::Migrator = sqlx::migrate!("./postgres");

@@ -62,6 +62,15 @@ impl Module {
         }
     }
 
+    /// A price policy that counts to `turns` before it answers.
+    pub fn spinning(turns: u32) -> Self {
+        Self::new("price").with("(global $turns (mut i32) (i32.const 0))").doing(&format!(
+            "(loop $again
+              (global.set $turns (i32.add (global.get $turns) (i32.const 1)))
+              (br_if $again (i32.lt_u (global.get $turns) (i32.const {turns}))))"
+        ))
+    }
+
     pub fn doing(self, before: &str) -> Self {
         Self { before: before.to_owned(), ..self }
     }

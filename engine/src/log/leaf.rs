@@ -22,6 +22,15 @@ canonical! {
 
     pub struct RulesChange {
         pub rules: Hash,
+        /// The text of `book.toml`.
+        pub book: Hash,
+    }
+
+    /// Something that was done in the service, and changes no amount by itself.
+    pub struct Note {
+        /// Such as `proposal` or `token`.
+        pub topic: String,
+        pub text: String,
     }
 
     pub struct UsageLoad {
@@ -135,6 +144,7 @@ events! {
     Key(KeyChange) = "key",
     Close(Closing) = "close",
     Restate(Closing) = "restate",
+    Note(Note) = "note",
 }
 
 impl Event {

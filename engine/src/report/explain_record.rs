@@ -7,7 +7,7 @@ use chargebook_sdk::abi::{Stage, mul_div};
 use serde::Serialize;
 
 use super::usage_row::Tally;
-use super::{EvaluationRow, UsageRow};
+use super::{EvaluationRow, Purview, UsageRow, in_view};
 use crate::money::shown;
 use crate::run::{Evaluation, Input, Outcome, SliceView, Witness};
 
@@ -54,6 +54,7 @@ type ChargeKey = (Stage, usize, String, Outcome, String, Option<String>);
 /// Watches a run for one record.
 pub struct RecordTracer<'a> {
     id: &'a str,
+    within: Option<&'a Purview>,
     limit: usize,
     tally: Option<Tally>,
     held: Vec<Held>,
@@ -63,9 +64,11 @@ pub struct RecordTracer<'a> {
 }
 
 impl<'a> RecordTracer<'a> {
-    pub fn new(id: &'a str, limit: usize) -> Self {
+    /// It sees only the slices that are billed `within` the subtree.
+    pub fn new(id: &'a str, within: Option<&'a Purview>, limit: usize) -> Self {
         Self {
             id,
+            within,
             limit,
             tally: None,
             held: Vec::new(),
@@ -74,11 +77,15 @@ impl<'a> RecordTracer<'a> {
         }
     }
 
+    fn sees(&self, slice: &SliceView<'_>) -> bool {
+        slice.id() == self.id && in_view(self.within, slice.cost_center())
+    }
+
     /// The record's part of what an evaluation was on, as a numerator and a denominator.
     fn part(&self, evaluation: &Evaluation<'_>) -> Option<(i128, i128)> {
         let on = &evaluation.on;
         match &on.input {
-            Input::Slice(slice) => (slice.id() == self.id).then_some((1, 1)),
+            Input::Slice(slice) => self.sees(slice).then_some((1, 1)),
             Input::Bucket { span, class, quantity, .. } => {
                 let within = self.held.iter().filter(|held| {
                     span.contains(&held.start) && held.selected[evaluation.step.index]
@@ -138,7 +145,7 @@ impl<'a> RecordTracer<'a> {
 
 impl Witness for RecordTracer<'_> {
     fn slice(&mut self, slice: &SliceView<'_>) {
-        if slice.id() == self.id {
+        if self.sees(slice) {
             self.tally.get_or_insert_with(|| Tally::new(slice)).add(slice);
             self.held.push(Held {
                 start: slice.span().start,

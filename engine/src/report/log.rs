@@ -9,12 +9,12 @@ use crate::log::{Event, Leaf};
 use crate::rules::Rules;
 use crate::words::{count, list};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct LogRow {
     pub index: u64,
     pub time: String,
     pub actor: String,
-    pub kind: &'static str,
+    pub kind: String,
     pub what: String,
     pub reason: String,
 }
@@ -40,6 +40,7 @@ impl LogRow {
                 "in {}, {} debited to {} and credited to {}",
                 manual.period, manual.entry.amount, manual.entry.debit, manual.entry.credit
             ),
+            Event::Note(note) => note.text.clone(),
             Event::Key(change) => format!(
                 "{} {}",
                 if change.endorsement.is_some() { "rotated to" } else { "first key" },
@@ -66,7 +67,10 @@ impl LogRow {
             index: leaf.index,
             time,
             actor: leaf.actor.clone(),
-            kind: leaf.event.name(),
+            kind: match &leaf.event {
+                Event::Note(note) => note.topic.clone(),
+                event => event.name().to_owned(),
+            },
             what,
             reason: leaf.reason.clone(),
         }
@@ -123,5 +127,5 @@ pub fn rule_changes(before: &Rules, after: &Rules) -> String {
             .filter(|(changed, _)| *changed)
             .map(|(_, setting)| format!("changed the {setting}")),
     );
-    changes.join("; ")
+    if changes.is_empty() { "no change to any amount".to_owned() } else { changes.join("; ") }
 }

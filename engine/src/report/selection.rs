@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
 
-use super::EvaluationRow;
+use super::{EvaluationRow, Purview, in_view};
 use crate::program::{Program, Step};
 use crate::run::{Evaluation, Input, Outcome, Witness};
 use crate::words::suggest;
@@ -20,6 +20,7 @@ pub struct Selection {
     /// A line's id, or its start.
     pub line: Option<String>,
     pub outcome: Option<Outcome>,
+    pub within: Option<Purview>,
     /// How many to draw, and the seed.
     pub sample: Option<(usize, u64)>,
 }
@@ -39,6 +40,14 @@ impl<'a> Selector<'a> {
         mut selection: Selection,
         emit: &'a mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<Self> {
+        // Even a suggestion would tell of other teams.
+        if selection.within.is_some() {
+            let steps = program.steps.iter().map(|step| step.spec.name.as_str());
+            respell(&mut selection.step, steps);
+            respell(&mut selection.cost_center, program.tree.all().map(|it| program.tree.name(it)));
+            selection.sku = selection.sku.map(|sku| fold(&sku).into_owned());
+            return Ok(Self { selection, passed: 0, drawn: BTreeMap::new(), emit });
+        }
         let unknown = |noun: &str, name: &str, known: Vec<&str>| {
             Error::refused(
                 format!("the period has no {noun} `{name}`"),
@@ -81,6 +90,13 @@ impl<'a> Selector<'a> {
     }
 }
 
+fn respell<'a>(typed: &mut Option<String>, mut known: impl Iterator<Item = &'a str>) {
+    if let Some(name) = typed.as_deref().and_then(|typed| known.find(|it| fold(it) == fold(typed)))
+    {
+        *typed = Some(name.to_owned());
+    }
+}
+
 fn fits(wanted: &Option<String>, found: &str) -> bool {
     wanted.as_deref().is_none_or(|wanted| wanted == found)
 }
@@ -96,6 +112,7 @@ impl Witness for Selector<'_> {
         let id = if let Input::Slice(slice) = &evaluation.on.input { slice.id() } else { "" };
         if !(fits(rule, &evaluation.rule.name)
             && fits(cost_center, evaluation.on.payer)
+            && in_view(self.selection.within.as_ref(), evaluation.on.payer)
             && fits(record, id)
             && outcome.is_none_or(|outcome| outcome == evaluation.outcome))
         {

@@ -30,6 +30,11 @@ pub trait Archive: Sync {
         Ok(())
     }
 
+    /// Is asked before each day and each call. An error ends the computation.
+    fn proceed(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Is told what each call used.
     fn called(&self, _: Place, _: &Reply) {}
 
@@ -85,6 +90,7 @@ impl<'a> Job<'a> {
     ) -> Result<Result<(Output, T), Fault>> {
         let step = &self.plan.program.steps[place.step];
         let verdicts = inputs.verdicts(step);
+        self.archive.proceed()?;
         let bytes = match self.answers {
             Answers::Recorded(recorded) => recorded(place, request)?
                 .ok_or_else(|| Fault("has no recorded response".to_owned())),

@@ -49,23 +49,31 @@ impl Job<'_> {
         self.sandbox.work(|| self.finish(&self.days()?))
     }
 
+    /// Computes one day alone, and hands it to the archive.
+    pub fn compute_day(&self, day: &Day) -> Result<()> {
+        self.sandbox.work(|| self.execute(day, &day::Failures::default()).map(drop))
+    }
+
+    fn execute(&self, day: &Day, failures: &day::Failures) -> Result<DayTotals> {
+        self.archive.proceed()?;
+        let (totals, responses) = day::compute(self, day, failures)?;
+        self.archive.keep(day, &totals, responses).map(|()| totals)
+    }
+
+    fn day(&self, day: &Day, failures: &day::Failures) -> Result<DayTotals> {
+        self.archive.finished(day)?.map_or_else(|| self.execute(day, failures), Ok)
+    }
+
     /// Each thread takes the next day, so no more days are in memory than there are threads.
     fn days(&self) -> Result<Vec<(Day, DayTotals)>> {
         let (days, next, failures) =
             (self.plan.calendar.days(), AtomicUsize::new(0), day::Failures::default());
-        let one_day = |day: &Day| -> Result<DayTotals> {
-            if let Some(totals) = self.archive.finished(day)? {
-                return Ok(totals);
-            }
-            let (totals, responses) = day::compute(self, day, &failures)?;
-            self.archive.keep(day, &totals, responses)?;
-            Ok(totals)
-        };
         let take_days = |_| {
             let mut done = Vec::new();
             while let Some(day) = days.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let totals =
-                    one_day(day).inspect_err(|_| next.store(days.len(), Ordering::Relaxed));
+                let totals = self
+                    .day(day, &failures)
+                    .inspect_err(|_| next.store(days.len(), Ordering::Relaxed));
                 done.push((day.clone(), totals));
             }
             done

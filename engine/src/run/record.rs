@@ -36,7 +36,7 @@ impl BlockerKind {
 }
 
 canonical! {
-    #[derive(serde::Serialize)]
+    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
     pub struct Blocker {
         pub kind: BlockerKind,
         pub message: String,

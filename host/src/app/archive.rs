@@ -11,7 +11,7 @@ use chargebook_engine::run::{Archive, DayTotals, FailedCall};
 
 use super::App;
 use super::basis::Segments;
-use super::compute::Lease;
+use super::compute::renew;
 use crate::store::Keep;
 
 /// Gives usage, and keeps nothing.
@@ -26,6 +26,10 @@ impl Archive for Reading<'_> {
         self.app.listener.advance(1);
         Ok(usage)
     }
+
+    fn proceed(&self) -> EngineResult<()> {
+        Ok(self.app.listener.proceed()?)
+    }
 }
 
 /// Stores each day's responses and totals as it ends. Nothing shows until a run refers to them.
@@ -34,21 +38,20 @@ pub struct Recording<'a> {
     pub segments: &'a Segments,
     pub period: Period,
     pub plan_key: Hash,
-    /// Whether a day that is stored need not be computed again.
+    /// Whether a day that another run stored need not be computed again.
     pub reuse: bool,
     /// The first call on which a policy failed.
     pub failure: Mutex<Option<FailedCall>>,
-    pub lease: &'a Lease<'a>,
+    pub lease: &'a str,
 }
 
 impl Recording<'_> {
     /// A day that a failure cut short is kept under another key, where no run looks for it.
     pub fn key(&self, day: &Day, whole: bool) -> Hash {
-        let version = env!("CARGO_PKG_VERSION");
-        Hash::of(
-            format!("{version} {} {} {whole}", self.plan_key, self.segments.listing(day))
-                .as_bytes(),
-        )
+        let (version, listing) = (env!("CARGO_PKG_VERSION"), self.segments.listing(day));
+        // A run that must execute takes from workers only what they did for that very run.
+        let run = if self.reuse || self.app.crew.is_none() { "" } else { self.lease };
+        Hash::of(format!("{version} {} {listing} {whole} {run}", self.plan_key).as_bytes())
     }
 }
 
@@ -58,8 +61,10 @@ impl Archive for Recording<'_> {
     }
 
     fn finished(&self, day: &Day) -> EngineResult<Option<DayTotals>> {
-        if !self.reuse {
-            return Ok(None);
+        match self.app.crew {
+            Some(crew) => crew.wait_for(self, day)?,
+            None if !self.reuse => return Ok(None),
+            None => {}
         }
         let stored = self
             .app
@@ -73,7 +78,7 @@ impl Archive for Recording<'_> {
     fn keep(&self, day: &Day, totals: &DayTotals, responses: Vec<Blob>) -> EngineResult<()> {
         let packed = Blob::pack(&totals.encode())?;
         self.app.store.stage(self.app.tenant, |db| {
-            self.lease.renew(db)?;
+            renew(db, self.lease)?;
             responses
                 .iter()
                 .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
@@ -82,6 +87,10 @@ impl Archive for Recording<'_> {
         })?;
         self.app.listener.advance(1);
         Ok(())
+    }
+
+    fn proceed(&self) -> EngineResult<()> {
+        Ok(self.app.listener.proceed()?)
     }
 
     fn failed(&self, call: FailedCall) {

@@ -4,7 +4,7 @@ use chargebook_engine::Result as EngineResult;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::bundle::{Bundle, BundleDays};
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{EvaluationRow, Selection, Selector};
+use chargebook_engine::report::{EvaluationRow, Purview, Selection, Selector};
 use chargebook_engine::run::{Trail, Witness};
 
 use super::archive::Reading;
@@ -22,6 +22,8 @@ enum Origin<'a> {
 
 pub struct Audit<'a> {
     pub trail: Trail,
+    /// All that the reader may see, if that is not everything.
+    pub(super) within: Option<Purview>,
     origin: Origin<'a>,
     runtime: &'a Runtime,
     listener: &'a dyn Listener,
@@ -36,6 +38,9 @@ impl<'a> App<'a> {
         let trail = Trail::open(stored.run, &self.blobs(), self.runtime)?;
         let segments = self.read(|db| Segments::read(db, &trail.run.calendar, stored.log_size))?;
         Ok(Audit {
+            within: self
+                .within
+                .map(|tops| Purview::new(&trail.program.rules, trail.run.period(), tops)),
             trail,
             origin: Origin::Store(*self, segments),
             runtime: self.runtime,
@@ -60,7 +65,7 @@ impl<'a> Audit<'a> {
     ) -> Result<Self> {
         let run = view.pick(bundle.own()).map(|(_, closing)| closing.run).unwrap_or_default();
         let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
-        Ok(Self { trail, origin: Origin::Bundle(bundle), runtime, listener })
+        Ok(Self { trail, within: None, origin: Origin::Bundle(bundle), runtime, listener })
     }
 
     /// Goes through the run from its recorded responses.
@@ -92,6 +97,7 @@ impl<'a> Audit<'a> {
         selection: Selection,
         emit: &mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<()> {
+        let selection = Selection { within: self.within.clone(), ..selection };
         let mut selector = Selector::new(&self.trail.program, selection, emit)?;
         self.walk(Some(&mut selector)).map(|()| selector.finish())
     }

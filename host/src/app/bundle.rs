@@ -12,13 +12,13 @@ use chargebook_engine::run::Run;
 
 use super::basis::Segments;
 use super::{Amount, App};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 
 impl App<'_> {
     /// Returns the log's public key.
     pub fn bundle<W: Write + Seek>(&self, period: Period, out: W) -> Result<String> {
         let not_closed = || {
-            Error::new(
+            Kind::Missing.because(
                 format!("{period} is not closed, and only a closed period has a bundle"),
                 format!("close it with `chargebook close {period}`"),
             )

@@ -5,9 +5,9 @@ use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::report::Statement;
 
 use super::posting::{Consent, Entry, overtaken};
-use super::{App, Manner, View, late};
-use crate::book::Book;
-use crate::error::{Error, Result};
+use super::{App, Load, View, late};
+
+use crate::error::{Kind, Result};
 use crate::store::{Closings, NOW};
 
 pub struct Closed {
@@ -20,7 +20,7 @@ pub struct Closed {
 
 fn check_digest(expected: Option<Hash>, found: Hash, period: Period) -> Result<()> {
     match expected.filter(|expected| *expected != found) {
-        Some(expected) => Err(Error::new(
+        Some(expected) => Err(Kind::Conflict.because(
             format!(
                 "the digest of {period} is {found}, not the expected {expected}, so nothing was posted"
             ),
@@ -36,11 +36,11 @@ fn check_digest(expected: Option<Hash>, found: Hash, period: Period) -> Result<(
 fn is_closed(closings: &Closings, period: Period, expected: Option<Hash>) -> Result<bool> {
     match (closings.of(period).next(), closings.first_open()) {
         (Some(close), _) => check_digest(expected, close.closing.digest, period).map(|()| true),
-        (None, Some(next)) if period > next => Err(Error::new(
+        (None, Some(next)) if period > next => Err(Kind::Conflict.because(
             format!("periods close in order, and {next} is still open"),
             format!("close {next} first"),
         )),
-        (None, Some(next)) if period < next => Err(Error::new(
+        (None, Some(next)) if period < next => Err(Kind::Conflict.because(
             format!("{period} is before the first close, and nothing posts before that"),
             format!("put what it owes into {next} with `chargebook entry`"),
         )),
@@ -51,9 +51,8 @@ fn is_closed(closings: &Closings, period: Period, expected: Option<Hash>) -> Res
 impl App<'_> {
     pub fn close(
         &self,
-        book: &Book,
+        load: Load<'_>,
         period: Period,
-        manner: Manner<'_>,
         consent: Consent<'_>,
         expected: Option<Hash>,
     ) -> Result<Closed> {
@@ -63,9 +62,12 @@ impl App<'_> {
         if is_closed(&self.read(|db| db.closings(NOW))?, period, expected)? {
             return closed(false, false);
         }
-        let calendar = Calendar::new(period, &book.rules.timezone)?;
-        if calendar.end > jiff::Timestamp::now().as_microsecond() {
-            return Err(Error::new(
+        let calendar = match load {
+            Load::Book(book, _) => Calendar::new(period, &book.rules.timezone)?,
+            Load::Stored => Calendar::new(period, &self.active_book()?.rules.timezone)?,
+        };
+        if calendar.end > crate::files::now() {
+            return Err(Kind::Conflict.because(
                 format!("{period} has not ended"),
                 format!(
                     "close it after {}; until then, `run` gives a draft",
@@ -74,7 +76,10 @@ impl App<'_> {
             ));
         }
         self.read(|db| self.check_key(db))?;
-        let (program, log_size) = self.load(book, period, manner)?;
+        let (program, log_size) = self.load(load, period)?;
+        if Calendar::new(period, &program.rules.timezone)? != calendar {
+            return Err(overtaken("rules have changed"));
+        }
         let mut computed = self.compute(&program, calendar, log_size, false)?;
         check_digest(expected, computed.run.digest(), period)?;
         computed.basis.blockers = self.read(|db| late::blockers(db, period, log_size))?;

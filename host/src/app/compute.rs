@@ -11,7 +11,7 @@ use super::archive::Recording;
 use super::basis::{Basis, Needs, Snapshot};
 use super::statement::corrections;
 use super::{Amount, App};
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::files::random;
 use crate::store::{Db, Keep, NOW, StoredRun};
 
@@ -21,22 +21,18 @@ pub struct Lease<'a> {
     id: String,
 }
 
-impl Lease<'_> {
-    pub fn renew(&self, db: &mut Db<'_>) -> Result<()> {
-        let lapsed = || {
-            Error::new(
-                "the run stood still for over an hour, and `gc` has dropped its work",
-                "run it again",
-            )
-        };
-        db.renew_lease(&self.id)?.then_some(()).ok_or_else(lapsed)
-    }
+pub(super) fn renew(db: &mut Db<'_>, lease: &str) -> Result<()> {
+    let cause = "the run stood still for over an hour, and `gc` has dropped its work";
+    db.renew_lease(lease)?.then_some(()).ok_or_else(|| Kind::Stopped.because(cause, "run it again"))
 }
 
 impl Drop for Lease<'_> {
     /// If this fails, the lease runs out by itself.
     fn drop(&mut self) {
-        let _ = self.app.store.stage(self.app.tenant, |db| db.end_lease(&self.id));
+        let _ = self.app.store.stage(self.app.tenant, |db| {
+            self.app.crew.map(|_| db.dequeue(&self.id)).transpose()?;
+            db.end_lease(&self.id)
+        });
     }
 }
 
@@ -74,11 +70,12 @@ impl<'a> App<'a> {
             app: *self,
             segments,
             period,
-            lease: &lease,
+            lease: &lease.id,
             failure: Default::default(),
             plan_key: plan.day_key()?,
             reuse,
         };
+        self.crew.map(|crew| crew.offer(&archive, program.hash, &snapshot)).transpose()?;
         self.listener.begin(&format!("Billing {period}"), Amount::Days(days.len() as u64));
         let (run, responses) =
             Job::new(&plan, &self.runtime.sandbox, &archive, Answers::Execute).compute()?;
@@ -100,7 +97,7 @@ impl<'a> App<'a> {
 
 impl Computed<'_> {
     pub fn store(&self, db: &mut Db<'_>) -> Result<StoredRun> {
-        self.lease.renew(db)?;
+        renew(db, &self.lease.id)?;
         self.responses
             .iter()
             .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;

@@ -8,8 +8,8 @@ use chargebook_engine::report::LogRow;
 use chargebook_engine::words::suggest;
 use chargebook_sdk::abi::fold;
 
-use super::App;
-use crate::book::Book;
+use super::{App, Load};
+
 use crate::error::{Error, Result};
 use crate::store::NOW;
 
@@ -47,8 +47,8 @@ fn account(program: &Program, period: Period, typed: &str) -> Result<String> {
 }
 
 impl App<'_> {
-    pub fn entry(&self, book: &Book, period: Period, entry: Entry) -> Result<LogRow> {
-        let program = self.program(book)?;
+    pub fn entry(&self, load: Load<'_>, period: Period, entry: Entry) -> Result<LogRow> {
+        let program = self.program_of(load)?;
         let (debit, credit) =
             (account(&program, period, &entry.debit)?, account(&program, period, &entry.credit)?);
         if debit == credit || (debit.starts_with("pool:") && credit.starts_with("pool:")) {

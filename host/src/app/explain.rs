@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::ledger::{Line, Movements};
 use chargebook_engine::report::{
-    CorrectionRow, LineExplanation, LineTracer, RecordExplanation, RecordTracer, Statement, Status,
+    CorrectionRow, LineExplanation, LineTracer, Purview, RecordExplanation, RecordTracer,
+    Statement, Status, in_view,
 };
 use chargebook_engine::run::Run;
 use chargebook_engine::words::{excerpt, list};
 use serde::Serialize;
 
 use super::{App, Audit, View};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::NOW;
 
 #[derive(Clone, Copy, Debug)]
@@ -29,9 +30,15 @@ pub enum Explanation {
     Record(Box<RecordExplanation>),
 }
 
-fn starting_with<'a>(movements: &'a Movements, period: Period, start: &str) -> Vec<&'a Line> {
+fn starting_with<'a>(
+    movements: &'a Movements,
+    period: Period,
+    start: &str,
+    within: Option<&Purview>,
+) -> Vec<&'a Line> {
     let start = start.trim().to_lowercase();
-    movements.lines.iter().filter(|line| line.id(period).starts_with(&start)).collect()
+    let lines = movements.lines.iter().filter(|line| in_view(within, &line.cost_center));
+    lines.filter(|line| line.id(period).starts_with(&start)).collect()
 }
 
 impl App<'_> {
@@ -46,9 +53,10 @@ impl App<'_> {
         let audit = self.audit(period, view)?;
         match question {
             Question::Line(id)
-                if starting_with(&audit.trail.run.movements, period, id).is_empty() =>
+                if starting_with(&audit.trail.run.movements, period, id, audit.within.as_ref())
+                    .is_empty() =>
             {
-                self.explain_correction(period, id, limit)?
+                self.explain_correction(period, id, audit.within.as_ref(), limit)?
                     .map_or_else(|| audit.explain(question, limit), Ok)
             }
             _ => audit.explain(question, limit),
@@ -60,13 +68,14 @@ impl App<'_> {
         &self,
         period: Period,
         id: &str,
+        within: Option<&Purview>,
         limit: usize,
     ) -> Result<Option<Explanation>> {
         let (closings, mut found) = (self.read(|db| db.closings(NOW))?, Vec::new());
         for stored in closings.posted_in(period) {
             let posted: Movements = self.read(|db| db.document(stored.closing.posted))?;
             found.extend(
-                starting_with(&posted, stored.closing.period, id)
+                starting_with(&posted, stored.closing.period, id, within)
                     .into_iter()
                     .map(|line| (stored, line.id(stored.closing.period), line.amount)),
             );
@@ -78,7 +87,7 @@ impl App<'_> {
             closings.of(corrects).rev().filter(|stored| stored.leaf.index <= last.leaf.index)
         {
             let run: Run = self.read(|db| db.document(stored.closing.run))?;
-            if let [line] = starting_with(&run.movements, corrects, id)[..] {
+            if let [line] = starting_with(&run.movements, corrects, id, None)[..] {
                 let audit = self.open(stored.stored_run())?;
                 let amount = audit
                     .trail
@@ -105,26 +114,31 @@ impl Audit<'_> {
     pub fn explain(&self, question: Question<'_>, limit: usize) -> Result<Explanation> {
         let period = self.trail.run.period();
         match question {
-            Question::Line(id) => match starting_with(&self.trail.run.movements, period, id)[..] {
-                [line] => Ok(Explanation::Line(Box::new(self.explain_line(line, limit)?))),
-                [] => Err(Error::new(
-                    format!("{period} has no line `{}`", excerpt(id, 40)),
-                    "`explain` with no --line lists the lines and their ids",
-                )),
-                ref lines => Err(Error::new(
-                    format!(
-                        "several lines start with `{id}`: {}",
-                        list(lines.iter().map(|line| line.id(period)))
-                    ),
-                    "give more of the id",
-                )),
-            },
+            Question::Line(id) => {
+                match starting_with(&self.trail.run.movements, period, id, self.within.as_ref())[..]
+                {
+                    [line] => Ok(Explanation::Line(Box::new(self.explain_line(line, limit)?))),
+                    [] => Err(Kind::Missing.because(
+                        format!("{period} has no line `{}`", excerpt(id, 40)),
+                        "`explain` with no --line lists the lines and their ids",
+                    )),
+                    ref lines => Err(Error::new(
+                        format!(
+                            "several lines start with `{id}`: {}",
+                            list(lines.iter().map(|line| line.id(period)))
+                        ),
+                        "give more of the id",
+                    )),
+                }
+            }
             Question::Record(id) => {
-                let mut tracer = RecordTracer::new(id.trim(), limit);
+                let mut tracer = RecordTracer::new(id.trim(), self.within.as_ref(), limit);
                 self.walk(Some(&mut tracer))?;
                 let remedy = "check the id and the month; a record that was voided, or loaded after this run, is not in it";
-                let missing =
-                    || Error::new(format!("{period} has no record `{}`", excerpt(id, 100)), remedy);
+                let missing = || {
+                    Kind::Missing
+                        .because(format!("{period} has no record `{}`", excerpt(id, 100)), remedy)
+                };
                 Ok(Explanation::Record(Box::new(tracer.finish().ok_or_else(missing)?)))
             }
         }
@@ -133,7 +147,14 @@ impl Audit<'_> {
     fn explain_line(&self, line: &Line, limit: usize) -> Result<LineExplanation> {
         let plan = self.trail.plan()?;
         let mut tracer = LineTracer::new(&plan, &self.trail.run, line, limit);
-        self.walk(Some(&mut tracer)).map(|()| tracer.finish())
+        self.walk(Some(&mut tracer))?;
+        let mut explanation = tracer.finish();
+        // Parameters and filters can hold other teams' names, rates and weights.
+        if let Some(step) = explanation.step.as_mut().filter(|_| self.within.is_some()) {
+            step.params = serde_json::Value::Null;
+            step.settings.retain(|key, _| !key.starts_with("match."));
+        }
+        Ok(explanation)
     }
 
     /// The run's own lines.

@@ -13,11 +13,21 @@ use crate::import::usage::{self, Batch, UsageFile};
 use crate::import::{Report, Settings};
 use crate::store::{Db, Source};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
 pub struct Ingested {
     pub loaded: Vec<Intake>,
     /// Files that equal their latest load.
     pub unchanged: Vec<String>,
+    /// Sources whose costs, drivers, capacity or tables have changed.
+    pub replaced: Vec<String>,
+}
+
+impl Ingested {
+    pub fn append(&mut self, more: Self) {
+        self.loaded.extend(more.loaded);
+        self.unchanged.extend(more.unchanged);
+        self.replaced.extend(more.replaced);
+    }
 }
 
 impl App<'_> {
@@ -43,7 +53,7 @@ impl App<'_> {
             db.enrol()?;
             self.store_usage(db, batch, settings, manner, |name| in_book[name])
         })?;
-        Ok(Ingested { loaded, unchanged })
+        Ok(Ingested { loaded, unchanged, replaced: Vec::new() })
     }
 
     /// Passes on the warnings, and refuses if there is any problem.

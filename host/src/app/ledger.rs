@@ -1,19 +1,20 @@
 //! Views of the ledger and the log: `journal`, `balance` and `log`.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::codec::Document;
+
 use chargebook_engine::log::{Event, Leaf};
 use chargebook_engine::money::Currency;
 use chargebook_engine::report::{Journal, LogRow, TrialBalance, rule_changes};
 use chargebook_engine::rules::Rules;
 
 use super::App;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::store::{Db, NOW};
 
 fn currency(db: &mut Db<'_>) -> Result<Currency> {
     let rules = db.latest_rules()?.ok_or_else(|| {
-        Error::new("nothing has been run for this tenant", "start with `chargebook run PERIOD`")
+        Kind::Missing
+            .because("nothing has been run for this tenant", "start with `chargebook run PERIOD`")
     })?;
     Ok(db.document::<Rules>(rules)?.currency)
 }
@@ -36,22 +37,23 @@ impl App<'_> {
         self.read(|db| Ok(TrialBalance::new(through, &currency(db)?, &db.postings(None, through)?)))
     }
 
-    pub fn log(&self) -> Result<Vec<LogRow>> {
-        self.read(|db| {
-            let (mut rows, mut before) = (Vec::new(), None::<Rules>);
-            for leaf in db.leaves(NOW)? {
-                let leaf = Leaf::decode(&leaf)?;
-                let mut row = LogRow::new(&leaf);
-                if let Event::Rules(change) = leaf.event {
-                    let rules: Rules = db.document(change.rules)?;
-                    row.what += &before.map_or(", the first".to_owned(), |before| {
-                        format!(": {}", rule_changes(&before, &rules))
-                    });
-                    before = Some(rules);
-                }
-                rows.push(row);
-            }
-            Ok(rows)
-        })
+    /// Up to `limit` leaves, from the index `first` on.
+    pub fn log(&self, first: u64, limit: u64) -> Result<Vec<LogRow>> {
+        self.read(|db| db.leaves_from(first, limit)?.iter().map(|leaf| row(db, leaf)).collect())
     }
+}
+
+/// For a version of the rules, it also says what that changed.
+pub(super) fn row(db: &mut Db<'_>, leaf: &Leaf) -> Result<LogRow> {
+    let mut row = LogRow::new(leaf);
+    if let Event::Rules(change) = &leaf.event {
+        row.what += &match db.versions(leaf.index, 1)?.pop() {
+            Some(before) => format!(
+                ": {}",
+                rule_changes(&db.document(before.rules)?, &db.document(change.rules)?)
+            ),
+            None => ", the first".to_owned(),
+        };
+    }
+    Ok(row)
 }

@@ -2,70 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_engine::blob::Blob;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::Sheet;
-use chargebook_engine::log::{Event, RulesChange, SheetLoad};
+use chargebook_engine::log::{Event, SheetLoad};
 use chargebook_engine::program::Program;
-use chargebook_engine::rules::Rules;
+
 use chargebook_engine::words::count;
 
+use super::rules::check_fixed;
 use super::{App, Manner};
 use crate::book::{Book, Inputs};
 use crate::error::Result;
 use crate::import::sheets::SheetFiles;
 use crate::import::usage::UsageFile;
 use crate::import::{Report, Settings};
-use crate::modules::standard;
+
 use crate::store::{Db, Keep, NOW, SegmentKind, Source};
 
 /// The source of the book's costs, drivers, capacity and tables.
 pub const BOOK_SOURCE: &str = "(book)";
 
-/// The ledger is in one currency and one calendar, from its first close on.
-pub(super) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
-    let Some(latest) = db.latest_rules()? else { return Ok(()) };
-    let (fixed, new): (Rules, _) = (db.document(latest)?, &book.rules);
-    let settings = [
-        ("currency", fixed.currency != new.currency, &fixed.currency.code),
-        ("timezone", fixed.timezone != new.timezone, &fixed.timezone),
-    ];
-    match settings.into_iter().find(|(_, differs, _)| *differs) {
-        Some((key, _, value)) if db.closings(NOW)?.first_open().is_some() => Err(book.mistake(
-            key,
-            format!("it was fixed as {value} at the first close"),
-            "change it back, or start a new tenant",
-        )),
-        _ => Ok(()),
-    }
+/// Where a command gets its rules and facts.
+#[derive(Clone, Copy)]
+pub enum Load<'a> {
+    Book(&'a Book, Manner<'a>),
+    /// The rules in force, and the facts that have been sent.
+    Stored,
 }
 
 impl App<'_> {
-    /// The modules that the tenant has pinned, for the standard policies that the book names.
-    pub fn pinned(&self, book: &Book) -> Result<BTreeMap<String, Vec<u8>>> {
-        self.read(|db| {
-            check_fixed(db, book)?;
-            let used = db
-                .pins()?
-                .into_iter()
-                .filter(|(name, _)| book.rules.steps.iter().any(|step| step.policy == *name));
-            used.map(|(name, module)| Ok((name, db.blob(module)?.unpack()?))).collect()
-        })
-    }
-
-    pub(super) fn program(&self, book: &Book) -> Result<Program> {
-        self.runtime.program(book, &self.pinned(book)?)
-    }
-
     /// Returns the rules, and the size of the log with all of it stored. `period` only decides
     /// which missing files are worth a warning.
-    pub(super) fn load(
-        &self,
-        book: &Book,
-        period: Period,
-        manner: Manner<'_>,
-    ) -> Result<(Program, u64)> {
+    pub(super) fn load(&self, load: Load<'_>, period: Period) -> Result<(Program, u64)> {
+        let Load::Book(book, manner) = load else { return self.active_program() };
         let (program, inputs, settings) =
             (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
         let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
@@ -82,7 +52,7 @@ impl App<'_> {
         let (intakes, log_size) = self.write(|db| {
             db.enrol()?;
             check_fixed(db, book)?;
-            self.store_rules(db, &program, reason)?;
+            self.store_rules(db, &program, book.text(), reason)?;
             if let Some(sheet) = sheet {
                 self.store_sheet(db, BOOK_SOURCE, sheet, reason)?;
                 db.set_source(BOOK_SOURCE, sheet_source)?;
@@ -139,40 +109,6 @@ impl App<'_> {
             ));
         }
         Ok(())
-    }
-
-    /// Stores the rules and their modules, so that a run under them can be explained and replayed.
-    pub(super) fn keep_rules(db: &mut Db<'_>, program: &Program) -> Result<()> {
-        let modules: BTreeMap<_, _> =
-            program.steps.iter().map(|step| (step.spec.module, step.policy.module())).collect();
-        for module in modules.values() {
-            db.put_blob(&Blob::pack(module.bytes())?, Keep::Input)?;
-        }
-        db.put_document(&program.rules, Keep::Input).map(drop)
-    }
-
-    pub(super) fn store_rules(
-        &self,
-        db: &mut Db<'_>,
-        program: &Program,
-        reason: &str,
-    ) -> Result<()> {
-        let is_new = db.latest_rules()? != Some(program.hash);
-        if is_new {
-            Self::keep_rules(db, program)?;
-        }
-        let (pinned, steps) = (db.pins()?, program.rules.steps.iter());
-        let unpinned = steps.filter(|step| {
-            standard::module(&step.policy).is_some() && !pinned.contains_key(&step.policy)
-        });
-        let pins: BTreeMap<_, _> = unpinned.map(|step| (&step.policy, step.module)).collect();
-        pins.into_iter().try_for_each(|(policy, module)| db.pin(policy, module))?;
-        if !is_new {
-            return Ok(());
-        }
-        let seq =
-            db.append(self.because(reason), Event::Rules(RulesChange { rules: program.hash }))?;
-        db.add_rules(seq, program.hash)
     }
 
     pub(super) fn store_sheet(

@@ -1,4 +1,4 @@
-//! The use cases. The command line only parses, calls one of these, and prints.
+//! The use cases. The command line and the service only parse, call one of these, and print.
 
 mod archive;
 mod audit;
@@ -8,7 +8,9 @@ mod check;
 mod close;
 pub mod cloud_bill;
 pub mod collect;
+mod compare;
 mod compute;
+pub mod crew;
 pub mod efficiency;
 mod entry;
 mod explain;
@@ -17,18 +19,29 @@ mod gc;
 mod histories;
 mod ingest;
 mod intake;
+pub mod jobs;
 mod late;
 mod ledger;
 mod load;
 mod posting;
+pub mod proposals;
+mod reason;
 mod restate;
+pub mod rules;
 mod run;
+mod sheets;
 mod signing;
 pub mod slurm;
 mod statement;
+mod tokens;
 mod upgrade;
 mod verify;
 mod void;
+mod within;
+
+use std::sync::atomic::Ordering;
+
+use chargebook_engine::log::{Event, Note};
 
 pub use self::audit::Audit;
 pub use self::check::{Checked, check};
@@ -37,24 +50,32 @@ pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
 pub use self::ingest::Ingested;
 pub use self::intake::Manner;
+pub use self::load::Load;
 pub use self::posting::Consent;
+pub use self::reason::Reason;
 pub use self::restate::Pricing;
 pub use self::run::Drafted;
 pub use self::signing::Proof;
 pub use self::statement::View;
+pub use self::tokens::{Issued, NewToken};
 pub use self::upgrade::Upgrade;
 pub use self::verify::Verified;
 pub use self::void::Voided;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::keys::Keys;
 use crate::modules::Runtime;
-use crate::store::{Author, Db, Store};
+use crate::store::{Author, Db, Once, Store};
 
 /// Hears of long work, and of what is worth knowing and stops nothing.
 pub trait Listener: Sync {
     fn begin(&self, task: &str, total: Amount);
     fn advance(&self, done: u64);
     fn warn(&self, warning: &str);
+
+    /// Is asked often during long work, which an error ends.
+    fn proceed(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -72,15 +93,46 @@ pub struct App<'a> {
     pub listener: &'a dyn Listener,
     pub tenant: &'a str,
     pub actor: &'a str,
+    /// If the person may see only what is under these cost centers.
+    pub within: Option<&'a [String]>,
+    /// The idempotency key of their request.
+    pub once: Option<&'a Once>,
+    /// If workers are to be offered the days of a run.
+    pub crew: Option<crew::Crew>,
 }
 
 impl<'a> App<'a> {
+    pub fn new(
+        store: &'a Store,
+        runtime: &'a Runtime,
+        keys: &'a Keys,
+        listener: &'a dyn Listener,
+        tenant: &'a str,
+        actor: &'a str,
+    ) -> Self {
+        Self { store, runtime, keys, listener, tenant, actor, within: None, once: None, crew: None }
+    }
     fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         self.store.read(self.tenant, work)
     }
 
     fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        self.store.write(self.tenant, work)
+        let once = self.once.filter(|once| !once.claimed.load(Ordering::Relaxed));
+        let done = self.store.write(self.tenant, |db| {
+            let done = work(db)?;
+            if once.map(|once| db.claim(once)).transpose()? == Some(false) {
+                let cause = "another request with this Idempotency-Key came first";
+                return Err(Kind::Conflict.because(cause, "send it again, for that one's answer"));
+            }
+            Ok(done)
+        })?;
+        once.iter().for_each(|once| once.claimed.store(true, Ordering::Relaxed));
+        Ok(done)
+    }
+
+    fn note(&self, db: &mut Db<'_>, topic: &str, text: String, reason: &str) -> Result<()> {
+        let note = Event::Note(Note { topic: topic.to_owned(), text });
+        db.append(Author { actor: self.actor, reason }, note).map(drop)
     }
 
     fn because(&self, reason: &'a str) -> Author<'a> {

@@ -8,7 +8,7 @@ use chargebook_engine::run::BlockerKind;
 
 use super::compute::Computed;
 use super::{App, late};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::{Db, Keep};
 
 /// The blockers that may be passed, and why the whole thing is being done.
@@ -57,7 +57,7 @@ pub(super) struct Entry<'a> {
 }
 
 pub(super) fn overtaken(what: &str) -> Error {
-    Error::new(
+    Kind::Conflict.because(
         format!("nothing was posted, because while the period was being computed its {what}"),
         "review the period, and try again",
     )

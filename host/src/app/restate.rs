@@ -1,14 +1,14 @@
 //! `restate`: computes a closed period from today's facts, and posts the differences.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::program::Program;
+
 use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
 
 use super::posting::{Consent, Entry, overtaken};
-use super::{App, Manner};
+use super::{App, Load};
 use crate::book::Book;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::store::NOW;
 
 /// The rules to restate under.
@@ -25,26 +25,25 @@ impl App<'_> {
     /// period's facts and rules are as they were last posted.
     pub fn restate(
         &self,
-        book: &Book,
+        load: Load<'_>,
         period: Period,
-        manner: Manner<'_>,
         consent: Consent<'_>,
         pricing: Pricing<'_>,
     ) -> Result<Statement> {
         let closings = self.read(|db| self.check_key(db).and_then(|()| db.closings(NOW)))?;
         let Some(latest) = closings.of(period).next_back() else {
-            return Err(Error::new(
+            return Err(Kind::Conflict.because(
                 format!("{period} is not closed, so there is nothing to restate"),
                 format!("`chargebook run {period}` takes in what has changed"),
             ));
         };
         let before: Run = self.read(|db| db.document(latest.closing.run))?;
         let other = match pricing {
-            Pricing::AsClosed => Some(Program::load(before.rules, &self.blobs(), self.runtime)?),
+            Pricing::AsClosed => Some(self.stored_program(before.rules)?),
             Pricing::Of(other) => Some(self.program(other)?),
             Pricing::Today => None,
         };
-        let (today, log_size) = self.load(book, period, manner)?;
+        let (today, log_size) = self.load(load, period)?;
         let program = other.unwrap_or(today);
         let computed = self.compute(&program, before.calendar.clone(), log_size, false)?;
         let inherited: Vec<_> =

@@ -5,8 +5,8 @@ use chargebook_engine::report::Statement;
 use chargebook_engine::run::SavedCall;
 
 use super::compute::Computed;
-use super::{App, Manner, View, late};
-use crate::book::Book;
+use super::{App, Load, View, late};
+
 use crate::error::Result;
 use crate::store::{Db, NOW};
 
@@ -17,9 +17,16 @@ pub struct Drafted {
 }
 
 impl App<'_> {
+    /// Whether it has a draft or is the next to be closed.
+    pub fn is_awaiting_close(&self, period: Period) -> Result<bool> {
+        self.read(|db| {
+            Ok(db.draft(period)?.is_some() || db.closings(NOW)?.first_open() == Some(period))
+        })
+    }
+
     /// A closed period never changes, so for one this loads the book and gives the close.
-    pub fn run(&self, book: &Book, period: Period, manner: Manner<'_>) -> Result<Drafted> {
-        let (program, log_size) = self.load(book, period, manner)?;
+    pub fn run(&self, load: Load<'_>, period: Period) -> Result<Drafted> {
+        let (program, log_size) = self.load(load, period)?;
         if let Some(latest) = self.read(|db| db.closings(NOW))?.of(period).next_back() {
             let late = self.read(|db| late::blocker(db, latest, log_size))?;
             self.listener.warn(

@@ -5,7 +5,7 @@ use chargebook_engine::log::{Checkpoint, Event, History, KeyChange, Signer, Veri
 use serde::Serialize;
 
 use super::App;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::{Db, NOW};
 
 #[derive(Serialize)]
@@ -32,8 +32,9 @@ fn public_keys(db: &mut Db<'_>) -> Result<Vec<Verifier>> {
 }
 
 pub(super) fn latest_checkpoint(db: &mut Db<'_>) -> Result<Checkpoint> {
-    db.latest_checkpoint()?
-        .ok_or_else(|| Error::new("the log has no checkpoint yet", "the first close signs one"))
+    db.latest_checkpoint()?.ok_or_else(|| {
+        Kind::Missing.because("the log has no checkpoint yet", "the first close signs one")
+    })
 }
 
 impl App<'_> {

@@ -7,7 +7,7 @@ use chargebook_engine::words::list;
 
 use super::App;
 use super::basis::Basis;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::store::{Closings, Db, NOW, StoredClosing, StoredRun};
 
 /// Which run of a closed period is meant. An open period has only its latest draft.
@@ -19,6 +19,9 @@ pub enum View {
 }
 
 impl View {
+    pub fn of(corrected: bool) -> Self {
+        if corrected { Self::Corrected } else { Self::Closed }
+    }
     pub(super) fn pick<T>(self, mut closings: impl DoubleEndedIterator<Item = T>) -> Option<T> {
         if self == Self::Closed { closings.next() } else { closings.next_back() }
     }
@@ -43,7 +46,7 @@ pub(super) fn find<'a>(
     } else {
         format!("; there are drafts of {}", list(others.iter().rev().map(Period::to_string)))
     };
-    Err(Error::new(
+    Err(Kind::Missing.because(
         format!("{period} has not been run"),
         format!("compute it with `chargebook run {period}`{others}"),
     ))
@@ -75,7 +78,9 @@ impl App<'_> {
         view: View,
         cost_center: Option<&str>,
     ) -> Result<Statement> {
-        self.read(|db| {
+        let cost_center = self.team(period, view, cost_center)?;
+        let cost_center = cost_center.as_deref();
+        let statement = self.read(|db| {
             let closings = db.closings(NOW)?;
             let (stored, closing) = find(db, &closings, period, view)?;
             let (run, basis): (Run, Basis) = (db.document(stored.run)?, db.document(stored.basis)?);
@@ -87,6 +92,17 @@ impl App<'_> {
             let accepted = closing.map_or(&[][..], |stored| &stored.closing.accepted);
             Ok(Statement::new(&db.document(run.rules)?, &run, status, &corrections, cost_center)?
                 .with_blockers(&basis.blockers, accepted))
+        })?;
+        // Blockers and counts are the whole tenant's.
+        Ok(match self.within {
+            Some(_) => Statement {
+                blockers: Vec::new(),
+                accepted: Vec::new(),
+                records: 0,
+                evaluations: 0,
+                ..statement
+            },
+            None => statement,
         })
     }
 }

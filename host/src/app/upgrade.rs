@@ -6,7 +6,7 @@ use chargebook_engine::blob::Hash;
 use serde::Serialize;
 
 use super::App;
-use super::load::check_fixed;
+use super::rules::check_fixed;
 use crate::book::Book;
 use crate::error::Result;
 
@@ -29,7 +29,7 @@ impl App<'_> {
             let pins = db.pins()?;
             // A policy that the book no longer names gets whichever module is new when it next does.
             db.unpin_all()?;
-            self.store_rules(db, &program, "policy upgrade")?;
+            self.store_rules(db, &program, book.text(), "policy upgrade")?;
             let upgrade = |(policy, from)| {
                 Some(Upgrade { to: *used.get(&policy).filter(|to| **to != from)?, policy, from })
             };

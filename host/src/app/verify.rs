@@ -112,7 +112,7 @@ impl App<'_> {
         let mut due: Vec<(u64, String, Vec<u8>)> = Vec::new();
         for leaf in &history.leaves {
             let (source, hashes) = match &leaf.event {
-                Event::Rules(change) => ("", std::slice::from_ref(&change.rules)),
+                Event::Rules(change) => ("", &[change.rules, change.book][..]),
                 Event::Sheet(load) => (load.source.as_str(), std::slice::from_ref(&load.sheet)),
                 Event::Usage(load) => (load.source.as_str(), &load.segments[..]),
                 Event::VoidRecords(void) => ("", &void.segments[..]),
@@ -120,7 +120,11 @@ impl App<'_> {
                     due.push((leaf.index, void.source.clone(), Vec::new()));
                     continue;
                 }
-                Event::Entry(_) | Event::Key(_) | Event::Close(_) | Event::Restate(_) => continue,
+                Event::Entry(_)
+                | Event::Note(_)
+                | Event::Key(_)
+                | Event::Close(_)
+                | Event::Restate(_) => continue,
             };
             due.extend(hashes.iter().map(|hash| (leaf.index, source.to_owned(), hash.0.to_vec())));
         }

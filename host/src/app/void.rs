@@ -39,8 +39,8 @@ impl App<'_> {
                 .collect();
             if !unknown.is_empty() {
                 return Err(Error {
-                    problems: unknown,
                     outcome: Some("Nothing was voided.".to_owned()),
+                    ..unknown.into()
                 });
             }
             let standing: Vec<Held> =

@@ -10,7 +10,7 @@ use toml_edit::{Item, TableLike};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
 
-const MAX_BYTES: usize = 16 << 20;
+pub const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -40,7 +40,7 @@ pub type Checked<T> = std::result::Result<T, Mistake>;
 
 pub struct Document {
     name: String,
-    text: String,
+    pub text: String,
     pub root: Node,
 }
 

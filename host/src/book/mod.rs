@@ -7,8 +7,9 @@ mod inputs;
 pub mod params;
 pub mod reading;
 pub mod rules;
+pub mod unit;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use chargebook_engine::blob::Hash;
@@ -26,6 +27,8 @@ pub const FILE_NAME: &str = "book.toml";
 
 pub struct Book {
     folder: PathBuf,
+    /// For a book that has no folder: its modules, by the names that its steps give them.
+    sent: Option<BTreeMap<String, Vec<u8>>>,
     document: Document,
     /// Its steps have no module or parameters yet: see [`Book::resolve`].
     pub rules: Rules,
@@ -70,7 +73,36 @@ impl Book {
         let accounts = accounts::Accounts::read(root, &rules).map_err(refuse)?;
         let collectors = collectors::Collectors::read(root, &rules).map_err(refuse)?;
         let reading = reading::Reading::read(root, &rules).map_err(refuse)?;
-        Ok(Self { folder: folder.to_owned(), document, rules, accounts, collectors, reading })
+        Ok(Self {
+            folder: folder.to_owned(),
+            sent: None,
+            document,
+            rules,
+            accounts,
+            collectors,
+            reading,
+        })
+    }
+
+    /// A book that was sent or stored. Nothing in it is ever taken for a path.
+    pub fn of_text(text: &str) -> Result<Self> {
+        let document = Document::parse(FILE_NAME, text.trim_start_matches('\u{feff}'))?;
+        Ok(Self { sent: Some(BTreeMap::new()), ..Self::of(Path::new(""), document)? })
+    }
+
+    #[must_use]
+    pub fn with_modules(self, modules: BTreeMap<String, Vec<u8>>) -> Self {
+        Self { sent: Some(modules), ..self }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.document.text
+    }
+
+    /// The names that its steps give to modules other than standard ones.
+    pub fn own_modules(&self) -> BTreeSet<&str> {
+        let policies = self.rules.steps.iter().map(|step| step.policy.as_str());
+        policies.filter(|policy| policy.ends_with(".wasm")).collect()
     }
 
     /// Other rules for the tenant of `book`, from a file of any name.
@@ -100,7 +132,7 @@ impl Book {
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        Inputs::find(&self.folder, self.document.root.get("inputs"))
+        Inputs::find(&self.folder, self.document.root.get("inputs").filter(|_| self.sent.is_none()))
             .map_err(|mistake| self.document.problem(mistake).into())
     }
 
@@ -141,8 +173,15 @@ impl Book {
             .get(&name)
             .map(Vec::as_slice)
             .or_else(|| standard::module(&name))
+            .or_else(|| Some(self.sent.as_ref()?.get(&name)?))
         {
             Some(bytes) => Admitted::new(bytes),
+            None if name.ends_with(".wasm") && self.sent.is_some() => {
+                return Err(node.mistake(
+                    format!("no module has been sent as `{name}`"),
+                    "send it first, as `chargebook push` does",
+                ));
+            }
             None if name.ends_with(".wasm") => Admitted::new(
                 &read_at_most(&self.folder.join(&name), limits::MODULE_BYTES).map_err(|error| {
                     node.mistake(

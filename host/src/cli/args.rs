@@ -7,9 +7,11 @@ use chargebook_engine::calendar::Period;
 use chargebook_engine::run::{BlockerKind, Outcome};
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::Stage;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 use crate::app::{Manner, View};
+pub use crate::print::Format;
+use crate::service::settings::Flags;
 
 /// Chargeback for shared GPU clusters.
 #[derive(Parser)]
@@ -29,22 +31,27 @@ pub struct Options {
     /// The book's folder
     #[arg(short = 'C', long = "book", global = true, default_value = ".", value_name = "BOOK")]
     pub book: PathBuf,
-    /// The store, as sqlite://PATH [default: a file in BOOK/.chargebook]
+    /// The store: sqlite://PATH or postgres://... [default: a file in BOOK/.chargebook]
     #[arg(long, global = true, env = "CHARGEBOOK_DB", hide_env_values = true, value_name = "URL")]
     pub db: Option<String>,
+    /// Work through the service at this URL, with the token in CHARGEBOOK_TOKEN
+    #[arg(
+        long,
+        global = true,
+        env = "CHARGEBOOK_SERVER",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub server: Option<String>,
+    /// The tenant, where there is no book [default: the book's, or the token's]
+    #[arg(long, global = true, env = "CHARGEBOOK_TENANT", value_name = "NAME")]
+    pub tenant: Option<String>,
     /// How to print results
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     pub format: Format,
     /// How many threads to work on [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
     pub threads: Option<u16>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-    Csv,
 }
 
 #[derive(Subcommand)]
@@ -157,6 +164,23 @@ pub enum Command {
     /// Write, test, build and inspect policies
     #[command(subcommand)]
     Policy(PolicyCommand),
+    /// Run a period under other rules, and show who wins and loses
+    Compare(super::comparing::Compare),
+    /// Serve the API for any number of tenants
+    Serve(Box<Flags>),
+    /// Compute days of the service's runs, from its queue on PostgreSQL
+    Worker(Box<Flags>),
+    /// Issue, list and revoke tokens for the service
+    #[command(subcommand)]
+    Token(super::serving::TokenCommand),
+    /// Send the book to the service: propose its rules, and load its files
+    Push(super::remote::Push),
+    /// Review, approve and reject the rules that are proposed to the service
+    #[command(subcommand)]
+    Rules(super::remote::RulesCommand),
+    /// List and cancel the service's jobs
+    #[command(subcommand)]
+    Job(super::remote::JobCommand),
     #[command(name = crate::modules::compiler::COMMAND, hide = true)]
     CompileModule {
         #[arg(long)]
@@ -184,11 +208,7 @@ pub fn period(text: &str) -> Result<Period, String> {
 }
 
 pub fn reason(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        "" => Err("it is empty; say why, for the log"),
-        text if text.len() > 4096 => Err("it is longer than 4,096 bytes"),
-        text => Ok(text.to_owned()),
-    }
+    text.parse().map(|reason: crate::app::Reason| reason.to_string())
 }
 
 #[derive(Args, Clone, Default)]
@@ -261,12 +281,12 @@ pub struct Void {
 pub struct Corrected {
     /// A closed period as its latest restatement has it, and not as it closed
     #[arg(long)]
-    corrected: bool,
+    pub corrected: bool,
 }
 
 impl Corrected {
     pub fn get(self) -> View {
-        if self.corrected { View::Corrected } else { View::Closed }
+        View::of(self.corrected)
     }
 }
 

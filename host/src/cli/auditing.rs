@@ -12,7 +12,7 @@ use chargebook_engine::sandbox::limits::REPLAY_HEADROOM;
 use chargebook_engine::words::excerpt;
 
 use super::args::{Evaluations, Explain, Key, Replay, Trail};
-use super::print::{Bundled, EvaluationStream, Lines, PublicKeys, shell_word};
+use super::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
 use super::session::{Missing, Session};
 use crate::app::{Amount, Audit, Listener, Question};
 use crate::error::{Error, Problem, Result};
@@ -88,14 +88,14 @@ pub fn explain(session: &Session<'_>, explain: &Explain) -> Result<()> {
             app.explain(trail.stored_period()?, view, question, limit)
         })?),
         (None, None) => session.print(&Lines(
-            &session
+            session
                 .app(Missing::Refuse, |app| app.statement(trail.stored_period()?, view, None))?,
         )),
         (Some(question), Some(_)) => {
             session.print(&with_audit(session, trail, |audit| audit.explain(question, limit))?)
         }
         (None, Some(_)) => {
-            session.print(&Lines(&with_audit(session, trail, |audit| audit.statement(view))?))
+            session.print(&Lines(with_audit(session, trail, |audit| audit.statement(view))?))
         }
     }
 }
@@ -111,11 +111,13 @@ pub fn evaluations(session: &Session<'_>, evaluations: Evaluations) -> Result<()
         record,
         line,
         outcome,
+        within: None,
         sample: sample.map(|size| (size as usize, seed)),
     };
-    let mut stream = EvaluationStream::new(session.options.format, session.terminal);
+    let mut out = session.terminal.stdout();
+    let mut stream = EvaluationStream::new(session.options.format, &mut out);
     with_audit(session, &trail, |audit| audit.evaluations(selection, &mut |row| stream.push(row)))?;
-    stream.finish()
+    delivered(stream.finish())
 }
 
 pub fn replay(session: &Session<'_>, replay: &Replay) -> Result<()> {
@@ -182,6 +184,5 @@ pub fn key(session: &Session<'_>, key: &Key) -> Result<()> {
         app.public_keys()
     })?;
     keys.drain(..if key.all { 0 } else { keys.len().saturating_sub(1) });
-    let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();
-    session.print(&PublicKeys { key: keys.last().cloned().unwrap_or_default(), keys })
+    session.print(&PublicKeys::from(keys))
 }

@@ -10,19 +10,17 @@ use super::Ending;
 use super::args::Amend;
 use super::print::{Summary, shell_word};
 use super::session::{Missing, Session};
-use crate::app::{self, Drafted, View};
+use crate::app::{self, Drafted, Load, View};
 use crate::book::Book;
 use crate::error::{Error, Result};
 
 pub fn ending(statement: &Statement) -> Ending {
-    if statement.blockers.is_empty() { Ending::Done } else { Ending::Blocked }
+    Ending::of(!statement.blockers.is_empty())
 }
 
 pub fn check(session: &Session<'_>) -> Result<()> {
     let book = Book::open(&session.options.book)?;
-    let pinned = session
-        .store_path()?
-        .exists()
+    let pinned = (!session.location()?.is_missing())
         .then(|| session.app(Missing::Refuse, |app| app.pinned(&book)))
         .transpose()?;
     session.print(&app::check(
@@ -35,7 +33,8 @@ pub fn check(session: &Session<'_>) -> Result<()> {
 
 pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Drafted> {
     let book = Book::open(&session.options.book)?;
-    let drafted = session.app(Missing::Create, |app| app.run(&book, period, amend.manner()))?;
+    let drafted =
+        session.app(Missing::Create, |app| app.run(Load::Book(&book, amend.manner()), period))?;
     session.print(&Summary(&drafted.statement)).map(|()| drafted)
 }
 

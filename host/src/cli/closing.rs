@@ -7,7 +7,7 @@ use super::args::{Close, ManualEntry, Restate};
 use super::billing::ending;
 use super::print::Summary;
 use super::session::{Missing, Session};
-use crate::app::{Closed, Consent, Manner, Pricing};
+use crate::app::{Closed, Consent, Load, Manner, Pricing};
 use crate::book::Book;
 use crate::error::Result;
 
@@ -25,7 +25,12 @@ pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
     let consent = Consent { accept: &close.accept, reason };
     let (Closed { statement, posted, is_first }, keys) = session.app(Missing::Create, |app| {
         Ok((
-            app.close(&book, period, manner(close.amend.amend, reason), consent, close.expect)?,
+            app.close(
+                Load::Book(&book, manner(close.amend.amend, reason)),
+                period,
+                consent,
+                close.expect,
+            )?,
             app.keys.folder.clone().unwrap_or_default(),
         ))
     })?;
@@ -48,7 +53,7 @@ pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
     if is_first {
         say(format!(
             "The ledger now exists only in {}, which git ignores: back it up, and the signing key in {}.",
-            session.store_path()?.display(),
+            session.location()?,
             keys.display()
         ));
     }
@@ -67,7 +72,12 @@ pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
         .map_or(if restate.reprice { Pricing::Today } else { Pricing::AsClosed }, Pricing::Of);
     let consent = Consent { accept: &restate.accept, reason: &restate.reason };
     let statement = session.app(Missing::Refuse, |app| {
-        app.restate(&book, period, manner(restate.amend, &restate.reason), consent, pricing)
+        app.restate(
+            Load::Book(&book, manner(restate.amend, &restate.reason)),
+            period,
+            consent,
+            pricing,
+        )
     })?;
     session.print(&statement)?;
     session.terminal.say(&match statement.posted_in {
@@ -82,7 +92,11 @@ pub fn entry(session: &Session<'_>, manual: ManualEntry) -> Result<()> {
     let (book, ManualEntry { month, debit, credit, amount, reason }) =
         (Book::open(&session.options.book)?, manual);
     session.print(&vec![session.app(Missing::Create, |app| {
-        app.entry(&book, month.period, Entry { debit, credit, amount, reason })
+        app.entry(
+            Load::Book(&book, Manner::default()),
+            month.period,
+            Entry { debit, credit, amount, reason },
+        )
     })?])?;
     session.terminal.say(&format!(
         "It will show in the next run of {}, and post with its close.",

@@ -9,8 +9,11 @@ mod collecting;
 mod exporting;
 mod facts;
 mod policy;
-mod print;
+
+mod comparing;
+mod remote;
 mod reporting;
+mod serving;
 mod session;
 mod slurm;
 mod starting;
@@ -23,13 +26,20 @@ use clap::Parser;
 use self::args::{Cli, Command, Import};
 use self::session::Session;
 use self::terminal::Terminal;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::print;
 
 /// How a command ended, if it was not refused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Ending {
     Done,
     Blocked,
+}
+
+impl Ending {
+    fn of(is_blocked: bool) -> Self {
+        if is_blocked { Self::Blocked } else { Self::Done }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -45,7 +55,18 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
+    if session.options.server.is_some() && remote::takes(&command) {
+        return remote::dispatch(session, command);
+    }
     match command {
+        Command::Compare(compare) => return comparing::compare(session, &compare),
+        Command::Serve(flags) => serving::serve(session, &flags),
+        Command::Worker(flags) => serving::work(session, &flags),
+        Command::Token(command) => serving::token(session, command),
+        Command::Push(_) | Command::Rules(_) | Command::Job(_) => Err(Error::new(
+            "this command is for a service",
+            "give its URL with --server, and a token in CHARGEBOOK_TOKEN",
+        )),
         Command::Demo { dir } => return starting::demo(session, dir),
         Command::Run { month, amend, save_failed } => {
             return billing::run(session, month.period, &amend, save_failed.as_deref());
@@ -67,7 +88,7 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Entry(entry) => closing::entry(session, entry),
         Command::Journal { month } => session.show(|app| app.journal(month.period)),
         Command::Balance { period } => session.show(|app| app.trial_balance(period)),
-        Command::Log => session.show(|app| app.log()),
+        Command::Log => session.show(|app| app.log(0, u64::MAX)),
         Command::Explain(explain) => auditing::explain(session, &explain),
         Command::Evaluations(evaluations) => auditing::evaluations(session, evaluations),
         Command::Bundle { month, output } => auditing::bundle(session, month.period, &output),

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use chargebook_engine::rules::name_fault;
+
 use super::args::Options;
 use super::print::{Printable, print};
 use super::terminal::Terminal;
@@ -9,7 +11,7 @@ use crate::app::App;
 use crate::error::{Error, Result};
 use crate::keys::Keys;
 use crate::modules::Runtime;
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 pub struct Session<'a> {
     pub options: Options,
@@ -24,58 +26,75 @@ pub enum Missing {
 }
 
 impl Session<'_> {
-    pub fn runtime(&self, headroom: usize) -> Result<Runtime> {
+    pub fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        Runtime::new(self.options.threads.map_or_else(cores, usize::from), headroom)
+        self.options.threads.map_or_else(cores, usize::from)
     }
 
-    pub fn store_path(&self) -> Result<PathBuf> {
-        let Some(url) = &self.options.db else {
-            return Ok(self.options.book.join(".chargebook").join("store.db"));
-        };
-        match url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")) {
-            Some(path) if !path.is_empty() && path != ":memory:" => {
-                Ok(path.split('?').next().unwrap_or(path).into())
-            }
-            None if !url.is_empty() && !url.contains("://") => Ok(url.into()),
-            // The URL may hold a password, so it is not repeated.
-            _ => Err(Error::new("--db does not name a SQLite file", "write it as sqlite://PATH")),
-        }
+    pub fn runtime(&self, headroom: usize) -> Result<Runtime> {
+        Runtime::new(self.threads(), headroom)
     }
 
-    fn store(&self, missing: Missing) -> Result<Store> {
-        let path = self.store_path()?;
-        if missing == Missing::Refuse && !path.exists() {
+    pub fn location(&self) -> Result<Location> {
+        let embedded = || Location::Sqlite(self.options.book.join(".chargebook").join("store.db"));
+        self.options.db.as_deref().map_or_else(|| Ok(embedded()), Location::parse)
+    }
+
+    pub fn store(&self, missing: Missing, connections: u32) -> Result<Store> {
+        let location = self.location()?;
+        if missing == Missing::Refuse && location.is_missing() {
             return Err(Error::new(
-                format!("nothing is stored yet in {}", path.display()),
+                format!("nothing is stored yet in {location}"),
                 "compute a draft first, as in `chargebook run 2026-01`",
             ));
         }
-        if let Some(folder) = path.parent().filter(|_| self.options.db.is_none() && !path.exists())
-        {
-            std::fs::create_dir_all(folder)
+        if self.options.db.is_none() && location.is_missing() {
+            let folder = self.options.book.join(".chargebook");
+            std::fs::create_dir_all(&folder)
                 .and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"))
-                .map_err(Error::io("create", folder))?;
+                .map_err(Error::io("create", &folder))?;
         }
-        Store::open(&path)
+        Store::open(location, connections)
+    }
+
+    pub fn has_book(&self) -> bool {
+        self.options.book.join(crate::book::FILE_NAME).exists()
+    }
+
+    /// A book is always its own tenant's, so that no flag can file it under another.
+    pub fn tenant(&self) -> Result<String> {
+        let Some(named) = &self.options.tenant else {
+            return crate::book::tenant(&self.options.book);
+        };
+        if let Some(cause) = name_fault(named) {
+            return Err(Error::new(format!("the tenant's name {cause}"), "choose another"));
+        }
+        match self.has_book().then(|| crate::book::tenant(&self.options.book)).transpose()? {
+            Some(own) if own != *named => Err(Error::new(
+                format!("the book here is that of `{own}`, not `{named}`"),
+                "leave --tenant out, or go to a folder with no book and name the store with --db",
+            )),
+            _ => Ok(named.clone()),
+        }
     }
 
     pub fn app<T>(&self, missing: Missing, work: impl FnOnce(&App<'_>) -> Result<T>) -> Result<T> {
-        let tenant = crate::book::tenant(&self.options.book)?;
-        let (store, runtime) = (self.store(missing)?, self.runtime(1)?);
+        self.app_of(&self.tenant()?, missing, work)
+    }
+
+    pub fn app_of<T>(
+        &self,
+        tenant: &str,
+        missing: Missing,
+        work: impl FnOnce(&App<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (store, runtime) = (self.store(missing, 16)?, self.runtime(1)?);
         let named = ["CHARGEBOOK_ACTOR", "USER", "USERNAME", "LOGNAME"]
             .into_iter()
             .filter_map(|name| std::env::var(name).ok());
         let actor =
             named.into_iter().find(|name| !name.is_empty()).unwrap_or_else(|| "unknown".to_owned());
-        work(&App {
-            store: &store,
-            runtime: &runtime,
-            keys: &Keys::from_environment(),
-            listener: self.terminal,
-            tenant: &tenant,
-            actor: &actor,
-        })
+        work(&App::new(&store, &runtime, &Keys::from_environment(), self.terminal, tenant, &actor))
     }
 
     /// Prints what a use case makes of a store that must be there.

@@ -1,6 +1,5 @@
 //! Standard error: progress, warnings and errors. Users' text cannot steer the terminal.
 
-use std::borrow::Cow;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
@@ -8,20 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::app::{Amount, Listener};
 use crate::error::Error;
-
-/// The text with control characters, and those that reorder text, written as escapes.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(steers) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
-}
+pub use crate::print::plain;
 
 /// Its progress bar shows only on a terminal.
 #[derive(Default)]
@@ -36,6 +22,22 @@ impl Terminal {
 
     pub fn clear(&self) {
         self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    /// Standard output, for work that is still going on. Writing to it takes the bar away.
+    pub fn stdout(&self) -> impl Write + Send {
+        struct Out<'a>(&'a Terminal);
+        impl Write for Out<'_> {
+            fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+                self.0.clear();
+                std::io::stdout().write(bytes)
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                std::io::stdout().flush()
+            }
+        }
+        Out(self)
     }
 
     /// A line that is no part of the result. If standard error is closed, nobody is there to tell.

@@ -51,6 +51,6 @@ impl Report {
         let outcome =
             Some(format!("{}{more}. Nothing was stored.", count(self.problems.len(), "problem")));
         self.problems.sort();
-        Err(Error { problems: std::mem::take(&mut self.problems), outcome })
+        Err(Error { outcome, ..std::mem::take(&mut self.problems).into() })
     }
 }

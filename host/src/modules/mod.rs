@@ -33,6 +33,11 @@ impl Runtime {
         })
     }
 
+    /// How many it has loaded.
+    pub fn modules(&self) -> usize {
+        self.ready.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
     /// Checks a book's rules. A standard policy is the module that `pinned` has for it, if any.
     pub fn program(&self, book: &Book, pinned: &BTreeMap<String, Vec<u8>>) -> Result<Program> {
         let (rules, modules) = book.resolve(pinned)?;

@@ -14,14 +14,14 @@ use super::model::{self, Lines};
 use super::world::{
     Dice, Facts, MONTH_STARTS, MONTHS, Record, Rules, TEAMS, usage_csv, write_sheets,
 };
-use crate::app::{Amount, App, Consent, Listener, Manner, Pricing, View};
+use crate::app::{Amount, App, Consent, Listener, Load, Manner, Pricing, View};
 use crate::book::Book;
 use crate::error::Result;
 use crate::import::Settings;
 use crate::import::usage::UsageFile;
 use crate::keys::Keys;
 use crate::modules::Runtime;
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 pub type Tally = BTreeMap<&'static str, u64>;
 
@@ -60,17 +60,10 @@ struct Game<'a> {
 pub fn play(seed: u64, runtime: &Runtime, tally: &mut Tally) {
     let home = tempfile::tempdir().unwrap();
     let (store, keys) = (
-        Store::open(&home.path().join("store.db")).unwrap(),
+        Store::open(Location::Sqlite(home.path().join("store.db")), 8).unwrap(),
         Keys { folder: Some(home.path().join("keys")) },
     );
-    let app = App {
-        store: &store,
-        runtime,
-        keys: &keys,
-        listener: &Quiet,
-        tenant: "sim",
-        actor: "simulation",
-    };
+    let app = App::new(&store, runtime, &keys, &Quiet, "sim", "simulation");
     let mut dice = Dice(seed << 32);
     let (rules, trust) =
         (Rules::new(&mut dice), Trust { keys: app.public_keys().unwrap(), since: None });
@@ -90,7 +83,7 @@ pub fn play(seed: u64, runtime: &Runtime, tally: &mut Tally) {
     };
     game.rules.write(game.folder);
     (0..MONTHS).for_each(|month| game.change_sheets(month));
-    app.run(&game.book(), period(0), Manner::default()).unwrap();
+    app.run(Load::Book(&game.book(), Manner::default()), period(0)).unwrap();
     for _ in 0..30 {
         game.step();
         checks::books(&app, &game.posted);
@@ -245,7 +238,10 @@ impl Game<'_> {
             amount: format!("{cents}e-2").parse().unwrap(),
             reason: "simulated".into(),
         };
-        self.attempt(|app, book| app.entry(book, period(month), entry.clone())).unwrap();
+        self.attempt(|app, book| {
+            app.entry(Load::Book(book, Manner::default()), period(month), entry.clone())
+        })
+        .unwrap();
         self.months[month].entries.push((debit, credit, cents));
         self.note("entry");
     }
@@ -277,8 +273,9 @@ impl Game<'_> {
     }
 
     fn run(&mut self, month: usize) {
-        let statement =
-            self.attempt(|app, book| app.run(book, period(month), Manner::default())).unwrap();
+        let statement = self
+            .attempt(|app, book| app.run(Load::Book(book, Manner::default()), period(month)))
+            .unwrap();
         self.check(month, &statement.statement);
         self.note("run");
     }
@@ -291,7 +288,9 @@ impl Game<'_> {
         };
         let consent = Consent { accept, reason: "simulated" };
         let statement = self
-            .attempt(|app, book| app.close(book, period(month), Manner::default(), consent, None))
+            .attempt(|app, book| {
+                app.close(Load::Book(book, Manner::default()), period(month), consent, None)
+            })
             .unwrap()
             .statement;
         let lines = self.check(month, &statement);
@@ -317,7 +316,7 @@ impl Game<'_> {
         let consent = Consent { accept: &[BlockerKind::Unallocated], reason: "simulated" };
         let statement = self
             .attempt(|app, book| {
-                app.restate(book, period(month), Manner::default(), consent, pricing)
+                app.restate(Load::Book(book, Manner::default()), period(month), consent, pricing)
             })
             .unwrap();
         let (facts, now) = (

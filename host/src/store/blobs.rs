@@ -3,7 +3,8 @@
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::codec::Document;
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::{Error, Result};
 
 /// How long a blob is kept.

@@ -1,75 +1,49 @@
-//! The connection to the database. Every query runs in a transaction, for one tenant.
+//! Transactions. Each is for one tenant, and each statement is written once for both databases.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use chargebook_engine::blob::Hash;
-use chargebook_engine::calendar::Period;
-use sqlx::migrate::MigrateError;
-use sqlx::sqlite::{
-    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow,
-    SqliteSynchronous,
-};
-use sqlx::{Arguments, Row as _, Sqlite, SqlitePool, Transaction};
+use sqlx::{Postgres, Sqlite};
 use tokio::runtime::Runtime;
 
-use crate::error::{Error, Problem, Result};
+use super::connect::{Location, Pool};
+use super::value::{Row, Value, arguments};
+use crate::error::{Error, Kind, Problem, Result};
 
 /// Its methods block, so call them off any async thread.
 pub struct Store {
-    pool: SqlitePool,
+    pool: Pool,
     runtime: Runtime,
-    path: PathBuf,
+    pub location: Location,
+    /// Writers wait their turn here, where they hold no connection that another tenant could use.
+    turns: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
     #[cfg(test)]
     pub fuse: crate::simulation::Fuse,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Read,
+    Write,
+    Stage,
+}
+
+enum Transaction {
+    Sqlite(sqlx::Transaction<'static, Sqlite>),
+    Postgres(sqlx::Transaction<'static, Postgres>),
+}
+
 impl Store {
-    /// Opens the SQLite file, making it if need be, and brings its schema up to date.
-    pub fn open(path: &Path) -> Result<Self> {
+    /// Makes a SQLite file if need be.
+    pub fn open(location: Location, connections: u32) -> Result<Self> {
         let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build();
-        let runtime = runtime.map_err(Error::io("open", path))?;
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .page_size(16 << 10)
-            .busy_timeout(Duration::from_secs(300));
-        let connect = || async {
-            let pool = SqlitePoolOptions::new().max_connections(16).test_before_acquire(false);
-            let pool = pool
-                .acquire_timeout(Duration::from_secs(600))
-                .connect_with(options.clone())
-                .await?;
-            chargebook_migrations::SQLITE.run(&pool).await.map(|()| pool)
-        };
-        // SQLite has no lock for migrations, so of two processes that find a new file one may lose.
-        let mut opened = runtime.block_on(connect());
-        for pause_ms in [10, 30, 100, 300, 1000] {
-            if matches!(opened, Err(MigrateError::Execute(_) | MigrateError::ExecuteMigration(..)))
-            {
-                std::thread::sleep(Duration::from_millis(pause_ms));
-                opened = runtime.block_on(connect());
-            }
-        }
-        let pool = opened.map_err(|error| {
-            let remedy = match error {
-                MigrateError::VersionMissing(_) => {
-                    "a later release of Chargebook wrote it: upgrade"
-                }
-                _ => {
-                    "check that it is a Chargebook database, and that its folder can be written to"
-                }
-            };
-            Problem::new(format!("cannot open the store: {error}"), remedy)
-                .in_file(path.display().to_string())
-        })?;
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(Error::io("open", location.to_string().as_ref()))?;
         Ok(Self {
-            pool,
+            pool: runtime.block_on(location.connect(connections))?,
             runtime,
-            path: path.to_owned(),
+            location,
+            turns: Mutex::default(),
             #[cfg(test)]
             fuse: Default::default(),
         })
@@ -77,103 +51,124 @@ impl Store {
 
     /// `work` sees the tenant at one moment.
     pub fn read<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        self.transact("BEGIN", tenant, work)
+        self.transact(Mode::Read, tenant, work)
     }
 
-    /// All of `work` is stored, or none of it. No other writer runs meanwhile.
+    /// All of `work` is stored, or none of it. No other writer of the tenant runs meanwhile.
     pub fn write<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        self.transact("PRAGMA synchronous = FULL; BEGIN IMMEDIATE", tenant, work)
+        self.transact(Mode::Write, tenant, work)
     }
 
     /// Like `write`, without waiting for the disk. A power cut may undo it, unless a later `write`
     /// has returned, so it suits what nothing refers to yet.
     pub fn stage<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        self.transact("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE", tenant, work)
+        self.transact(Mode::Stage, tenant, work)
     }
 
-    /// Hands unused space back to the file system.
+    /// Hands unused space back to the file system. PostgreSQL sees to its own.
     pub fn shrink(&self) -> Result<()> {
-        self.wait(sqlx::raw_sql("VACUUM").execute(&self.pool)).map(drop)
+        let Pool::Sqlite(pool) = &self.pool else { return Ok(()) };
+        let _context = self.runtime.enter();
+        self.wait(sqlx::raw_sql("VACUUM").execute(pool)).map(drop)
     }
 
     fn transact<T>(
         &self,
-        begin: &'static str,
+        mode: Mode,
         tenant: &str,
         work: impl FnOnce(&mut Db<'_>) -> Result<T>,
     ) -> Result<T> {
+        let turn = (mode != Mode::Read).then(|| {
+            let queue = if matches!(self.pool, Pool::Sqlite(_)) { "" } else { tenant };
+            let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(turns.entry(queue.to_owned()).or_default())
+        });
+        let _turn = turn.as_deref().map(Mutex::lock);
         // Dropping a connection hands it back to the pool through the runtime.
         let _context = self.runtime.enter();
-        let transaction = self.wait(self.pool.begin_with(begin))?;
-        let mut db = Db { store: self, transaction, tenant };
+        let mut db = Db { store: self, transaction: self.begin(mode)?, tenant };
+        if mode != Mode::Read && db.is_postgres() {
+            db.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[])?;
+        }
         let value = work(&mut db)?;
-        self.wait(db.transaction.commit()).map(|()| value)
+        match db.transaction {
+            Transaction::Sqlite(transaction) => self.wait(transaction.commit()),
+            Transaction::Postgres(transaction) => self.wait(transaction.commit()),
+        }
+        .map(|()| value)
+    }
+
+    fn begin(&self, mode: Mode) -> Result<Transaction> {
+        // A writer on PostgreSQL holds the tenant's lock, so what was committed before each of its
+        // statements is all that there is. One whose machine has vanished must not hold it for ever.
+        macro_rules! writing {
+            ($more:literal) => {
+                concat!(
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; ",
+                    "SET LOCAL idle_in_transaction_session_timeout = '10min'",
+                    $more
+                )
+            };
+        }
+        let [sqlite, postgres] = match mode {
+            Mode::Read => ["BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+            Mode::Write => ["PRAGMA synchronous = FULL; BEGIN IMMEDIATE", writing!("")],
+            Mode::Stage => [
+                "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+                writing!("; SET LOCAL synchronous_commit = off"),
+            ],
+        };
+        match &self.pool {
+            Pool::Sqlite(pool) => self.wait(pool.begin_with(sqlite)).map(Transaction::Sqlite),
+            Pool::Postgres(pool) => self.wait(pool.begin_with(postgres)).map(Transaction::Postgres),
+        }
     }
 
     fn wait<T>(&self, call: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         #[cfg(test)]
         self.fuse.burn()?;
         self.runtime.block_on(call).map_err(|error| {
-            let remedy =
-                "nothing of this step was stored: check the disk's free space, and try again";
-            Problem::new(format!("the store failed: {error}"), remedy)
-                .in_file(self.path.display().to_string())
-                .into()
+            let remedy = "check that the database is up and its disk has room, and try again";
+            let problem = Problem::new(format!("the store failed: {error}"), remedy);
+            Error::from(problem.in_file(self.location.to_string())).of_kind(Kind::Unavailable)
         })
     }
 }
 
 impl Drop for Store {
-    /// Closing folds the write-ahead log into the file, so that the one file is a whole backup.
+    /// Closing folds SQLite's write-ahead log into the file, so that the one file is a whole backup.
     fn drop(&mut self) {
-        self.runtime.block_on(self.pool.close());
+        match &self.pool {
+            Pool::Sqlite(pool) => self.runtime.block_on(pool.close()),
+            Pool::Postgres(pool) => self.runtime.block_on(pool.close()),
+        }
     }
 }
 
 /// A transaction. In every statement `$1` is the tenant, and the values given start at `$2`.
 pub struct Db<'a> {
     store: &'a Store,
-    transaction: Transaction<'static, Sqlite>,
-    tenant: &'a str,
+    transaction: Transaction,
+    pub(super) tenant: &'a str,
 }
-
-pub(super) enum Value<'a> {
-    Integer(i64),
-    Text(std::borrow::Cow<'a, str>),
-    Bytes(&'a [u8]),
-}
-
-macro_rules! value_from {
-    ($($type:ty => $make:expr,)*) => {$(
-        impl<'a> From<$type> for Value<'a> {
-            fn from(value: $type) -> Self {
-                ($make)(value)
-            }
-        }
-    )*};
-}
-
-value_from! {
-    i64 => Self::Integer,
-    u64 => |count: u64| Self::Integer(count.try_into().unwrap_or(i64::MAX)),
-    bool => |flag: bool| Self::Integer(flag.into()),
-    &'a str => |text: &'a str| Self::Text(text.into()),
-    Period => |period: Period| Self::Text(period.to_string().into()),
-    &'a [u8] => Self::Bytes,
-    &'a Hash => |hash: &'a Hash| Self::Bytes(&hash.0),
-}
-
-/// The values of a statement.
-macro_rules! values {
-    ($($value:expr),* $(,)?) => { &[$($crate::store::db::Value::from($value)),*] };
-}
-pub(super) use values;
 
 impl Db<'_> {
+    pub(super) fn is_postgres(&self) -> bool {
+        matches!(self.transaction, Transaction::Postgres(_))
+    }
+
     /// Returns how many rows it changed.
     pub(super) fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
-        let query = sqlx::query_with(sql, self.arguments(values)?);
-        Ok(self.store.wait(query.execute(&mut *self.transaction))?.rows_affected())
+        Ok(match &mut self.transaction {
+            Transaction::Sqlite(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Sqlite>(self.tenant, values)?);
+                self.store.wait(query.execute(&mut **transaction))?.rows_affected()
+            }
+            Transaction::Postgres(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Postgres>(self.tenant, values)?);
+                self.store.wait(query.execute(&mut **transaction))?.rows_affected()
+            }
+        })
     }
 
     pub(super) fn rows<T>(
@@ -182,9 +177,18 @@ impl Db<'_> {
         values: &[Value<'_>],
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let query = sqlx::query_with(sql, self.arguments(values)?);
-        let rows = self.store.wait(query.fetch_all(&mut *self.transaction))?;
-        rows.into_iter().map(|row| read(&Row(row))).collect()
+        match &mut self.transaction {
+            Transaction::Sqlite(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Sqlite>(self.tenant, values)?);
+                let rows = self.store.wait(query.fetch_all(&mut **transaction))?;
+                rows.into_iter().map(|row| read(&Row::Sqlite(row))).collect()
+            }
+            Transaction::Postgres(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Postgres>(self.tenant, values)?);
+                let rows = self.store.wait(query.fetch_all(&mut **transaction))?;
+                rows.into_iter().map(|row| read(&Row::Postgres(row))).collect()
+            }
+        }
     }
 
     pub(super) fn row<T>(
@@ -196,47 +200,8 @@ impl Db<'_> {
         Ok(self.rows(sql, values, read)?.pop())
     }
 
-    fn arguments(&self, values: &[Value<'_>]) -> Result<SqliteArguments> {
-        let mut arguments = SqliteArguments::default();
-        for value in [Value::from(self.tenant)].iter().chain(values) {
-            match value {
-                Value::Integer(integer) => arguments.add(*integer),
-                Value::Text(text) => arguments.add(&**text),
-                Value::Bytes(bytes) => arguments.add(*bytes),
-            }
-            .map_err(Error::corrupt)?;
-        }
-        Ok(arguments)
-    }
-}
-
-pub(super) struct Row(SqliteRow);
-
-impl Row {
-    pub fn integer(&self, column: usize) -> Result<i64> {
-        self.0.try_get(column).map_err(Error::corrupt)
-    }
-
-    pub fn count(&self, column: usize) -> Result<u64> {
-        self.integer(column)?.try_into().map_err(Error::corrupt)
-    }
-
-    pub fn text(&self, column: usize) -> Result<String> {
-        self.0.try_get(column).map_err(Error::corrupt)
-    }
-
-    pub fn bytes(&self, column: usize) -> Result<Vec<u8>> {
-        self.0.try_get(column).map_err(Error::corrupt)
-    }
-
-    pub fn hash(&self, column: usize) -> Result<Hash> {
-        self.bytes(column)?
-            .try_into()
-            .map(Hash)
-            .map_err(|_| Error::corrupt("a hash is not 32 bytes"))
-    }
-
-    pub fn period(&self, column: usize) -> Result<Period> {
-        self.text(column)?.parse().map_err(Error::corrupt)
+    /// The one number that the statement gives, or 0 if it gives no row.
+    pub(super) fn number(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        Ok(self.row(sql, values, |row| row.count(0))?.unwrap_or(0))
     }
 }

@@ -3,7 +3,8 @@
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

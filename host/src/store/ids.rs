@@ -3,7 +3,8 @@
 //! Each load adds a sorted run of eight-byte entries, and small runs merge as they pile up. A run
 //! is cut into pages by the hash's first bits, so a small load reads only a few pages of each.
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::Result;
 
 const PLACE_BITS: u32 = 24;
@@ -144,7 +145,8 @@ mod tests {
     #[test]
     fn every_id_is_found_after_runs_merge_and_only_by_its_tenant() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("db")).unwrap();
+        let store =
+            Store::open(crate::store::Location::Sqlite(folder.path().join("db")), 4).unwrap();
         let load = |segment: u64| {
             let ids = (0..1 + segment * 700 % 5000)
                 .map(|row| IdEntry::new(id_hash(&format!("{segment}-{row}")), 0));

@@ -9,7 +9,8 @@ use chargebook_engine::ledger::{Posted, Posting};
 use chargebook_engine::log::{Closing, Leaf};
 
 use super::StoredRun;
-use super::db::{Db, Value, values};
+use super::db::Db;
+use super::value::{Value, values};
 use crate::error::{Error, Result};
 
 /// A close or a restatement.

@@ -3,9 +3,10 @@
 use chargebook_engine::codec::Document;
 use chargebook_engine::log::{Checkpoint, Event, Leaf};
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::{Error, Result};
-use crate::files::random;
+use crate::files::{now, random};
 
 /// A size that no log reaches, for reading a tenant as it stands.
 pub const NOW: u64 = u64::MAX;
@@ -31,7 +32,7 @@ impl Db<'_> {
     /// How many leaves it has, which is also the index of the next.
     pub fn log_size(&mut self) -> Result<u64> {
         let sql = "SELECT seq + 1 FROM log WHERE tenant = $1 ORDER BY seq DESC LIMIT 1";
-        Ok(self.row(sql, values![], |row| row.count(0))?.unwrap_or(0))
+        self.number(sql, values![])
     }
 
     pub fn log_id(&mut self) -> Result<String> {
@@ -46,6 +47,21 @@ impl Db<'_> {
             "SELECT leaf FROM log WHERE tenant = $1 AND seq < $2 ORDER BY seq",
             values![size],
             |row| row.bytes(0),
+        )
+    }
+
+    /// Up to `limit` leaves, from the index `first` on.
+    pub fn leaves_from(&mut self, first: u64, limit: u64) -> Result<Vec<Leaf>> {
+        let sql = "SELECT leaf FROM log WHERE tenant = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
+        self.rows(sql, values![first, limit], |row| Ok(Leaf::decode(&row.bytes(0)?)?))
+    }
+
+    /// Every tenant of the store, whichever this transaction is for.
+    pub fn all_tenants(&mut self) -> Result<Vec<String>> {
+        self.rows(
+            "SELECT tenant FROM tenants WHERE $1 IS NOT NULL ORDER BY tenant",
+            values![],
+            |row| row.text(0),
         )
     }
 
@@ -83,7 +99,7 @@ impl Db<'_> {
 
     /// Returns the new leaf's index.
     pub fn append(&mut self, author: Author<'_>, event: Event) -> Result<u64> {
-        let (index, time) = (self.log_size()?, jiff::Timestamp::now().as_microsecond());
+        let (index, time) = (self.log_size()?, now());
         let leaf = Leaf {
             index,
             time,

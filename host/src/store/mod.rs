@@ -1,21 +1,32 @@
 //! All the SQL. There is no row for a record or an evaluation: those are in blobs.
 
 mod blobs;
+mod connect;
 mod db;
 mod drafts;
 mod ids;
+mod jobs;
 mod ledger;
 mod log;
+mod proposals;
+mod queue;
+mod requests;
 mod rules;
 mod segments;
 mod sources;
+mod tokens;
 mod upkeep;
+mod value;
 
 pub use self::blobs::Keep;
+pub use self::connect::Location;
 pub use self::db::{Db, Store};
 pub use self::drafts::StoredRun;
 pub use self::ids::{IdEntry, id_hash};
 pub use self::ledger::{Closings, StoredClosing};
 pub use self::log::{Author, NOW};
+pub use self::queue::{DAY_TASK, JOB_TASK, Queued};
+pub use self::requests::Once;
+pub use self::rules::Version;
 pub use self::segments::{Segment, SegmentKind};
 pub use self::sources::Source;

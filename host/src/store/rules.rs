@@ -4,24 +4,39 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::blob::Hash;
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::Result;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// The leaf that put it in force.
+    pub seq: u64,
+    pub rules: Hash,
+    /// The text of `book.toml`.
+    pub book: Hash,
+}
+
 impl Db<'_> {
-    pub fn latest_rules(&mut self) -> Result<Option<Hash>> {
-        self.row(
-            "SELECT rules FROM rule_versions WHERE tenant = $1 ORDER BY seq DESC LIMIT 1",
-            values![],
-            |row| row.hash(0),
-        )
+    /// Up to `limit` of those before a leaf, the newest first.
+    pub fn versions(&mut self, before: u64, limit: u64) -> Result<Vec<Version>> {
+        let sql = "SELECT seq, rules, book FROM rule_versions WHERE tenant = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3";
+        self.rows(sql, values![before, limit], |row| {
+            Ok(Version { seq: row.count(0)?, rules: row.hash(1)?, book: row.hash(2)? })
+        })
     }
 
-    pub fn add_rules(&mut self, seq: u64, rules: Hash) -> Result<()> {
-        self.execute(
-            "INSERT INTO rule_versions (tenant, seq, rules) VALUES ($1, $2, $3)",
-            values![seq, &rules],
-        )
-        .map(drop)
+    pub fn latest_version(&mut self) -> Result<Option<Version>> {
+        Ok(self.versions(super::NOW, 1)?.pop())
+    }
+
+    pub fn latest_rules(&mut self) -> Result<Option<Hash>> {
+        Ok(self.latest_version()?.map(|version| version.rules))
+    }
+
+    pub fn add_version(&mut self, version: Version) -> Result<()> {
+        let sql = "INSERT INTO rule_versions (tenant, seq, rules, book) VALUES ($1, $2, $3, $4)";
+        self.execute(sql, values![version.seq, &version.rules, &version.book]).map(drop)
     }
 
     pub fn pins(&mut self) -> Result<BTreeMap<String, Hash>> {

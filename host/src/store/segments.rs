@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use chargebook_engine::blob::Hash;
 
-use super::db::{Db, Row, values};
+use super::db::Db;
+use super::value::{Row, values};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,9 +86,15 @@ impl Db<'_> {
         self.rows(standing!("source = $3 AND kind = 'usage'"), values![i64::MAX, source], segment)
     }
 
+    /// When the last of the stored usage ends, or 0.
+    pub fn usage_end(&mut self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(ends_at), 0) FROM segments WHERE tenant = $1";
+        Ok(self.row(sql, values![], |row| row.integer(0))?.unwrap_or(0))
+    }
+
     pub fn next_segment(&mut self) -> Result<u64> {
         let sql = "SELECT id + 1 FROM segments WHERE tenant = $1 ORDER BY id DESC LIMIT 1";
-        Ok(self.row(sql, values![], |row| row.count(0))?.unwrap_or(0))
+        self.number(sql, values![])
     }
 
     pub fn add_segment(&mut self, seq: u64, segment: &Segment) -> Result<()> {

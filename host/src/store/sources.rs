@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::blob::Hash;
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

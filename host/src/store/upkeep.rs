@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{HOUR, Period};
 
-use super::db::{Db, values};
+use super::db::Db;
+use super::value::values;
 use crate::error::Result;
+use crate::files::now;
 
-/// The tables that hold history. Each has three guards.
+/// The tables that hold history. The last three also refuse rows that come out of order.
 const GUARDED: [&str; 8] = [
     "log",
     "rule_versions",
@@ -19,10 +21,6 @@ const GUARDED: [&str; 8] = [
     "postings",
     "checkpoints",
 ];
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
-}
 
 impl Db<'_> {
     /// A lease lasts an hour from when it was last renewed, so that a crash does not hold for ever.
@@ -40,6 +38,11 @@ impl Db<'_> {
             "UPDATE leases SET expires_at = $3 WHERE tenant = $1 AND id = $2",
             values![id, now() + HOUR],
         )? > 0)
+    }
+
+    pub fn has_lease(&mut self, id: &str) -> Result<bool> {
+        Ok(self.number("SELECT count(*) FROM leases WHERE tenant = $1 AND id = $2", values![id])?
+            > 0)
     }
 
     pub fn end_lease(&mut self, id: &str) -> Result<()> {
@@ -69,7 +72,7 @@ impl Db<'_> {
     /// Each blob's hash, its size as stored, and whether it is a result.
     pub fn blob_sizes(&mut self) -> Result<Vec<(Hash, u64, bool)>> {
         self.rows(
-            "SELECT hash, length(packed), kind FROM blobs WHERE tenant = $1",
+            "SELECT hash, CAST(length(packed) AS BIGINT), kind FROM blobs WHERE tenant = $1",
             values![],
             |row| Ok((row.hash(0)?, row.count(1)?, row.text(2)? == "result")),
         )
@@ -85,13 +88,18 @@ impl Db<'_> {
 
     /// The guards of history that the database has lost.
     pub fn missing_guards(&mut self) -> Result<Vec<String>> {
-        let present = self.rows(
-            "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND $1 IS NOT NULL",
-            values![],
-            |row| row.text(0),
-        )?;
-        let wanted = GUARDED.iter().flat_map(|table| {
-            ["update", "delete", "replace"].map(|change| format!("{table}_no_{change}"))
+        let sql = if self.is_postgres() {
+            "SELECT CAST(tgname AS TEXT) FROM pg_trigger
+             WHERE tgenabled IN ('O', 'A') AND pg_table_is_visible(tgrelid) AND $1 IS NOT NULL"
+        } else {
+            "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND $1 IS NOT NULL"
+        };
+        let present = self.rows(sql, values![], |row| row.text(0))?;
+        // Only SQLite has a REPLACE that goes round the other two guards.
+        let inserts = &GUARDED[if self.is_postgres() { 5 } else { 0 }..];
+        let changes = [("update", &GUARDED[..]), ("delete", &GUARDED), ("replace", inserts)];
+        let wanted = changes.into_iter().flat_map(|(change, tables)| {
+            tables.iter().map(move |table| format!("{table}_no_{change}"))
         });
         Ok(wanted.filter(|name| !present.contains(name)).collect())
     }
@@ -101,7 +109,8 @@ impl Db<'_> {
         let sql = "SELECT seq, source, blob, id FROM segments WHERE tenant = $1
                    UNION ALL SELECT seq, source, sheet, 0 FROM sheets WHERE tenant = $1
                    UNION ALL SELECT seq, '', rules, 0 FROM rule_versions WHERE tenant = $1
-                   UNION ALL SELECT seq, source, x'', 0 FROM source_voids WHERE tenant = $1 ORDER BY 1, 4";
-        self.rows(sql, values![], |row| Ok((row.count(0)?, row.text(1)?, row.bytes(2)?)))
+                   UNION ALL SELECT seq, '', book, 1 FROM rule_versions WHERE tenant = $1
+                   UNION ALL SELECT seq, source, $2, 0 FROM source_voids WHERE tenant = $1 ORDER BY 1, 4";
+        self.rows(sql, values![&[][..]], |row| Ok((row.count(0)?, row.text(1)?, row.bytes(2)?)))
     }
 }

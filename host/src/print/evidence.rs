@@ -11,10 +11,17 @@ use super::statement::{accepted, pool_grid};
 use super::{Grid, Page, Printable};
 use crate::app::Proof;
 
-#[derive(Serialize)]
+#[derive(Serialize, serde::Deserialize)]
 pub struct PublicKeys {
     pub key: String,
     pub keys: Vec<String>,
+}
+
+impl From<Vec<chargebook_engine::log::Verifier>> for PublicKeys {
+    fn from(keys: Vec<chargebook_engine::log::Verifier>) -> Self {
+        let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();
+        Self { key: keys.last().cloned().unwrap_or_default(), keys }
+    }
 }
 
 impl Printable for PublicKeys {

@@ -13,9 +13,12 @@ pub struct Summary<'a>(pub &'a Statement);
 
 /// A statement's lines alone, for people.
 #[derive(Serialize)]
-pub struct Lines<'a>(pub &'a Statement);
+pub struct Lines(pub Statement);
 
 impl Printable for Statement {
+    fn is_blocked(&self) -> bool {
+        !self.blockers.is_empty()
+    }
     fn page(&self, page: &mut Page) {
         totals(self, page);
         page.section("Lines");
@@ -67,6 +70,9 @@ impl Printable for Statement {
 }
 
 impl Printable for Summary<'_> {
+    fn is_blocked(&self) -> bool {
+        self.0.is_blocked()
+    }
     fn page(&self, page: &mut Page) {
         totals(self.0, page);
         blockers(self.0, page);
@@ -78,7 +84,7 @@ impl Printable for Summary<'_> {
     }
 }
 
-impl Printable for Lines<'_> {
+impl Printable for Lines {
     fn page(&self, page: &mut Page) {
         title(self.0, page);
         page.section("Lines");

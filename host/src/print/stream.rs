@@ -6,17 +6,14 @@ use chargebook_engine::report::EvaluationRow;
 use chargebook_engine::words::count;
 
 use super::explanation::evaluation_grid;
-use super::{Page, delivered};
-use crate::cli::args::Format;
-use crate::cli::terminal::Terminal;
-use crate::error::Result;
+use super::{Format, Page};
 
 /// How many rows are written at once, and the most that a table shows.
 const BATCH: usize = 1000;
 
 pub struct EvaluationStream<'a> {
     format: Format,
-    terminal: &'a Terminal,
+    out: &'a mut (dyn Write + Send),
     pending: Vec<EvaluationRow>,
     seen: u64,
     started: bool,
@@ -24,8 +21,8 @@ pub struct EvaluationStream<'a> {
 }
 
 impl<'a> EvaluationStream<'a> {
-    pub fn new(format: Format, terminal: &'a Terminal) -> Self {
-        Self { format, terminal, pending: Vec::new(), seen: 0, started: false, written: Ok(()) }
+    pub fn new(format: Format, out: &'a mut (dyn Write + Send)) -> Self {
+        Self { format, out, pending: Vec::new(), seen: 0, started: false, written: Ok(()) }
     }
 
     pub fn push(&mut self, row: EvaluationRow) {
@@ -39,9 +36,8 @@ impl<'a> EvaluationStream<'a> {
     fn write(&mut self, ending: &str) {
         let (rows, is_first) =
             (std::mem::take(&mut self.pending), !std::mem::replace(&mut self.started, true));
-        self.terminal.clear();
-        let write = || {
-            let mut out = io::BufWriter::new(io::stdout().lock());
+        let mut write = || {
+            let mut out = io::BufWriter::new(&mut *self.out);
             match self.format {
                 Format::Csv => evaluation_grid(&rows).write_csv(&mut out, is_first)?,
                 Format::Json => {
@@ -71,8 +67,8 @@ impl<'a> EvaluationStream<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self) -> io::Result<()> {
         self.write("\n]\n");
-        delivered(self.written)
+        self.written
     }
 }

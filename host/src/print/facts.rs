@@ -24,6 +24,7 @@ impl Printable for Ingested {
                 self.rows(),
             ));
         }
+        self.replaced.iter().for_each(|source| page.line(format!("{source} is loaded.")));
         self.unchanged
             .iter()
             .for_each(|source| page.line(format!("{source} is as it was last loaded.")));

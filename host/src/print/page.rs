@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use chargebook_engine::words::grouped;
 use comfy_table::{CellAlignment, ContentLineStyle, LineStyle, Table, TableStyle};
 
-use crate::cli::terminal::plain;
+use super::plain;
 
 /// Rows under headings. A heading that starts with `#` marks a column of numbers.
 pub struct Grid {

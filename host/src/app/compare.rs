@@ -1,0 +1,53 @@
+//! `compare --with`: a period's facts under other rules. It posts nothing, and leaves the draft alone.
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::calendar::{Calendar, Period};
+use chargebook_engine::program::Program;
+use chargebook_engine::report::{Comparison, Purview};
+
+use super::{App, Load};
+use crate::book::Book;
+use crate::error::{Error, Result};
+
+impl App<'_> {
+    pub fn what_if(&self, load: Load<'_>, period: Period, other: &Book) -> Result<Comparison> {
+        let other = self.program(other)?;
+        let (today, log_size) = self.load(load, period)?;
+        self.compare(Some(&today), &other, period, log_size, None)
+    }
+
+    /// Checks and stores rules without putting them in force, so that a job can compare them.
+    pub fn keep_book(&self, text: &str) -> Result<Hash> {
+        let program = self.program(&self.sent_book(text, "")?)?;
+        self.store.write(self.tenant, |db| Self::keep_rules(db, &program)).map(|()| program.hash)
+    }
+
+    pub fn what_if_stored(&self, period: Period, rules: Hash) -> Result<Comparison> {
+        let (today, log_size) = self.active_program()?;
+        self.compare(Some(&today), &self.stored_program(rules)?, period, log_size, None)
+    }
+
+    pub(super) fn compare(
+        &self,
+        before: Option<&Program>,
+        after: &Program,
+        period: Period,
+        log_size: u64,
+        unit: Option<&String>,
+    ) -> Result<Comparison> {
+        let currency = &after.rules.currency;
+        if before.is_some_and(|before| before.rules.currency != *currency) {
+            return Err(Error::new(
+                "the two sets of rules have different currencies",
+                "give them the same",
+            ));
+        }
+        let run = |program: &Program| -> Result<_> {
+            let calendar = Calendar::new(period, &program.rules.timezone)?;
+            Ok(self.compute(program, calendar, log_size, true)?.run)
+        };
+        let before = before.map(run).transpose()?.map(|run| run.movements).unwrap_or_default();
+        let unit = unit.map(|top| Purview::new(&after.rules, period, std::slice::from_ref(top)));
+        Ok(Comparison::new(&before, &run(after)?, currency, unit.as_ref()))
+    }
+}

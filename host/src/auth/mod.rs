@@ -1,0 +1,161 @@
+//! Who is calling, and what they may do.
+
+pub mod oidc;
+
+use chargebook_engine::blob::Hash;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Kind, Result};
+use crate::store::Store;
+
+/// Lets a secret scanner, and the service, tell a token from anything else.
+pub const TOKEN_PREFIX: &str = "cbk_";
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Sends and voids facts
+    Ingest,
+    /// Proposes rules, and computes drafts
+    Author,
+    /// Approves rules, closes, restates and makes entries
+    Approver,
+    /// Reads everything
+    Auditor,
+    /// Reads statements and their explanations
+    Viewer,
+    /// Has every role, and manages tokens and keys
+    Admin,
+}
+
+impl Role {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Ingest => "ingest",
+            Self::Author => "author",
+            Self::Approver => "approver",
+            Self::Auditor => "auditor",
+            Self::Viewer => "viewer",
+            Self::Admin => "admin",
+        }
+    }
+
+    pub fn can_be_limited(self) -> bool {
+        matches!(self, Self::Author | Self::Viewer)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Grant {
+    pub tenant: String,
+    pub role: Role,
+    /// If the role holds only for this cost center and all below it.
+    pub cost_center: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Caller {
+    /// As the log records it.
+    pub name: String,
+    /// What an identity provider knows them by, which stays when their name changes.
+    pub subject: Option<String>,
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Token {
+    pub id: u64,
+    pub tenant: String,
+    /// The person or system that it stands for.
+    pub name: String,
+    pub roles: Vec<Role>,
+    pub cost_center: Option<String>,
+    pub created_by: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+    pub revoked: bool,
+}
+
+/// Who may use a route. An admin always may.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub roles: &'static [Role],
+    /// The roles that may use it even when they are limited to a cost center.
+    pub limited: &'static [Role],
+}
+
+impl Access {
+    const fn of(roles: &'static [Role]) -> Self {
+        Self { roles, limited: &[] }
+    }
+
+    pub const ADMIN: Self = Self::of(&[]);
+    pub const INGEST: Self = Self::of(&[Role::Ingest]);
+    pub const APPROVE: Self = Self::of(&[Role::Approver]);
+    pub const DRAFT: Self = Self::of(&[Role::Author, Role::Approver]);
+    pub const LEDGER: Self = Self::of(&[Role::Approver, Role::Auditor]);
+    /// Rules, jobs and all else that is about the tenant as a whole.
+    pub const REVIEW: Self = Self::of(&[Role::Author, Role::Approver, Role::Auditor]);
+    pub const PROPOSE: Self = Self { roles: &[Role::Author], limited: &[Role::Author] };
+    pub const PROPOSALS: Self = Self { limited: &[Role::Author], ..Self::REVIEW };
+    pub const BILLS: Self = Self {
+        roles: &[Role::Author, Role::Approver, Role::Auditor, Role::Viewer],
+        limited: &[Role::Author, Role::Viewer],
+    };
+}
+
+impl Caller {
+    /// The cost centers that the caller is limited to, if they are.
+    pub fn admit(&self, tenant: &str, access: Access) -> Result<Option<Vec<String>>> {
+        let own = || self.grants.iter().filter(|grant| grant.tenant == tenant);
+        let suffices = |role: Role| role == Role::Admin || access.roles.contains(&role);
+        if own().any(|grant| grant.cost_center.is_none() && suffices(grant.role)) {
+            return Ok(None);
+        }
+        let limited = own().filter(|grant| access.limited.contains(&grant.role));
+        let tops: Vec<String> = limited.filter_map(|grant| grant.cost_center.clone()).collect();
+        if !tops.is_empty() {
+            return Ok(Some(tops));
+        }
+        let roles: Vec<_> =
+            access.roles.iter().chain([&Role::Admin]).map(|role| role.name()).collect();
+        let whole =
+            if own().any(|grant| suffices(grant.role)) { " for the whole tenant" } else { "" };
+        Err(Kind::Forbidden.because(
+            format!("this takes the role {}{whole}", roles.join(" or ")),
+            "check the tenant's name, or ask one of its admins",
+        ))
+    }
+
+    pub fn may(&self, tenant: &str, access: Access) -> bool {
+        self.admit(tenant, access).is_ok()
+    }
+
+    /// The bearer of a token, by the hash of its secret.
+    pub fn with_token(store: &Store, hash: Hash) -> Result<Self> {
+        let token = store.read("", |db| db.token_with(hash))?;
+        let token = token.filter(|token| !token.revoked && Timestamp::now() < token.expires_at);
+        let Token { tenant, name, roles, cost_center, .. } = token.ok_or_else(unknown_token)?;
+        let grant = |role| Grant { tenant: tenant.clone(), role, cost_center: cost_center.clone() };
+        Ok(Self { name, subject: None, grants: roles.into_iter().map(grant).collect() })
+    }
+}
+
+pub fn unknown_token() -> Error {
+    Kind::Unauthenticated
+        .because("the token is unknown, has expired or was revoked", "ask an admin for a new one")
+}

@@ -1,0 +1,87 @@
+//! A unit's own steps: those that re-split its bill. Its authors may replace them, and nothing else.
+
+use chargebook_engine::program::Program;
+use chargebook_engine::rules::{Rules, Step, Tree};
+use chargebook_sdk::LocalHour;
+use chargebook_sdk::abi::{Stage, fold};
+use toml_edit::{DocumentMut, Item};
+
+use super::document::{Document, Node};
+use super::{Book, FILE_NAME};
+use crate::error::{Error, Kind, Result};
+
+pub struct Unit<'a> {
+    active: &'a Program,
+    top: u32,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(active: &'a Program, name: &str) -> Result<Self> {
+        let gone = || {
+            Kind::Forbidden
+                .because(format!("the rules have no cost center `{name}`"), "ask an admin")
+        };
+        Ok(Self { active, top: active.tree.find(name).ok_or_else(gone)? })
+    }
+
+    /// It must be inside at all times, or a step could reach a team after that team has moved out.
+    fn holds(&self, name: &str) -> bool {
+        let (tree, Rules { cost_centers, .. }): (&Tree, _) =
+            (&self.active.tree, &self.active.rules);
+        let moves = cost_centers.iter().flat_map(|center| &center.moves).map(|to| to.from);
+        let mut times = moves.chain([LocalHour::from_hours(0)]);
+        tree.find(name).is_some_and(|center| times.all(|at| tree.is_under(center, self.top, at)))
+    }
+
+    fn owns(&self, spec: &Step, stage: Stage) -> bool {
+        stage == Stage::Allocate && spec.scope.as_deref().is_some_and(|scope| self.holds(scope))
+    }
+
+    fn refusal(&self) -> Error {
+        let name = self.active.tree.name(self.top);
+        Kind::Forbidden.because(
+            format!("an author of `{name}` may only re-split its own bill"),
+            format!("send only [[step]] tables, each with an allocate policy, a pool that the book has, and `for` = \"{name}\" or a cost center below it"),
+        )
+    }
+
+    /// The active book, with `steps` in the place of the unit's own.
+    pub fn splice(&self, active: &Book, steps: &str) -> Result<String> {
+        let sent = Document::parse(FILE_NAME, steps.trim_start_matches('\u{feff}'))?;
+        let is_own = |step: &Node| {
+            step.get("for").and_then(|name| name.text().ok()).is_some_and(|name| self.holds(&name))
+        };
+        if !sent
+            .root
+            .children()
+            .iter()
+            .all(|node| node.key == "step" && node.items().iter().all(is_own))
+        {
+            return Err(self.refusal());
+        }
+        let tables = |text: &str| -> Result<_> {
+            let mut document: DocumentMut = text.parse().map_err(Error::corrupt)?;
+            let steps = document.remove("step").and_then(|steps| steps.into_array_of_tables().ok());
+            Ok((document, steps.unwrap_or_default()))
+        };
+        let ((mut book, mut kept), (mut own, added)) =
+            (tables(active.text())?, tables(&sent.text)?);
+        let mut steps = self.active.steps.iter();
+        kept.retain(|_| steps.next().is_none_or(|step| !self.owns(&step.spec, step.stage)));
+        book.insert("step", Item::ArrayOfTables(kept));
+        own.insert("step", Item::ArrayOfTables(added));
+        Ok(format!("{}\n\n{}", book.to_string().trim_end(), own.to_string().trim_start()))
+    }
+
+    /// Whether `proposed` differs from the active rules in the unit's own steps alone.
+    pub fn check(&self, proposed: &Program) -> Result<()> {
+        let others = |program: &Program| {
+            let steps = program.steps.iter().filter(|step| !self.owns(&step.spec, step.stage));
+            Rules { steps: steps.map(|step| step.spec.clone()).collect(), ..program.rules.clone() }
+        };
+        let is_known = |step: &Step| self.active.pool_keys().any(|key| key == fold(&step.pool));
+        let fits =
+            others(proposed) == others(self.active) && proposed.rules.steps.iter().all(is_known);
+        if fits { Ok(()) } else { Err(self.refusal()) }
+    }
+}

@@ -1,0 +1,234 @@
+//! What a team may read of its own bill, and a finance team of everyone's.
+
+use chargebook_engine::calendar::Period;
+use chargebook_engine::report::{Efficiency, Grouping, Selection, Statement};
+use chargebook_engine::run::Outcome;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::app::{Explanation, Question, View};
+use crate::auth::Access;
+use crate::error::Kind;
+use crate::error::Result;
+use crate::http::answer::Download;
+use crate::http::route::{Call, Route};
+use crate::print::{EvaluationStream, Format, Lines};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(
+            "GET /periods/{period}/statement",
+            Access::BILLS,
+            statement,
+            "The close, or else the latest draft",
+        ),
+        Route::new(
+            "GET /periods/{period}/lines",
+            Access::BILLS,
+            lines,
+            "The same, whose text lists the lines with their ids",
+        ),
+        Route::new(
+            "GET /periods/{period}/explain",
+            Access::BILLS,
+            explain,
+            "From a line down, or from a record up",
+        ),
+        Route::new(
+            "GET /periods/{period}/evaluations",
+            Access::BILLS,
+            evaluations,
+            "Rule evaluations, as a file",
+        ),
+        Route::new(
+            "GET /periods/{period}/efficiency",
+            Access::BILLS,
+            efficiency,
+            "Reserved against used GPU time, and cost per task",
+        ),
+        Route::new(
+            "GET /periods/{period}/exports/focus",
+            Access::BILLS,
+            export_focus,
+            "Charges as FOCUS 1.2 CSV",
+        ),
+        Route::new(
+            "GET /periods/{period}/exports/statements",
+            Access::BILLS,
+            export_statements,
+            "A workbook, or printable statements",
+        ),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bill {
+    period: Period,
+    /// Only this cost center and all below it.
+    cost_center: Option<String>,
+    /// A closed period as its latest restatement has it.
+    #[serde(default)]
+    corrected: bool,
+}
+
+fn statement(call: &Call<'_>, bill: Bill, (): ()) -> Result<Statement> {
+    call.app.statement(bill.period, View::of(bill.corrected), bill.cost_center.as_deref())
+}
+
+fn lines(call: &Call<'_>, bill: Bill, (): ()) -> Result<Lines> {
+    statement(call, bill, ()).map(Lines)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Asked {
+    period: Period,
+    /// A line's id, or its start.
+    line: Option<String>,
+    /// A usage record's id.
+    record: Option<String>,
+    /// How many records and evaluations to list. The default is 10.
+    limit: Option<u16>,
+    #[serde(default)]
+    corrected: bool,
+}
+
+fn explain(call: &Call<'_>, asked: Asked, (): ()) -> Result<Explanation> {
+    let question = match (&asked.line, &asked.record) {
+        (Some(line), None) => Question::Line(line),
+        (None, Some(record)) => Question::Record(record),
+        _ => {
+            return Err(
+                Kind::Malformed.because("it takes a `line` or a `record`", "give one of them")
+            );
+        }
+    };
+    call.app.explain(
+        asked.period,
+        View::of(asked.corrected),
+        question,
+        asked.limit.unwrap_or(10).into(),
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Filters {
+    period: Period,
+    step: Option<String>,
+    rule: Option<String>,
+    /// Only this cost center's own.
+    cost_center: Option<String>,
+    sku: Option<String>,
+    record: Option<String>,
+    line: Option<String>,
+    outcome: Option<Outcome>,
+    /// Draw this many at random.
+    sample: Option<u16>,
+    #[serde(default)]
+    seed: u64,
+    #[serde(default)]
+    corrected: bool,
+}
+
+fn evaluations(call: &Call<'_>, filters: Filters, (): ()) -> Result<Download> {
+    let Filters {
+        period,
+        step,
+        rule,
+        cost_center,
+        sku,
+        record,
+        line,
+        outcome,
+        sample,
+        seed,
+        corrected,
+    } = filters;
+    let sample = sample.map(|size| (size.into(), seed));
+    let selection =
+        Selection { step, rule, cost_center, sku, record, line, outcome, sample, within: None };
+    let name = format!("evaluations-{period}.{}", call.format.extension());
+    let mut file = Download::new(call, name, call.format.media_type())?;
+    let mut stream = EvaluationStream::new(call.format, &mut file);
+    call.app
+        .audit(period, View::of(corrected))?
+        .evaluations(selection, &mut |row| stream.push(row))?;
+    stream.finish().map_err(Download::failed).map(|()| file)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Grouped {
+    period: Period,
+    /// What each row is. The default is a team.
+    by: Option<Grouping>,
+    cost_center: Option<String>,
+    #[serde(default)]
+    corrected: bool,
+}
+
+fn efficiency(
+    call: &Call<'_>,
+    Grouped { period, by, cost_center, corrected }: Grouped,
+    (): (),
+) -> Result<Efficiency> {
+    call.app.efficiency(
+        period,
+        View::of(corrected),
+        by.unwrap_or(Grouping::Team),
+        cost_center.as_deref(),
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Charges {
+    period: Period,
+    cost_center: Option<String>,
+}
+
+fn export_focus(
+    call: &Call<'_>,
+    Charges { period, cost_center }: Charges,
+    (): (),
+) -> Result<Download> {
+    let focus = call.app.focus(period, cost_center.as_deref())?;
+    Download::of(call, format!("focus-{period}.csv"), Format::Csv.media_type(), |out| {
+        focus.write(out)
+    })
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum StatementForm {
+    #[default]
+    Xlsx,
+    Html,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Statements {
+    period: Period,
+    cost_center: Option<String>,
+    #[serde(default)]
+    r#as: StatementForm,
+}
+
+fn export_statements(call: &Call<'_>, asked: Statements, (): ()) -> Result<Download> {
+    let statements = call.app.statements(asked.period, asked.cost_center.as_deref())?;
+    let name = |extension| format!("statements-{}.{extension}", asked.period);
+    match asked.r#as {
+        StatementForm::Xlsx => {
+            let workbook = statements.workbook()?;
+            Download::of(call, name("xlsx"), Download::XLSX, |out| out.write_all(&workbook))
+        }
+        StatementForm::Html => {
+            Download::of(call, name("html"), "text/html; charset=utf-8", |out| {
+                statements.write_html(&statements.bills(), out)
+            })
+        }
+    }
+}

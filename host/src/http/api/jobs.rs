@@ -1,0 +1,154 @@
+//! Runs, closes and all else that is done as a job.
+
+use chargebook_engine::blob::Hash;
+use chargebook_engine::run::BlockerKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Id, Month, Nothing, Paging};
+use crate::app::Reason;
+use crate::app::jobs::{Job, Task, acceptable};
+use crate::auth::Access;
+use crate::error::Result;
+use crate::http::answer::{Page, Started, Stored};
+use crate::http::body::Json;
+use crate::http::route::{Call, Route};
+use crate::print::Rendered;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("POST /periods/{period}/run", Access::DRAFT, run, "Compute a draft"),
+        Route::new(
+            "POST /periods/{period}/compare",
+            Access::DRAFT,
+            compare,
+            "Compute a period under other rules, and post nothing",
+        ),
+        Route::new(
+            "POST /periods/{period}/close",
+            Access::APPROVE,
+            close,
+            "Compute a period afresh, then post and sign it",
+        ),
+        Route::new(
+            "POST /periods/{period}/restate",
+            Access::APPROVE,
+            restate,
+            "Post the corrections of a closed period",
+        ),
+        Route::new(
+            "POST /verify",
+            Access::LEDGER,
+            verify,
+            "Check the store's hashes, log, ledger and lines",
+        ),
+        Route::new("POST /gc", Access::ADMIN, gc, "Drop what only superseded drafts needed"),
+        Route::new("GET /jobs", Access::REVIEW, list_jobs, "The jobs, the newest first"),
+        Route::new("GET /jobs/{id}", Access::REVIEW, job, "A job's state and progress"),
+        Route::new(
+            "GET /jobs/{id}/result",
+            Access::REVIEW,
+            job_result,
+            "What a job's command would print",
+        ),
+        Route::new("POST /jobs/{id}/cancel", Access::DRAFT, cancel_job, "Stop a job"),
+    ]
+}
+
+fn run(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Started> {
+    call.app.start_job(Task::Run { period }).map(Started)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OtherRules {
+    /// The text of a `book.toml`.
+    book: String,
+}
+
+fn compare(
+    call: &Call<'_>,
+    Month { period }: Month,
+    Json(other): Json<OtherRules, 16>,
+) -> Result<Started> {
+    call.app
+        .start_job(Task::Compare { period, rules: call.app.keep_book(&other.book)? })
+        .map(Started)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Closing {
+    /// Close in spite of these kinds of blocker. It takes a reason.
+    #[serde(default)]
+    accept: Vec<BlockerKind>,
+    reason: Option<Reason>,
+    /// Close only if the period still has this digest.
+    expect: Option<Hash>,
+}
+
+fn close(
+    call: &Call<'_>,
+    Month { period }: Month,
+    Json(closing): Json<Closing>,
+) -> Result<Started> {
+    let Closing { accept, reason, expect } = closing;
+    call.app
+        .start_job(Task::close(period, accept, reason.as_deref().unwrap_or_default(), expect)?)
+        .map(Started)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Restating {
+    reason: Reason,
+    #[serde(default)]
+    accept: Vec<BlockerKind>,
+    /// Use the rules in force, and not those that the period last had.
+    #[serde(default)]
+    reprice: bool,
+}
+
+fn restate(
+    call: &Call<'_>,
+    Month { period }: Month,
+    Json(restating): Json<Restating>,
+) -> Result<Started> {
+    let Restating { reason, accept, reprice } = restating;
+    call.app
+        .start_job(Task::Restate {
+            period,
+            accept: acceptable(accept)?,
+            reason: reason.to_string(),
+            reprice,
+        })
+        .map(Started)
+}
+
+fn verify(call: &Call<'_>, _: Nothing, (): ()) -> Result<Started> {
+    call.app.start_job(Task::Verify).map(Started)
+}
+
+fn gc(call: &Call<'_>, _: Nothing, (): ()) -> Result<Started> {
+    call.app.start_job(Task::Gc).map(Started)
+}
+
+fn list_jobs(call: &Call<'_>, paging: Paging, (): ()) -> Result<Page<Job>> {
+    paging.page(u64::MAX, |before, limit| call.app.jobs(before, limit), |job| job.id)
+}
+
+fn job(call: &Call<'_>, Id { id }: Id, (): ()) -> Result<Job> {
+    call.app.job(id)
+}
+
+fn job_result(call: &Call<'_>, Id { id }: Id, (): ()) -> Result<Stored> {
+    Rendered::unpack(&call.app.job_result(id)?).map(Stored)
+}
+
+/// An author cannot stop a close.
+fn cancel_job(call: &Call<'_>, Id { id }: Id, (): ()) -> Result<Job> {
+    if call.app.job(id)?.actor != call.caller.name {
+        call.caller.admit(call.app.tenant, Access::APPROVE)?;
+    }
+    call.app.cancel_job(id)
+}

@@ -1,0 +1,63 @@
+//! Who wins and who loses under other rules.
+
+use chargebook_engine::report::{Change, Comparison};
+use chargebook_engine::words::count;
+
+use super::{Grid, Page, Printable};
+
+fn cells(team: &str, step: &str, change: &Change) -> [String; 5] {
+    [team, step, &change.before, &change.after, &change.change].map(str::to_owned)
+}
+
+impl Printable for Comparison {
+    fn is_blocked(&self) -> bool {
+        !self.blockers.is_empty()
+    }
+
+    fn page(&self, page: &mut Page) {
+        let (changed, same): (Vec<_>, Vec<_>) =
+            self.cost_centers.iter().partition(|team| !team.steps.is_empty());
+        page.section(format!(
+            "{} under the other rules, in {}. Nothing is posted.",
+            self.period, self.currency
+        ));
+        if changed.is_empty() {
+            page.section("There is no difference in any bill.");
+        } else {
+            let rows = changed.iter().flat_map(|team| {
+                let steps = team.steps.iter().map(|step| cells("", &step.name, step));
+                [cells(&team.bill.name, "", &team.bill)].into_iter().chain(steps)
+            });
+            page.line("");
+            page.grid(&Grid::new(
+                ["Cost center", "Step", "#Before", "#After", "#Change"],
+                rows.chain([cells("Total", "", &self.total)]),
+            ));
+            same.iter().take(1).for_each(|_| {
+                page.line(format!("  Unchanged: {}.", count(same.len(), "cost center")))
+            });
+        }
+        let pools: Vec<_> = self.pools.iter().filter(|pool| pool.before != pool.after).collect();
+        if !pools.is_empty() {
+            page.section("Left in each pool");
+            page.grid(&Grid::new(
+                ["Pool", "", "#Before", "#After", "#Change"],
+                pools.iter().map(|pool| cells(&pool.name, "", pool)),
+            ));
+        }
+        for (index, blocker) in self.blockers.iter().enumerate() {
+            if index == 0 {
+                page.section("Blockers under the other rules");
+            }
+            page.line(format!("  {}: {}", blocker.kind.name(), blocker.message));
+        }
+    }
+
+    /// A row for each step that differs, so that the changes add up to the total's.
+    fn grid(&self) -> Grid {
+        let rows = self.cost_centers.iter().flat_map(|team| {
+            team.steps.iter().map(|step| cells(&team.bill.name, &step.name, step))
+        });
+        Grid::new(["cost_center", "step", "#before", "#after", "#change"], rows)
+    }
+}

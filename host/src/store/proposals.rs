@@ -1,0 +1,61 @@
+//! Proposed rules, and the modules that were sent for them.
+
+use std::collections::BTreeMap;
+
+use chargebook_engine::blob::Hash;
+
+use super::db::Db;
+use super::value::{json, values};
+use crate::app::proposals::{Effect, Proposal};
+use crate::error::Result;
+
+impl Db<'_> {
+    /// By name.
+    pub fn uploads(&mut self, scope: &str) -> Result<BTreeMap<String, Hash>> {
+        let sql = "SELECT name, module FROM uploads WHERE tenant = $1 AND scope = $2";
+        Ok(self
+            .rows(sql, values![scope], |row| Ok((row.text(0)?, row.hash(1)?)))?
+            .into_iter()
+            .collect())
+    }
+
+    pub fn set_upload(&mut self, scope: &str, name: &str, module: Hash) -> Result<()> {
+        let sql = "INSERT INTO uploads (tenant, scope, name, module) VALUES ($1, $2, $3, $4)
+                   ON CONFLICT (tenant, scope, name) DO UPDATE SET module = $4";
+        self.execute(sql, values![scope, name, &module]).map(drop)
+    }
+
+    pub fn next_proposal(&mut self) -> Result<u64> {
+        self.number("SELECT coalesce(max(id), 0) + 1 FROM proposals WHERE tenant = $1", values![])
+    }
+
+    pub fn put_proposal(&mut self, proposal: &Proposal) -> Result<()> {
+        let sql = "INSERT INTO proposals (tenant, id, scope, record, effect) VALUES ($1, $2, $3, $4, 'null')
+                   ON CONFLICT (tenant, id) DO UPDATE SET record = $4";
+        let scope = proposal.cost_center.as_deref().unwrap_or_default();
+        self.execute(sql, values![proposal.id, scope, json(proposal)?]).map(drop)
+    }
+
+    pub fn proposal(&mut self, id: u64) -> Result<Option<Proposal>> {
+        self.row("SELECT record FROM proposals WHERE tenant = $1 AND id = $2", values![id], |row| {
+            row.json(0)
+        })
+    }
+
+    /// Up to `limit` of those before an id, the newest first. An empty `scope` stands for any.
+    pub fn proposals(&mut self, scope: &str, before: u64, limit: u64) -> Result<Vec<Proposal>> {
+        let sql = "SELECT record FROM proposals WHERE tenant = $1 AND $2 IN ('', scope) AND id < $3
+                   ORDER BY id DESC LIMIT $4";
+        self.rows(sql, values![scope, before, limit], |row| row.json(0))
+    }
+
+    pub fn effect(&mut self, id: u64) -> Result<Option<Effect>> {
+        let sql = "SELECT effect FROM proposals WHERE tenant = $1 AND id = $2";
+        Ok(self.row(sql, values![id], |row| row.json(0))?.flatten())
+    }
+
+    pub fn set_effect(&mut self, id: u64, effect: &Effect) -> Result<()> {
+        let sql = "UPDATE proposals SET effect = $3 WHERE tenant = $1 AND id = $2";
+        self.execute(sql, values![id, json(effect)?]).map(drop)
+    }
+}
