@@ -108,3 +108,8 @@ fn close() {
 fn edges() {
     run_folder("edges");
 }
+
+#[test]
+fn policies() {
+    run_folder("policies");
+}

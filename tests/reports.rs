@@ -10,17 +10,19 @@ fn starter() -> TestBook {
     book
 }
 
-/// The output without its hashes, which change whenever a standard module is rebuilt.
+/// The output without hashes, keys and times, which change from one build or run to the next.
 pub fn steady(outcome: Outcome) -> String {
-    let is_hash =
-        |word: &str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let line = |line: &str| {
-        line.split(' ')
-            .map(|word| if is_hash(word) { "HASH" } else { word })
-            .collect::<Vec<_>>()
-            .join(" ")
-            + "\n"
+    let steady = |word| {
+        let bare = str::trim_end_matches(word, ['.', ',', ':']);
+        match bare.len() {
+            12 | 64 if bare.bytes().all(|byte| byte.is_ascii_hexdigit()) => "HASH",
+            44 if bare.ends_with('=') => "ROOT",
+            20 if bare.ends_with('Z') => "TIME",
+            _ if bare.starts_with("chargebook/") => "LOG",
+            _ => word,
+        }
     };
+    let line = |line| str::split(line, ' ').map(steady).collect::<Vec<_>>().join(" ") + "\n";
     outcome.stdout.lines().map(line).collect()
 }
 

@@ -1,5 +1,6 @@
 //! A book in a temporary folder, and the binary run on it.
 
+pub mod forge;
 pub mod modules;
 
 use std::collections::BTreeMap;
@@ -144,11 +145,16 @@ impl TestBook {
         tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(
             async {
                 let mut connection = options.connect().await?;
-                let rows =
-                    sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await;
+                let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await;
+                let rows = rows.map(|rows| rows.iter().map(|row| sqlx::Row::get(row, 0)).collect());
                 sqlx::Connection::close(connection).await.and(rows)
             },
         )
+    }
+
+    pub fn key_files(&self) -> Vec<PathBuf> {
+        let entries = self.home.path().join("keys").read_dir().into_iter().flatten();
+        entries.map(|entry| entry.unwrap().path()).collect()
     }
 
     pub fn count(&self, table: &str) -> i64 {

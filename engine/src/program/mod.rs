@@ -49,6 +49,17 @@ pub struct Program {
 }
 
 impl Program {
+    /// The months in the longest window of a step that runs in the period. Earlier months are then
+    /// facts of it, so a month before a true-up is not late when the one before it is restated.
+    pub fn window_months(&self, period: crate::calendar::Period) -> u32 {
+        let months = |step: &Step| {
+            let months = step.spec.window?.months();
+            let waits = step.stage == Stage::Allocate && period.window(months).end != period.next();
+            (!waits && step.term.hours_of(&period.hours()) > 0).then_some(months)
+        };
+        self.steps.iter().filter_map(months).max().unwrap_or(1)
+    }
+
     pub fn new(rules: Rules, policies: &BTreeMap<Hash, Policy>, sandbox: &Sandbox) -> Result<Self> {
         check_sizes(&rules).map_err(|fault| Error::Rules(vec![fault]))?;
         let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;

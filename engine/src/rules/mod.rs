@@ -114,13 +114,6 @@ impl Term {
     }
 }
 
-impl Rules {
-    /// The longest window that a step has, in months.
-    pub fn window_months(&self) -> u32 {
-        self.steps.iter().filter_map(|step| step.window).map(Window::months).max().unwrap_or(1)
-    }
-}
-
 /// The most bytes in the name of a cost center, pool, step, rule, SKU, driver or label.
 pub const MAX_NAME_BYTES: usize = 256;
 

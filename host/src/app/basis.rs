@@ -41,7 +41,7 @@ canonical! {
 impl Needs {
     pub fn of(program: &Program, calendar: Calendar) -> Self {
         let tables = program.tables().into_iter().map(str::to_owned).collect();
-        Self { calendar, tables, window_months: program.rules.window_months() }
+        Self { window_months: program.window_months(calendar.period), calendar, tables }
     }
 }
 

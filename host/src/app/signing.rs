@@ -10,12 +10,18 @@ use crate::store::{Db, NOW};
 
 #[derive(Serialize)]
 pub struct Proof {
-    /// The leaf that it proves to be in the checkpoint, and that leaf's hash.
-    pub leaf: Option<(u64, String)>,
+    /// The leaf that it proves to be in the checkpoint.
+    pub leaf: Option<ProvenLeaf>,
     /// The size of the earlier checkpoint that it proves this one to extend.
     pub since: Option<u64>,
     pub hashes: Vec<String>,
     pub checkpoint: String,
+}
+
+#[derive(Serialize)]
+pub struct ProvenLeaf {
+    pub index: u64,
+    pub hash: String,
 }
 
 fn hashes(db: &mut Db<'_>) -> Result<Vec<Node>> {
@@ -119,12 +125,12 @@ impl App<'_> {
                 history
                     .hashes
                     .get(index as usize)
-                    .map(|hash| (index, base64(hash)))
+                    .map(|hash| ProvenLeaf { index, hash: base64(hash) })
                     .ok_or_else(missing)
             })
             .transpose()?;
         let hashes = match &leaf {
-            Some((index, _)) => merkle::inclusion_proof(&history.hashes, *index as usize),
+            Some(leaf) => merkle::inclusion_proof(&history.hashes, leaf.index as usize),
             None => merkle::consistency_proof(
                 &history.hashes,
                 since.map_or(0, |since| since.size as usize),

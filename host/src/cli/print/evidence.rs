@@ -61,7 +61,7 @@ impl Printable for Signed {
 
 impl Printable for Proof {
     fn page(&self, page: &mut Page) {
-        self.leaf.iter().for_each(|(index, hash)| page.line(format!("leaf {index} {hash}")));
+        self.leaf.iter().for_each(|leaf| page.line(format!("leaf {} {}", leaf.index, leaf.hash)));
         self.since.iter().for_each(|size| page.line(format!("old {size}")));
         self.hashes
             .iter()
