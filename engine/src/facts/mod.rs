@@ -2,6 +2,7 @@
 //!
 //! Names of pools, drivers, targets, SKUs and tables are in lower case.
 
+mod collected;
 mod fields;
 mod sheet;
 mod texts;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::{Date, Decimal, LocalHour};
 
+pub use self::collected::{Collected, Sighting};
 pub(crate) use self::fields::show_fraction;
 pub use self::sheet::Sheet;
 pub use self::texts::TextColumn;
@@ -34,6 +36,7 @@ canonical! {
         pub costs: Vec<Cost>,
         pub drivers: Vec<DriverValue>,
         pub capacity: Vec<Capacity>,
+        pub gaps: Vec<Gap>,
         pub tables: BTreeMap<String, Table>,
         /// In the order in which they were made.
         pub entries: Vec<Entry>,
@@ -67,6 +70,15 @@ canonical! {
         pub gpus: Decimal,
     }
 
+    /// Hours in which a collector could not tell all that was used.
+    #[derive(PartialOrd, Ord)]
+    pub struct Gap {
+        pub cluster: String,
+        pub from: LocalHour,
+        pub until: LocalHour,
+        pub cause: String,
+    }
+
     pub struct Table {
         pub header: Vec<String>,
         pub rows: Vec<Vec<String>>,
@@ -95,5 +107,11 @@ canonical! {
         pub residual: Money,
         /// By cost center: its price and adjust lines, and all its lines.
         pub charged: BTreeMap<String, (Money, Money)>,
+    }
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} to {} ({})", self.from, self.until, self.cause)
     }
 }

@@ -1,10 +1,10 @@
-//! One source's costs, drivers, capacity and tables, over all periods.
+//! One source's costs, drivers, capacity, tables and gaps, over all periods.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Date;
 
-use super::{Capacity, Cost, DriverValue, Facts, Table};
+use super::{Capacity, Collected, Cost, DriverValue, Facts, Table};
 use crate::calendar::Period;
 use crate::canonical;
 use crate::rules::Term;
@@ -19,6 +19,7 @@ canonical! {
         pub standing_drivers: Vec<DriverValue>,
         pub capacity: Vec<Capacity>,
         pub tables: BTreeMap<String, Table>,
+        pub collected: Collected,
     }
 }
 
@@ -51,11 +52,27 @@ impl Facts {
             let read = sheet.tables.iter().filter(|(name, _)| tables.contains(name.as_str()));
             facts.tables.extend(read.map(|(name, table)| (name.clone(), table.clone())));
         }
+        let (hours, mut seen) = (period.hours(), Vec::new());
+        for collected in sheets.iter().map(|sheet| &sheet.collected) {
+            facts.gaps.extend(collected.gaps(&hours));
+            seen.extend(collected.capacity(&hours));
+        }
+        seen.retain(|seen| !facts.capacity.iter().any(|declared| overrules(declared, seen)));
+        facts.capacity.append(&mut seen);
+        facts.gaps.sort();
         facts.costs.sort();
         facts.drivers.sort();
         facts.capacity.sort();
         facts
     }
+}
+
+/// GPUs that are declared, and that a collector saw too, are there once.
+fn overrules(declared: &Capacity, seen: &Capacity) -> bool {
+    let clusters = [&declared.cluster, &seen.cluster];
+    declared.sku == seen.sku
+        && declared.gpus.is_positive()
+        && (clusters[0] == clusters[1] || clusters.iter().any(|cluster| cluster.is_empty()))
 }
 
 /// Of sorted rows, those in force on some day of the period.

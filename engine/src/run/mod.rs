@@ -5,6 +5,7 @@ mod capacity;
 mod day;
 mod failure;
 mod findings;
+mod gaps;
 mod job;
 mod output;
 mod period;
@@ -102,6 +103,7 @@ impl Job<'_> {
         let (load, sources) = surveyed(plan, days);
         blockers.extend(priced.halts.blockers(plan));
         blockers.extend(priced.output.findings.blockers(plan));
+        blockers.extend(gaps::check(plan));
         blockers.extend(capacity::check(plan, &load));
         if !plan.stated.strangers.is_empty() {
             let message = format!(

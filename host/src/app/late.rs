@@ -26,6 +26,7 @@ pub fn change(db: &mut Db<'_>, basis: &Basis, log_size: u64) -> Result<Option<St
     let parts = [
         (then.costs != now.costs, "costs have"),
         (then.drivers != now.drivers, "drivers have"),
+        (then.gaps != now.gaps, "usage gaps have"),
         (then.capacity != now.capacity, "capacity has"),
         (then.tables != now.tables, "tables have"),
         (then.entries != now.entries, "manual entries have"),

@@ -1,0 +1,47 @@
+//! The usual names of the metrics and labels that a site may rename under `prometheus.names`.
+
+macro_rules! names {
+    ($($constant:ident $name:literal)*) => {
+        $(pub const $constant: &str = $name;)*
+        pub const ALL: &[&str] = &[$($name),*];
+    };
+}
+
+names! {
+    POD_INFO "kube_pod_info"
+    POD_LABELS "kube_pod_labels"
+    POD_ANNOTATIONS "kube_pod_annotations"
+    POD_PHASE "kube_pod_status_phase"
+    POD_SCHEDULED "kube_pod_status_scheduled_time"
+    POD_STARTED "kube_pod_start_time"
+    POD_COMPLETED "kube_pod_completion_time"
+    POD_REQUESTS "kube_pod_container_resource_requests"
+    POD_LIMITS "kube_pod_container_resource_limits"
+    NODE_INFO "kube_node_info"
+    NODE_LABELS "kube_node_labels"
+    NODE_CAPACITY "kube_node_status_capacity"
+
+    CARD_ENERGY "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION"
+    CARD_POWER "DCGM_FI_DEV_POWER_USAGE"
+    CARD_MEMORY_USED "DCGM_FI_DEV_FB_USED"
+    CARD_MEMORY_FREE "DCGM_FI_DEV_FB_FREE"
+    CARD_MEMORY_RESERVED "DCGM_FI_DEV_FB_RESERVED"
+    CARD_UTILIZATION "DCGM_FI_DEV_GPU_UTIL"
+    SLICE_ACTIVITY "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+    SHARE_MEMORY_USED "gpu_fractioning_gpu_memory_used_bytes"
+    SHARE_UTILIZATION "gpu_fractioning_gpu_sm_utilization_percent"
+
+    UUID "UUID"
+    MODEL "modelName"
+    HOST "Hostname"
+    SHARE_UUID "gpu_uuid"
+    QUEUE "label_kai_scheduler_queue"
+    PREEMPTIBILITY "label_kai_scheduler_preemptibility"
+    FRACTION "annotation_gpu_fraction"
+    MEMORY "annotation_gpu_memory"
+    DEVICE_COUNT "annotation_gpu_fraction_num_devices"
+    NODE_PRODUCT "label_nvidia_com_gpu_product"
+    NODE_MEMORY "label_nvidia_com_gpu_memory"
+    NODE_COUNT "label_nvidia_com_gpu_count"
+    NODE_REPLICAS "label_nvidia_com_gpu_replicas"
+}

@@ -1,0 +1,125 @@
+//! Pods as kube-state-metrics shows them. One holds its GPUs from when it is scheduled, not from
+//! when it runs, until it ends or is gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::names::*;
+use super::series::{LOOKBACK, MINUTE, ONE, PodName, Series, content, grouped, instant, merged};
+
+pub struct Pod<'a> {
+    pub name: PodName<'a>,
+    pub uid: &'a str,
+    pub node: &'a str,
+    pub priority_class: &'a str,
+    pub labels: BTreeMap<&'a str, &'a str>,
+    pub annotations: BTreeMap<&'a str, &'a str>,
+    /// Devices by resource, over all its containers.
+    pub resources: BTreeMap<&'a str, i128>,
+    /// It may reach outside the hour. Empty if the pod was never scheduled.
+    pub life: Range<i64>,
+    /// Its last sample, if its end is known only to be before the next scrape.
+    last_seen: Option<i64>,
+}
+
+pub fn read<'a>(series: &'a [Series], hour: &Range<i64>) -> Vec<Pod<'a>> {
+    let has_schedules = series.iter().any(|series| series.name() == POD_SCHEDULED);
+    let mut pods = Vec::new();
+    for (name, all) in grouped(series, |series| Some(series.pod())) {
+        // A name is used again when a pod is replaced. Old exporters give the uid on few metrics.
+        let mut by_uid = grouped(all, |series| Some(series.own("uid")));
+        let shared = if by_uid.len() > 1 { by_uid.remove("") } else { None }.unwrap_or_default();
+        for (uid, mut own) in by_uid {
+            own.extend(&shared);
+            pods.push(Pod::new(name, uid, &own, hour, has_schedules));
+        }
+    }
+    // A pod that came after another's last sample may have been given its GPU.
+    let starts: BTreeSet<(&str, i64)> =
+        pods.iter().filter(|pod| !pod.life.is_empty()).map(|pod| (pod.node, pod.life.start)).collect();
+    for pod in &mut pods {
+        let Some(seen) = pod.last_seen.map(|seen| seen.max(pod.life.start + 1)) else { continue };
+        if let Some((_, next)) = starts.range((pod.node, seen)..=(pod.node, i64::MAX)).next() {
+            pod.life.end = pod.life.end.min(*next);
+        }
+    }
+    pods
+}
+
+impl<'a> Pod<'a> {
+    fn new(
+        name: PodName<'a>,
+        uid: &'a str,
+        series: &[&'a Series],
+        hour: &Range<i64>,
+        has_schedules: bool,
+    ) -> Self {
+        let placed = || {
+            series.iter().filter(|series| {
+                [POD_INFO, POD_REQUESTS, POD_LIMITS].contains(&series.name())
+                    && !series.own("node").is_empty()
+            })
+        };
+        let in_phase = |phases: &[&str]| -> BTreeSet<i64> {
+            let series = series.iter().filter(|series| phases.contains(&series.label("phase")));
+            merged(series, POD_PHASE).into_iter().filter(|(_, is)| *is > 0).map(|at| at.0).collect()
+        };
+        let stated = |name| merged(series, name).into_values().filter(|at| *at > 0).filter_map(instant);
+        let (running, ended) = (in_phase(&["Running", "Unknown"]), in_phase(&["Succeeded", "Failed"]));
+        let pending = in_phase(&["Pending"]);
+
+        let is_queued = has_schedules && running.is_empty() && !pending.is_empty();
+        let first_placed = placed().flat_map(|series| series.times()).chain(running.first().copied());
+        let start = (stated(POD_SCHEDULED).min())
+            .or_else(|| stated(POD_STARTED).min())
+            .or_else(|| first_placed.min().filter(|_| !is_queued));
+
+        // The completion time is any container's, so it is there while the others still run.
+        let last_alive = running.last().max(pending.last());
+        let completed = stated(POD_COMPLETED).max().filter(|completed| {
+            let grace = if ended.is_empty() { MINUTE } else { LOOKBACK };
+            last_alive.is_none_or(|alive| *alive <= completed + grace)
+        });
+        let mut times: BTreeSet<i64> = series.iter().flat_map(|series| series.times()).collect();
+        let interval = scrape_interval(&times);
+        times.retain(|time| ended.first().is_none_or(|ended| time < ended));
+        let last_seen = times.last().copied().filter(|_| completed.is_none());
+        let gone = last_seen.map(|seen| if seen > hour.start { seen + interval } else { seen });
+        let info = content(series, POD_INFO, hour);
+        Self {
+            name,
+            uid,
+            node: placed().map(|series| series.own("node")).next().unwrap_or_default(),
+            priority_class: info.get("priority_class").copied().unwrap_or_default(),
+            labels: content(series, POD_LABELS, hour),
+            annotations: content(series, POD_ANNOTATIONS, hour),
+            resources: resources(series),
+            life: start.zip(completed.or(gone)).map_or(0..0, |(start, end)| start..end),
+            last_seen,
+        }
+    }
+
+    pub fn label(&self, name: &str) -> &'a str {
+        self.labels.get(name).copied().unwrap_or_default()
+    }
+}
+
+/// The median, which a missed scrape or a second scraper hardly moves.
+fn scrape_interval(times: &BTreeSet<i64>) -> i64 {
+    let mut steps: Vec<i64> = times.iter().zip(times.iter().skip(1)).map(|(a, b)| b - a).collect();
+    steps.sort_unstable();
+    steps.get(steps.len() / 2).map_or(0, |step| LOOKBACK.min(*step))
+}
+
+/// A container's request and limit are the same devices.
+fn resources<'a>(series: &[&'a Series]) -> BTreeMap<&'a str, i128> {
+    let asking = series.iter().filter(|series| [POD_REQUESTS, POD_LIMITS].contains(&series.name()));
+    let key = |series: &'a Series| Some((series.label("resource"), series.own("container")));
+    let mut totals = BTreeMap::new();
+    for ((resource, _), same) in grouped(asking.copied(), key) {
+        let most = same.iter().flat_map(|series| series.readings()).map(|(_, value)| value).max();
+        *totals.entry(resource).or_default() += most.unwrap_or(0) / ONE;
+    }
+    totals.retain(|resource, count| !resource.is_empty() && *count > 0);
+    totals
+}

@@ -1,0 +1,187 @@
+//! Asks a Prometheus over HTTP, with retries. No secret reaches a message or another address.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chargebook_engine::words::excerpt;
+use serde::Deserialize;
+use ureq::http::{HeaderValue, Uri};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::series::{Data, Series};
+use crate::error::{Error, Result};
+
+const MAX_ANSWER_BYTES: u64 = 512 << 20;
+/// Longer than Prometheus's own limit on a query, so that its reason comes through.
+const TIMEOUT: Duration = Duration::from_secs(150);
+const PAUSES_MILLISECONDS: [u64; 5] = [250, 500, 1000, 2000, 4000];
+const MAX_PAUSE_SECONDS: u64 = 60;
+
+/// It has no `Debug`, since it holds the token.
+pub struct Server {
+    agent: ureq::Agent,
+    base: String,
+    /// The URL without any password.
+    shown: String,
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    status: String,
+    data: Option<Data>,
+    #[serde(rename = "errorType")]
+    error_type: Option<String>,
+    error: Option<String>,
+    warnings: Option<Vec<String>>,
+}
+
+pub(super) struct Answer {
+    pub series: Vec<Series>,
+    pub warnings: Vec<String>,
+}
+
+struct Failure {
+    cause: String,
+    remedy: &'static str,
+    /// The least time to wait, if another try could succeed.
+    retry: Option<Duration>,
+}
+
+impl Failure {
+    fn lasting(cause: impl Into<String>, remedy: &'static str) -> Self {
+        Self { cause: cause.into(), remedy, retry: None }
+    }
+
+    fn of_transport(error: &ureq::Error) -> Self {
+        let is_tls = match error {
+            ureq::Error::Io(error) => {
+                error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>())
+            }
+            other => matches!(other, ureq::Error::Tls(_) | ureq::Error::Rustls(_)),
+        };
+        if is_tls {
+            let remedy = "check the URL's scheme and host, and that this machine trusts the server's certificate; SSL_CERT_FILE names a private authority";
+            return Self::lasting(format!("gave no secure connection: {error}"), remedy);
+        }
+        let remedy = "check the URL, and that the server is running";
+        Self { cause: format!("did not answer: {error}"), remedy, retry: Some(Duration::ZERO) }
+    }
+}
+
+impl Server {
+    pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
+        let base = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
+        let uri = base.parse::<Uri>().ok().filter(|uri| {
+            matches!(uri.scheme_str(), Some("http" | "https")) && !base.contains(['?', '#'])
+        });
+        // A password with a slash in it would pass for part of the path.
+        let Some(uri) = uri.filter(|uri| !uri.path().contains('@')) else {
+            return Err(Error::new(
+                "the URL is not that of a Prometheus server",
+                "write it as http://HOST:9090 or https://HOST/PREFIX, with no query",
+            ));
+        };
+        let token = token.map(str::trim).map(str::to_owned);
+        let is_sound =
+            |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        if !token.iter().all(is_sound) {
+            return Err(Error::new(
+                "the bearer token is empty, or has a character that a token cannot",
+                "give the token alone, on one line, without the word Bearer",
+            ));
+        }
+        #[expect(deprecated, reason = "it is the provider that the database driver brings")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(provider);
+        let mut config = ureq::Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(10)))
+            .timeout_global(Some(TIMEOUT));
+        if matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            config = config.proxy(None);
+        }
+        let place = uri.authority().and_then(|place| place.as_str().rsplit('@').next());
+        let (scheme, place) = (uri.scheme_str().unwrap_or_default(), place.unwrap_or_default());
+        let shown = format!("{scheme}://{place}{}", uri.path().trim_end_matches('/'));
+        Ok(Self { agent: config.build().new_agent(), base: base.to_owned(), shown, token })
+    }
+
+    pub(super) fn ask(&self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Answer> {
+        let mut pauses = PAUSES_MILLISECONDS.into_iter().map(Duration::from_millis);
+        loop {
+            let failure = match self.try_once(endpoint, parameters) {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            let Some((least, pause)) = failure.retry.zip(pauses.next()) else {
+                let cause = format!("Prometheus at {} {}", self.shown, self.safe(&failure.cause));
+                let outcome = Some("Nothing was stored.".to_owned());
+                return Err(Error { outcome, ..Error::new(cause, failure.remedy) });
+            };
+            std::thread::sleep(pause.max(least));
+        }
+    }
+
+    /// A server or a proxy may repeat the request's headers in what it says.
+    fn safe(&self, text: &str) -> String {
+        let text = text.replace(&self.base, &self.shown);
+        excerpt(&self.token.iter().fold(text, |text, token| text.replace(token, "(token)")), 400)
+    }
+
+    fn try_once(&self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Answer, Failure> {
+        let url = format!("{}/api/v1/{endpoint}", self.base);
+        let mut request = self.agent.get(url).query_pairs(parameters.iter().copied());
+        let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
+        if let Some(mut value) = bearer.and_then(|value| HeaderValue::try_from(value).ok()) {
+            value.set_sensitive(true);
+            request = request.header("Authorization", value);
+        }
+        let response = request.call().map_err(|error| Failure::of_transport(&error))?;
+        let (status, mut body) = (response.status(), Vec::new());
+        let wait = response.headers().get("Retry-After");
+        let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
+        // The limit is on the bytes as unpacked.
+        let mut reader = response.into_body().into_reader().take(MAX_ANSWER_BYTES + 1);
+        reader.read_to_end(&mut body).map_err(|error| Failure::of_transport(&error.into()))?;
+        if body.len() as u64 > MAX_ANSWER_BYTES {
+            return Err(Failure::lasting(
+                "gave an answer of more than 512 MiB for one hour",
+                "collect each cluster by itself, with `cluster_label` under [prometheus]",
+            ));
+        }
+        let said = match serde_json::from_slice::<Envelope>(&body) {
+            Ok(Envelope { status: word, data: Some(data), warnings, .. })
+                if status.is_success() && word == "success" =>
+            {
+                let warnings = warnings.iter().flatten().map(|text| self.safe(text)).collect();
+                return Ok(Answer { series: data.result, warnings });
+            }
+            Ok(Envelope { error_type, error: Some(error), .. }) => {
+                format!(": {}: {error}", error_type.as_deref().unwrap_or("error"))
+            }
+            _ if status.is_success() => ", but not with the result of a query".to_owned(),
+            _ => String::new(),
+        };
+        let cause = format!("answered {status}{said}");
+        Err(match status.as_u16() {
+            300..=399 => Failure::lasting(cause, "a redirect is never followed: give the final URL"),
+            401 | 403 => Failure::lasting(
+                cause,
+                "give a token that may query it, in CHARGEBOOK_PROMETHEUS_TOKEN or with --token-file",
+            ),
+            400 | 422 => Failure::lasting(cause, "check the server's query limits, and [prometheus] in book.toml"),
+            408 | 429 | 500..=599 => Failure {
+                cause,
+                remedy: "try again once the server is well",
+                retry: Some(Duration::from_secs(wait.unwrap_or(0).min(MAX_PAUSE_SECONDS))),
+            },
+            _ => Failure::lasting(cause, "give the URL under which the server has /api/v1"),
+        })
+    }
+}

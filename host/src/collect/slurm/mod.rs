@@ -1,0 +1,196 @@
+//! Usage from the output of Slurm's sacct. A job is cut at each midnight, and a running one gives
+//! only its finished days, so a later export makes the same records and then more.
+
+mod table;
+mod times;
+mod tres;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+
+use chargebook_engine::facts::MAX_LENGTH;
+use chargebook_engine::rules::name_fault;
+use chargebook_engine::words::{count, excerpt};
+
+use self::table::Cells;
+use self::times::Run;
+use self::tres::Gpus;
+use super::{Row, Rows};
+use crate::app::Listener;
+use crate::book::collectors::Slurm;
+use crate::error::{Error, Problem, Result};
+use crate::import::Report;
+
+/// They are held in memory, at some 600 bytes each.
+const MAX_JOBS: usize = 3_000_000;
+const LABELS: [&str; 4] = ["account", "user", "partition", "qos"];
+
+/// One run of a job. A job that is requeued or resized has several.
+struct Attempt {
+    run: Run,
+    gpus: Vec<Gpus>,
+    labels: [String; LABELS.len()],
+    nodes: String,
+}
+
+struct Jobs<'a> {
+    settings: &'a Slurm,
+    /// By cluster and job id.
+    attempts: BTreeMap<(String, String), Vec<Attempt>>,
+    held: usize,
+    /// The last time that the file tells of, so it was not written before.
+    latest: i64,
+    /// The job of the last row that was not a step's.
+    last_job: String,
+    stray_steps: BTreeSet<String>,
+}
+
+impl Jobs<'_> {
+    fn take(&mut self, cells: &Cells<'_>) -> Result<(), Problem> {
+        let id = cells.either(["jobid", "jobidraw"]);
+        if let Some((job, _)) = id.split_once('.') {
+            if job != self.last_job && self.stray_steps.len() < MAX_JOBS {
+                self.stray_steps.insert(excerpt(job, 60));
+            }
+            return Ok(());
+        }
+        id.clone_into(&mut self.last_job);
+        let gpus = tres::gpus(cells.get("alloctres"), cells.get("partition"), self.settings)?;
+        let run = match times::run(cells, &self.settings.zone) {
+            _ if cells.get("state") == "PENDING" => None,
+            Err(_) if gpus.is_empty() => None,
+            run => run?,
+        };
+        self.latest = self.latest.max(match &run {
+            Some(Run::Ended(span)) => span.end,
+            Some(Run::Running { start, reached }) => reached.unwrap_or(*start),
+            None => 0,
+        });
+        let Some(run) = run.filter(|_| !gpus.is_empty()) else { return Ok(()) };
+        let cluster = Some(cells.get("cluster")).filter(|cluster| !cluster.is_empty());
+        for (field, name) in [("JobID", Some(id)), ("Cluster", cluster)] {
+            if let Some(cause) = name.and_then(name_fault) {
+                return Err(Problem::new(format!("it {cause}"), "correct the row").of_field(field));
+            }
+        }
+        self.held += 1;
+        if self.held > MAX_JOBS {
+            let cause = "the file has more than 3 million jobs with GPUs";
+            return Err(Problem::new(cause, "export a shorter time with -S and -E"));
+        }
+        let key = (cluster.unwrap_or(&self.settings.site.cluster).to_owned(), id.to_owned());
+        let labels = LABELS.map(|name| cells.get(name).to_owned());
+        let attempts = self.attempts.entry(key).or_default();
+        attempts.reserve_exact(usize::from(attempts.is_empty()));
+        attempts.push(Attempt { run, gpus, labels, nodes: cells.get("nodelist").to_owned() });
+        Ok(())
+    }
+
+    fn days(&self, run: &Run) -> Vec<Range<i64>> {
+        let zone = &self.settings.site.zone;
+        match run {
+            Run::Ended(span) => times::days(span, zone, false),
+            Run::Running { start, reached } => {
+                let reached = reached.unwrap_or(self.latest.min(start + MAX_LENGTH));
+                times::days(&(*start..reached), zone, true)
+            }
+        }
+    }
+
+    fn rows(&self) -> Result<Rows> {
+        let (site, mut rows) = (&self.settings.site, Rows::new()?);
+        for ((cluster, job), attempts) in &self.attempts {
+            // Exports that were joined repeat a job. Of one day's versions, the longest counts.
+            let mut days: BTreeMap<String, (Range<i64>, &Attempt)> = BTreeMap::new();
+            for attempt in attempts {
+                for day in self.days(&attempt.run) {
+                    let known =
+                        days.entry(times::local(day.start, &site.zone)).or_insert((day.clone(), attempt));
+                    if day.end - day.start > known.0.end - known.0.start {
+                        *known = (day, attempt);
+                    }
+                }
+            }
+            for (start, (day, attempt)) in days {
+                for (place, gpus) in attempt.gpus.iter().enumerate() {
+                    let mut row = self.record(attempt, gpus);
+                    let place = if place == 0 { String::new() } else { format!("/{place}") };
+                    let parts = ["slurm", cluster, job, &start].into_iter().filter(|part| !part.is_empty());
+                    row.set("id", parts.collect::<Vec<_>>().join("/") + &place);
+                    row.set_span(&day);
+                    row.set("workload", job);
+                    row.set("cluster", cluster);
+                    rows.push(row)?;
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Nothing here may change when the job ends, as its state does.
+    fn record(&self, attempt: &Attempt, gpus: &Gpus) -> Row {
+        let (site, mut row) = (&self.settings.site, Row::default());
+        row.set("sku", &gpus.sku);
+        row.set("gpu_count", gpus.count);
+        row.set("gpu_fraction", gpus.share);
+        row.set("compute_mode", gpus.mode);
+        // sacct names no card. With this, a job that came under two ids is seen to overlap.
+        row.set("device", &gpus.resource);
+        row.set("node", &attempt.nodes);
+        for (name, value) in LABELS.iter().zip(&attempt.labels) {
+            row.set(&format!("label.{name}"), value);
+        }
+        let is_spot = |name: &String| [row.get("label.qos"), row.get("label.partition")].contains(&&**name);
+        row.set("class", if site.spot.iter().any(is_spot) { "spot" } else { "on-demand" });
+        row.charge_to(&site.cost_center);
+        row
+    }
+
+    fn warn(&mut self, listener: &dyn Listener) {
+        self.attempts.keys().for_each(|(_, job)| _ = self.stray_steps.remove(job));
+        if let Some(first) = self.stray_steps.first() {
+            listener.warn(&format!(
+                "steps are never billed, and the file has only the steps of {}, such as {first}; export with sacct -X",
+                count(self.stray_steps.len(), "job")
+            ));
+        }
+        let tell = |is: fn(&Attempt) -> bool, what: &str| {
+            let jobs = self.attempts.values().filter(|attempts| attempts.iter().any(is)).count();
+            if jobs > 0 {
+                listener.warn(&format!("{} {what}", count(jobs, "job")));
+            }
+        };
+        tell(
+            |attempt| matches!(attempt.run, Run::Running { reached: Some(_), .. }),
+            "still running, and billed up to the last midnight; a later import adds the rest",
+        );
+        tell(
+            |attempt| matches!(attempt.run, Run::Running { reached: None, .. }),
+            "still running, and billed only up to the last midnight that the file tells of; add Elapsed to sacct's columns",
+        );
+        tell(
+            |attempt| attempt.gpus.iter().any(|gpus| gpus.is_default),
+            &format!(
+                "with GPUs of no type, billed as `{}`; `sku` and `partitions` under [slurm] decide that",
+                self.settings.site.sku
+            ),
+        );
+    }
+}
+
+/// `name` is the input's, for messages. It may be compressed with gzip.
+pub fn read(settings: &Slurm, name: &str, input: impl Read, listener: &dyn Listener) -> Result<Rows> {
+    let mut input = BufReader::new(input);
+    let is_gzip = input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
+    let plain: Box<dyn Read> =
+        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(input)) } else { Box::new(input) };
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    let (attempts, held, latest, last_job, stray_steps) = Default::default();
+    let mut jobs = Jobs { settings, attempts, held, latest, last_job, stray_steps };
+    let mut report = Report::default();
+    table::each_row(name, BufReader::new(text), &mut report, |cells| jobs.take(cells))?;
+    report.check()?;
+    jobs.warn(listener);
+    jobs.rows()
+}
