@@ -18,7 +18,9 @@ fn book(more: &str) -> TestBook {
 
 /// For times of 2026-01-05.
 fn collect(url: &str, from: &str, until: &str) -> String {
-    format!("collect prometheus --url {url} --from 2026-01-05T{from}:00Z --until 2026-01-05T{until}:00Z")
+    format!(
+        "collect prometheus --url {url} --from 2026-01-05T{from}:00Z --until 2026-01-05T{until}:00Z"
+    )
 }
 
 /// One pod on the only card, which draws 100 W.
@@ -41,7 +43,9 @@ fn any_overlapping_collections_bill_once_and_give_one_digest() {
     let server = busy(10, 14).serve();
     let (whole, pieces, url) = (book(""), book(""), server.url());
     assert_eq!(whole.json(&collect(&url, "10:00", "14:00"))["added"], 4);
-    for (from, until) in [("12:10", "13:20"), ("10:00", "11:30"), ("11:30", "14:00"), ("10:00", "14:00")] {
+    for (from, until) in
+        [("12:10", "13:20"), ("10:00", "11:30"), ("11:30", "14:00"), ("10:00", "14:00")]
+    {
         let taken = pieces.json(&collect(&url, from, until));
         assert_eq!([&taken["amended"], &taken["differing"]], [0, 0]);
     }
@@ -53,11 +57,15 @@ fn any_overlapping_collections_bill_once_and_give_one_digest() {
 fn a_dry_run_stores_nothing_and_prints_what_ingest_takes() {
     let (server, book) = (busy(10, 12).serve(), book(""));
     let line = collect(&server.url(), "10:00", "12:00");
-    let [csv, json] = ["", "--format json"].map(|format| book.run(&format!("{format} {line} --dry-run")).exits(0).stdout);
+    let [csv, json] = ["", "--format json"]
+        .map(|format| book.run(&format!("{format} {line} --dry-run")).exits(0).stdout);
     assert!(!book.path(".chargebook").exists());
     book.json(&line);
     for printed in [csv, json] {
-        assert_eq!(book.pipe("--format json ingest -", &printed).exits(0).json()["loaded"][0]["repeated"], 2);
+        assert_eq!(
+            book.pipe("--format json ingest -", &printed).exits(0).json()["loaded"][0]["repeated"],
+            2
+        );
     }
     assert_eq!(book.total(), "4.00");
 }
@@ -65,7 +73,8 @@ fn a_dry_run_stores_nothing_and_prints_what_ingest_takes() {
 #[test]
 fn a_range_of_more_than_11000_scrapes_is_paged() {
     let (server, book) = (busy(0, 8 * 24).serve(), book(""));
-    let line = format!("collect prometheus --url {}/ --from 2026-01-05 --until 2026-01-13", server.url());
+    let line =
+        format!("collect prometheus --url {}/ --from 2026-01-05 --until 2026-01-13", server.url());
     let records = book.json(&format!("{line} --dry-run"));
     assert!(items(&records).iter().all(|record| record["energy_kwh"] == "0.1"), "{records}");
     assert_eq!(book.json(&line)["added"], 192);
@@ -92,7 +101,10 @@ fn a_gap_blocks_until_a_later_collection_fills_it() {
     book.run("close 2026-01").exits(3).says(&["usage_gap", "2 hours"]);
 
     let taken = book.json(&collect(&full.url(), "10:00", "14:00"));
-    assert_eq!([&taken["added"], &taken["amended"], &taken["gaps"]], [&json!(1), &json!(1), &json!([])]);
+    assert_eq!(
+        [&taken["added"], &taken["amended"], &taken["gaps"]],
+        [&json!(1), &json!(1), &json!([])]
+    );
     assert_eq!(book.total(), "8.00");
 
     // Data that has expired since takes nothing back.
@@ -133,7 +145,10 @@ fn capacity_adds_up_over_collections_and_yields_to_the_books_own() {
     book.json(&collect(&server.url(), "10:00", "11:00"));
     book.json(&collect(&server.url(), "11:00", "12:00"));
     assert_eq!(book.total(), "4.00");
-    book.write("usage/more.csv", format!("{COLUMNS}x,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\n"));
+    book.write(
+        "usage/more.csv",
+        format!("{COLUMNS}x,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\n"),
+    );
     book.run("run 2026-01").exits(3).says(&["in 2 hours", "2 GPU-hours used, 1 declared"]);
     book.edit("book.toml", "[inputs]", "[inputs]\ncapacity = [\"capacity.csv\"]");
     book.write("capacity.csv", "sku,gpus,from\nH100,1,2026-01-01\n");
@@ -141,7 +156,7 @@ fn capacity_adds_up_over_collections_and_yields_to_the_books_own() {
 }
 
 #[test]
-fn changed_settings_and_voids_stand_until_an_amendment() {
+fn changed_settings_take_an_amendment_and_a_void_stays() {
     let (server, book) = (busy(10, 12).serve(), book(""));
     let line = collect(&server.url(), "10:00", "12:00");
     book.json(&line);
@@ -164,7 +179,8 @@ fn clusters_in_one_server_stay_apart_under_the_sites_own_names() {
         metrics.series("notes", &format!("{pod},part=0.5"), hours(10, until), |_| 1);
     }
     let names = "names = { kube_pod_annotations = \"notes\", annotation_gpu_fraction = \"part\" }";
-    let (server, book) = (metrics.serve(), book(&format!("[prometheus]\ncluster_label = \"site\"\n{names}")));
+    let (server, book) =
+        (metrics.serve(), book(&format!("[prometheus]\ncluster_label = \"site\"\n{names}")));
     let line = collect(&server.url(), "10:00", "12:00");
     book.run(&line).exits(1).says(&["--cluster"]);
     assert_eq!(book.json(&format!("{line} --cluster west"))["added"], 1);
@@ -179,21 +195,29 @@ fn a_clock_change_makes_no_gap_and_no_double() {
         let (server, book) = (busy(start, start + 5).serve(), book(""));
         book.edit("book.toml", "\"UTC\"", "\"America/New_York\"");
         for hour in (0..5).map(|hour| start % 24 + hour) {
-            let [from, until] = [hour, hour + 1].map(|hour| format!("{period}-{day}T{hour:02}:00Z"));
-            book.json(&format!("collect prometheus --url {} --from {from} --until {until}", server.url()));
+            let [from, until] =
+                [hour, hour + 1].map(|hour| format!("{period}-{day}T{hour:02}:00Z"));
+            book.json(&format!(
+                "collect prometheus --url {} --from {from} --until {until}",
+                server.url()
+            ));
         }
         assert_eq!(book.json(&format!("run {period}"))["total"], "10.00");
     }
 }
 
 fn with_token(book: &TestBook, line: &str) -> Outcome {
-    let outcome = Outcome::of(book.command(line).env("CHARGEBOOK_PROMETHEUS_TOKEN", TOKEN).output().unwrap());
+    let outcome =
+        Outcome::of(book.command(line).env("CHARGEBOOK_PROMETHEUS_TOKEN", TOKEN).output().unwrap());
     assert!(!format!("{outcome:?}").contains(TOKEN), "{outcome:?}");
     outcome
 }
 
 fn refusal(status: &str, text: &str) -> Option<(String, String)> {
-    Some((status.to_owned(), json!({"status": "error", "errorType": "x", "error": text}).to_string()))
+    Some((
+        status.to_owned(),
+        json!({"status": "error", "errorType": "x", "error": text}).to_string(),
+    ))
 }
 
 #[test]
@@ -222,24 +246,34 @@ fn secrets_reach_no_message_and_no_other_address() {
     with_token(&book, &collect(&redirecting.url, "10:00", "11:00")).exits(1).says(&["redirect"]);
     assert!(elsewhere.requests.lock().unwrap().is_empty());
 
-    let echoing = server.behind(|_, head| refusal("403 Forbidden", &head[head.find("Bearer").unwrap_or(0)..]));
+    let echoing = server
+        .behind(|_, head| refusal("403 Forbidden", &head[head.find("Bearer").unwrap_or(0)..]));
     with_token(&book, &collect(&echoing.url, "10:00", "11:00")).exits(1).says(&["Bearer (token)"]);
     let with_password = server.url().replace("//", &format!("//me:{TOKEN}@")) + "/nowhere";
     with_token(&book, &collect(&with_password, "10:00", "11:00")).exits(1).says(&["404"]);
     let not_secure = server.url().replace("http", "https");
-    with_token(&book, &collect(&not_secure, "10:00", "11:00")).exits(1).says(&["no secure connection"]);
+    with_token(&book, &collect(&not_secure, "10:00", "11:00"))
+        .exits(1)
+        .says(&["no secure connection"]);
 }
 
 #[test]
 fn a_failure_stores_nothing_and_a_partial_answer_is_a_gap() {
     let (server, book) = (busy(10, 13).serve(), book(""));
-    let failing = server.behind(|number, _| refusal("422 Unprocessable Entity", "too many samples").filter(|_| number > 8));
+    let failing = server.behind(|number, _| {
+        refusal("422 Unprocessable Entity", "too many samples").filter(|_| number > 8)
+    });
     book.run(&collect(&failing.url, "10:00", "13:00")).exits(1).says(&["too many samples"]);
     assert_eq!(book.count("log"), 0);
 
-    let partial = json!({"status": "success", "data": {"result": []}, "warnings": ["a store is down"]});
-    let warning = server.behind(move |_, head| head.contains("DCGM").then(|| ("200 OK".to_owned(), partial.to_string())));
-    book.run(&collect(&warning.url, "10:00", "13:00")).exits(0).says(&["a store is down", "usage_gap"]);
+    let partial =
+        json!({"status": "success", "data": {"result": []}, "warnings": ["a store is down"]});
+    let warning = server.behind(move |_, head| {
+        head.contains("DCGM").then(|| ("200 OK".to_owned(), partial.to_string()))
+    });
+    book.run(&collect(&warning.url, "10:00", "13:00"))
+        .exits(0)
+        .says(&["a store is down", "usage_gap"]);
     assert_eq!(book.json(&collect(&server.url(), "10:00", "13:00"))["amended"], 3);
     assert_eq!(book.total(), "6.00");
 }
@@ -247,7 +281,9 @@ fn a_failure_stores_nothing_and_a_partial_answer_is_a_gap() {
 #[test]
 fn wrong_ranges_and_settings_are_refused_and_unfinished_hours_wait() {
     let (server, book) = (busy(10, 11).serve(), book(""));
-    let line = |from, until| format!("collect prometheus --url {} --from {from} --until {until}", server.url());
+    let line = |from, until| {
+        format!("collect prometheus --url {} --from {from} --until {until}", server.url())
+    };
     book.run(&line("2026-01-06", "2026-01-05")).exits(1).says(&["not after"]);
     book.run(&line("2024-01-01", "2026-01-05")).exits(1).says(&["400 days"]);
     book.run(&line("soon", "2026-01-05")).exits(1).says(&["--from", "soon"]);
@@ -255,5 +291,7 @@ fn wrong_ranges_and_settings_are_refused_and_unfinished_hours_wait() {
     assert_eq!(book.count("log"), 0);
     book.run(&collect("prometheus", "10:00", "11:00")).exits(1).says(&["http://HOST"]);
     book.write("book.toml", book.read("book.toml") + "[prometheus]\nnames = { UUID = 'a\"}' }\n");
-    book.run(&line("2026-01-05", "2026-01-06")).exits(1).says(&["book.toml:", "prometheus.names.UUID"]);
+    book.run(&line("2026-01-05", "2026-01-06"))
+        .exits(1)
+        .says(&["book.toml:", "prometheus.names.UUID"]);
 }

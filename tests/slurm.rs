@@ -21,7 +21,8 @@ fn import(book: &TestBook, rows: &str) -> serde_json::Value {
 fn records(book: &TestBook, text: &str, fields: &str) -> Vec<String> {
     let printed = book.write("jobs.txt", text).json("import sacct jobs.txt --dry-run");
     let show = |record: &serde_json::Value| {
-        let cells: Vec<_> = fields.split(' ').map(|field| record[field].as_str().unwrap_or("-")).collect();
+        let cells: Vec<_> =
+            fields.split(' ').map(|field| record[field].as_str().unwrap_or("-")).collect();
         cells.join(" ")
     };
     items(&printed).iter().map(show).collect()
@@ -29,7 +30,9 @@ fn records(book: &TestBook, text: &str, fields: &str) -> Vec<String> {
 
 #[test]
 fn each_way_of_holding_gpus_is_counted_once() {
-    let book = book("[slurm]\nshards_per_gpu = { A100 = 8, \"*\" = 4 }\nmps_per_gpu = 100\nsku = \"T4\"\n");
+    let book = book(
+        "[slurm]\nshards_per_gpu = { A100 = 8, \"*\" = 4 }\nmps_per_gpu = 100\nsku = \"T4\"\n",
+    );
     let allocations = [
         "cpu=8,gres/gpu=4,gres/gpu:a100=4,node=2",
         "gres/gpu:nvidia_h100_80gb_hbm3=2",
@@ -47,7 +50,16 @@ fn each_way_of_holding_gpus_is_counted_once() {
     let text = format!("{HEADER}{}{others}", rows.collect::<String>());
     assert_eq!(
         records(&book, &text, "workload sku gpu_count gpu_fraction"),
-        ["1 A100 4 1", "2 H100 2 1", "3 T4 2 1", "3 V100 1 1", "4 A100 1 3/7", "5 A100 1 0.25", "6 T4 2 0.75", "7 T4 1 0.5"]
+        [
+            "1 A100 4 1",
+            "2 H100 2 1",
+            "3 T4 2 1",
+            "3 V100 1 1",
+            "4 A100 1 3/7",
+            "5 A100 1 0.25",
+            "6 T4 2 0.75",
+            "7 T4 1 0.5"
+        ]
     );
     book.json("import sacct jobs.txt");
     assert_eq!(book.total(), "46.71");
@@ -56,7 +68,8 @@ fn each_way_of_holding_gpus_is_counted_once() {
 #[test]
 fn a_running_job_and_repeated_imports_bill_once() {
     let book = book("");
-    let running = |elapsed| format!("7|a|RUNNING|2026-01-05T18:00:00|Unknown|{elapsed}|gres/gpu=1\n");
+    let running =
+        |elapsed| format!("7|a|RUNNING|2026-01-05T18:00:00|Unknown|{elapsed}|gres/gpu=1\n");
     let ended = "7|a|COMPLETED|2026-01-05T18:00:00|2026-01-08T03:00:00|2-09:00:00|gres/gpu=1\n";
     for (rows, total) in [
         (running("01:00:00"), "0.00"),
@@ -71,7 +84,10 @@ fn a_running_job_and_repeated_imports_bill_once() {
         assert_eq!(book.total(), total);
     }
     let printed = book.run("import sacct jobs.txt --dry-run").exits(0).stdout;
-    assert_eq!(book.pipe("--format json ingest -", &printed).exits(0).json()["loaded"][0]["repeated"], 4);
+    assert_eq!(
+        book.pipe("--format json ingest -", &printed).exits(0).json()["loaded"][0]["repeated"],
+        4
+    );
 }
 
 #[test]
@@ -83,7 +99,9 @@ fn with_no_elapsed_a_running_job_reaches_as_far_as_the_file_does() {
 #[test]
 fn a_requeued_job_pays_for_each_run_and_a_changed_one_never_conflicts() {
     let book = book("");
-    let second = |account, end| format!("7|{account}|COMPLETED|2026-01-05T13:00:00|2026-01-05T{end}:00:00||gres/gpu=1\n");
+    let second = |account, end| {
+        format!("7|{account}|COMPLETED|2026-01-05T13:00:00|2026-01-05T{end}:00:00||gres/gpu=1\n")
+    };
     import(&book, &format!("7|a|{TWO_HOURS}|gres/gpu=1\n{}", second("a", 14)));
     assert_eq!(book.total(), "6.00");
     assert_eq!(import(&book, &second("a", 15))["amended"], 1);
@@ -98,10 +116,21 @@ fn a_requeued_job_pays_for_each_run_and_a_changed_one_never_conflicts() {
 fn local_times_are_told_apart_by_the_elapsed_time() {
     let book = book("");
     book.edit("book.toml", "\"UTC\"", "\"America/New_York\"");
-    let row = |id, elapsed| format!("{id}|a|COMPLETED|2026-11-01T01:30:00|2026-11-01T03:00:00|{elapsed}|gres/gpu=1\n");
-    let text = format!("{HEADER}{}{}3|a|FAILED|1793511000|1793514600||gres/gpu=1", row(1, "02:30:00"), row(2, "01:30:00"));
-    assert_eq!(records(&book, &text, "start"), ["2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-01T05:30:00Z"]);
-    book.pipe("import sacct -", &format!("{HEADER}{}", row(1, ""))).exits(1).says(&["stdin:2", "came twice"]);
+    let row = |id, elapsed| {
+        format!("{id}|a|COMPLETED|2026-11-01T01:30:00|2026-11-01T03:00:00|{elapsed}|gres/gpu=1\n")
+    };
+    let text = format!(
+        "{HEADER}{}{}3|a|FAILED|1793511000|1793514600||gres/gpu=1",
+        row(1, "02:30:00"),
+        row(2, "01:30:00")
+    );
+    assert_eq!(
+        records(&book, &text, "start"),
+        ["2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-01T05:30:00Z"]
+    );
+    book.pipe("import sacct -", &format!("{HEADER}{}", row(1, "")))
+        .exits(1)
+        .says(&["stdin:2", "came twice"]);
 
     import(&book, "4|a|RUNNING|2026-11-01T01:30:00|Unknown|1-00:00:00|gres/gpu=1\n");
     import(&book, "4|a|COMPLETED|2026-11-01T01:30:00|2026-11-02T01:30:00|1-01:00:00|gres/gpu=1\n");
@@ -110,7 +139,9 @@ fn local_times_are_told_apart_by_the_elapsed_time() {
 
 #[test]
 fn the_site_says_its_zone_skus_and_spot_capacity() {
-    let book = book("[slurm]\ntimezone = \"Asia/Tokyo\"\ncluster = \"east\"\npartitions = { big = \"H100\" }\nspot = \"low\"\ncost_center = \"user\"\n");
+    let book = book(
+        "[slurm]\ntimezone = \"Asia/Tokyo\"\ncluster = \"east\"\npartitions = { big = \"H100\" }\nspot = \"low\"\ncost_center = \"user\"\n",
+    );
     let text = "JobIDRaw|User|Partition|QOS|Start|End|AllocTRES|\n1|=b|big|low|2026-01-05T10:00:00|2026-01-05T12:00:00|gres/gpu=1|\n";
     assert_eq!(
         records(&book, text, "id start sku class cost_center"),
@@ -121,7 +152,8 @@ fn the_site_says_its_zone_skus_and_spot_capacity() {
 
 #[test]
 fn a_file_may_be_compressed_or_saved_by_another_system() {
-    let (book, text) = (book(""), format!("\u{feff}{HEADER}1|a|{TWO_HOURS}|gres/gpu=1\n").replace('\n', "\r\n"));
+    let (book, text) =
+        (book(""), format!("\u{feff}{HEADER}1|a|{TWO_HOURS}|gres/gpu=1\n").replace('\n', "\r\n"));
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(text.replace('|', "|#").as_bytes()).unwrap();
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -151,10 +183,16 @@ fn bad_rows_are_all_listed_and_nothing_is_stored() {
         "jobs.txt:8: End",
     ]);
     assert_eq!(book.count("log"), 0);
-    for (text, cause) in [("", "empty"), ("JobID   Start\n", "parsable"), ("JobID|Start|End\n", "no column AllocTRES")] {
+    for (text, cause) in [
+        ("", "empty"),
+        ("JobID   Start\n", "parsable"),
+        ("JobID|Start|End\n", "no column AllocTRES"),
+    ] {
         book.pipe("import sacct -", text).exits(1).says(&[cause, "sacct -a -X -D -P"]);
     }
-    book.pipe("import sacct -", &format!("{HEADER}1.0|a|{TWO_HOURS}|gres/gpu=1")).exits(0).says(&["only the steps of 1 job"]);
+    book.pipe("import sacct -", &format!("{HEADER}1.0|a|{TWO_HOURS}|gres/gpu=1"))
+        .exits(0)
+        .says(&["only the steps of 1 job"]);
 }
 
 proptest! {

@@ -45,17 +45,29 @@ impl Metrics {
     }
 
     /// A node whose cards have 80Gi.
-    pub fn node(&mut self, name: &str, product: &str, cards: u32, minutes: Range<i64>) -> &mut Self {
+    pub fn node(
+        &mut self,
+        name: &str,
+        product: &str,
+        cards: u32,
+        minutes: Range<i64>,
+    ) -> &mut Self {
         let gpu = "label_nvidia_com_gpu";
-        let labels = format!("node={name},{gpu}_product={product},{gpu}_memory=81920,{gpu}_count={cards}");
+        let labels =
+            format!("node={name},{gpu}_product={product},{gpu}_memory=81920,{gpu}_count={cards}");
         self.series("kube_node_labels", &labels, minutes, |_| 1)
     }
 
     /// A pod of the namespace `ml` on the node `n1`, scheduled as `minutes` start.
     pub fn pod(&mut self, name: &str, minutes: Range<i64>) -> Pod<'_> {
-        let (labels, start) = (format!("namespace=ml,pod={name},uid=u{}", minutes.start), minutes.start);
+        let (labels, start) =
+            (format!("namespace=ml,pod={name},uid=u{}", minutes.start), minutes.start);
         let pod = Pod { metrics: self, labels, minutes };
-        pod.with("kube_pod_info", "node=n1", 1).with("kube_pod_status_scheduled_time", "", EPOCH + start * 60)
+        pod.with("kube_pod_info", "node=n1", 1).with(
+            "kube_pod_status_scheduled_time",
+            "",
+            EPOCH + start * 60,
+        )
     }
 
     #[must_use]
@@ -75,7 +87,10 @@ impl Metrics {
         std::fs::write(folder.path().join("metrics.txt"), text + "# EOF\n").unwrap();
         std::fs::write(folder.path().join("prometheus.yml"), "").unwrap();
         let backfill = Command::new("promtool")
-            .args("tsdb create-blocks-from openmetrics --max-block-duration=500h metrics.txt data".split(' '))
+            .args(
+                "tsdb create-blocks-from openmetrics --max-block-duration=500h metrics.txt data"
+                    .split(' '),
+            )
             .current_dir(folder.path())
             .output()
             .expect(MISSING);
@@ -93,7 +108,8 @@ impl Metrics {
             let said = std::fs::read_to_string(&log).unwrap();
             assert!(server.child.try_wait().unwrap().is_none(), "{said}");
             let ports = said.split("address=127.0.0.1:").skip(1);
-            let port = ports.filter_map(|rest| rest.split_whitespace().next()).find(|port| *port != "0");
+            let port =
+                ports.filter_map(|rest| rest.split_whitespace().next()).find(|port| *port != "0");
             if let Some(port) = port.filter(|_| said.contains("Server is ready")) {
                 server.address = format!("127.0.0.1:{port}");
                 return server;
@@ -122,8 +138,11 @@ impl Pod<'_> {
 
     pub fn asks(self, resource: &str, count: i64) -> Self {
         let labels = format!("container=main,unit=integer,resource=nvidia_com_{resource}");
-        self.with("kube_pod_container_resource_requests", &labels, count)
-            .with("kube_pod_container_resource_limits", &labels, count)
+        self.with("kube_pod_container_resource_requests", &labels, count).with(
+            "kube_pod_container_resource_limits",
+            &labels,
+            count,
+        )
     }
 
     /// A name that starts with `@` is a container's.
@@ -138,7 +157,12 @@ impl Pod<'_> {
 
     pub fn phase(self, phase: &str, minutes: Range<i64>) -> Self {
         let labels = format!("phase={phase}");
-        self.with("kube_pod_status_phase", &labels, 0).during(minutes, "kube_pod_status_phase", &labels, 1)
+        self.with("kube_pod_status_phase", &labels, 0).during(
+            minutes,
+            "kube_pod_status_phase",
+            &labels,
+            1,
+        )
     }
 
     /// One of its containers ends.
@@ -184,7 +208,8 @@ impl Prometheus {
         std::thread::spawn(move || {
             for (number, mut client) in listener.incoming().flatten().enumerate() {
                 let lines = BufReader::new(&client).lines().map_while(Result::ok);
-                let head: String = lines.take_while(|line| !line.is_empty()).map(|line| line + "\r\n").collect();
+                let head: String =
+                    lines.take_while(|line| !line.is_empty()).map(|line| line + "\r\n").collect();
                 requests.lock().unwrap().push(head.clone());
                 if let Some((status, body)) = answer(number, &head) {
                     let _ = write!(client, "HTTP/1.1 {status}\r\nConnection: close\r\n\r\n{body}");

@@ -37,7 +37,10 @@ fn every_form_of_request_gives_its_share_and_none_is_added_to_another() {
         ("c", "gpu_fraction=0.3,gpu_memory=100"),
         ("d", "gpu_memory=8192,gpu_fraction_num_devices=2"),
         ("e", "gpu_fraction=0.5,gpu_memory=100,@my_app_gpu_memory_request=20480Mi"),
-        ("f", "@x_gpu_memory_request=8Gi,@x_gpus_devices=k8s.device-plugin.nvidia.com/gpu=GPU-2;GPU-1"),
+        (
+            "f",
+            "@x_gpu_memory_request=8Gi,@x_gpus_devices=k8s.device-plugin.nvidia.com/gpu=GPU-2;GPU-1",
+        ),
         ("g", "@x_gpu_memory_request=8Gi,@y_gpu_memory_request=8Gi"),
         ("h", "gpu_fraction=0"),
     ] {
@@ -83,7 +86,13 @@ fn a_queue_names_the_cost_center_and_preemptible_is_spot() {
     }
     assert_eq!(
         records(&metrics, "11:00", "class cost_center label.queue label.team"),
-        ["a spot b b vision", "b spot other other -", "c on-demand - - -", "d spot - - -", "e on-demand - - -"]
+        [
+            "a spot b b vision",
+            "b spot other other -",
+            "c on-demand - - -",
+            "d spot - - -",
+            "e on-demand - - -"
+        ]
     );
 }
 
@@ -103,7 +112,11 @@ fn a_pod_ends_when_it_is_gone_and_not_when_one_container_is() {
     let mut metrics = cluster();
     metrics.pod("again", 600..620).asks("gpu", 1);
     metrics.pod("again", 630..640).asks("gpu", 1);
-    metrics.pod("evicted", 600..700).asks("gpu", 1).phase("Running", 600..645).phase("Failed", 645..700);
+    metrics
+        .pod("evicted", 600..700)
+        .asks("gpu", 1)
+        .phase("Running", 600..645)
+        .phase("Failed", 645..700);
     metrics.pod("sidecar", 600..660).asks("gpu", 1).phase("Running", 600..660).completes(605);
     assert_eq!(
         records(&metrics, "12:00", "start end"),
@@ -116,7 +129,9 @@ fn a_cards_energy_is_shared_once_among_its_holders() {
     let (mut metrics, labels) = (cluster(), card("GPU-1", H100, "n1"));
     for (pod, fraction, until) in [("large", "0.75", 690), ("small", "0.25", 720)] {
         metrics.pod(pod, 600..until).annotated(&format!("gpu_fraction={fraction}"));
-        let scraped = format!("{labels},namespace=gpu-operator,pod=exporter,exported_namespace=ml,exported_pod={pod}");
+        let scraped = format!(
+            "{labels},namespace=gpu-operator,pod=exporter,exported_namespace=ml,exported_pod={pod}"
+        );
         metrics.series(ENERGY, &scraped, 600..until + 1, |minute| minute * 24_000_000);
     }
     assert_eq!(
@@ -132,13 +147,22 @@ fn one_reading_on_four_slices_counts_once() {
         let pod = format!("p{instance}");
         metrics.pod(&pod, hours(10, 11)).asks(&format!("mig_{}", profile.replace('.', "_")), 1);
         let labels = card("GPU-1", "NVIDIA A100-SXM4-40GB", "nvidia-dcgm-exporter-abcde");
-        let labels = format!("{labels},GPU_I_PROFILE={profile},GPU_I_ID={instance},namespace=ml,pod={pod}");
-        metrics.series(ENERGY, &labels, 600..661, |minute| if minute < 630 { 0 } else { 6_890_956 });
-        metrics.series("DCGM_FI_PROF_GR_ENGINE_ACTIVE", &labels, 600..661, |_| format!("0.{instance}"));
+        let labels =
+            format!("{labels},GPU_I_PROFILE={profile},GPU_I_ID={instance},namespace=ml,pod={pod}");
+        metrics.series(
+            ENERGY,
+            &labels,
+            600..661,
+            |minute| if minute < 630 { 0 } else { 6_890_956 },
+        );
+        metrics.series("DCGM_FI_PROF_GR_ENGINE_ACTIVE", &labels, 600..661, |_| {
+            format!("0.{instance}")
+        });
         metrics.series("DCGM_FI_DEV_FB_USED", &labels, 600..661, |_| instance);
     }
     let records = records(&metrics, "11:00", "sku gpu_fraction utilization memory_used energy_kwh");
-    let (rest, energies): (Vec<_>, Vec<_>) = records.iter().map(|record| record.rsplit_once(' ').unwrap()).unzip();
+    let (rest, energies): (Vec<_>, Vec<_>) =
+        records.iter().map(|record| record.rsplit_once(' ').unwrap()).unzip();
     assert_eq!(rest[..2], ["p5 A100 2/7 0.5 5242880", "p7 A100 1/7 0.7 7340032"]);
     assert_eq!(energies[0], "0.000765661778");
     let total: chargebook_sdk::Decimal = energies.into_iter().map(|kwh| number(&kwh.into())).sum();
@@ -160,7 +184,9 @@ fn a_reset_counter_is_flagged_and_bad_readings_are_passed_over() {
     });
     read("old", "DCGM_FI_DEV_POWER_USAGE", &|_| "70.5".to_owned());
     read("reset", ENERGY, &|minute| [1000, 1600, 200, 500][minute as usize / 20].to_string());
-    read("stray", ENERGY, &|minute| (i64::from(minute != 30) * (5 << 40) + minute * 6_000_000).to_string());
+    read("stray", ENERGY, &|minute| {
+        (i64::from(minute != 30) * ((5 << 40) + minute * 6_000_000)).to_string()
+    });
     assert_eq!(
         records(&metrics, "11:00", "energy_kwh label.energy_flag"),
         // 1,100 mJ, and 58 minutes of 100 W.
@@ -179,9 +205,17 @@ fn one_counter_split_over_pods_goes_to_each_in_turn() {
     }
     metrics.pod("nvidia-dcgm-exporter-abcde", hours(9, 12));
     for idle in [615..630, 660..670] {
-        metrics.series(ENERGY, &format!("{labels},namespace=ml,pod=nvidia-dcgm-exporter-abcde"), idle, counter);
+        metrics.series(
+            ENERGY,
+            &format!("{labels},namespace=ml,pod=nvidia-dcgm-exporter-abcde"),
+            idle,
+            counter,
+        );
     }
-    assert_eq!(records(&metrics, "11:00", "gpu_count energy_kwh"), ["first 1 0.025", "second 1 0.05"]);
+    assert_eq!(
+        records(&metrics, "11:00", "gpu_count energy_kwh"),
+        ["first 1 0.025", "second 1 0.05"]
+    );
 }
 
 #[test]
@@ -193,11 +227,25 @@ fn utilization_is_of_the_pods_own_share_and_no_reading_is_not_zero() {
         ("mps", "sm-sharing", 1000, 90),
         ("unread", "time-slicing", 0, 0),
     ] {
-        metrics.pod(pod, hours(10, 11)).annotated(&format!("@c_gpu_memory_request=20Gi,@c_gpu_compute_mode={mode}"));
-        let labels = format!("namespace=kai,pod=metricsd,exported_namespace=ml,exported_pod={pod},gpu_uuid=GPU-1,gpu=0");
+        metrics
+            .pod(pod, hours(10, 11))
+            .annotated(&format!("@c_gpu_memory_request=20Gi,@c_gpu_compute_mode={mode}"));
+        let labels = format!(
+            "namespace=kai,pod=metricsd,exported_namespace=ml,exported_pod={pod},gpu_uuid=GPU-1,gpu=0"
+        );
         metrics.series("gpu_fractioning_gpu_memory_used_bytes", &labels, hours(10, 11), |_| bytes);
-        metrics.series("gpu_fractioning_gpu_sm_utilization_percent", &labels, hours(10, 11), |_| percent);
-        metrics.series("gpu_fractioning_gpu_sm_utilization_percent_normalized", &labels, hours(10, 11), |_| 77);
+        metrics.series(
+            "gpu_fractioning_gpu_sm_utilization_percent",
+            &labels,
+            hours(10, 11),
+            |_| percent,
+        );
+        metrics.series(
+            "gpu_fractioning_gpu_sm_utilization_percent_normalized",
+            &labels,
+            hours(10, 11),
+            |_| 77,
+        );
     }
     metrics.pod("whole", hours(10, 11)).asks("gpu", 1);
     let labels = format!("{},namespace=ml,pod=whole", card("GPU-2", H100, "n1"));
@@ -205,7 +253,13 @@ fn utilization_is_of_the_pods_own_share_and_no_reading_is_not_zero() {
     metrics.series("DCGM_FI_DEV_FB_USED", &labels, hours(10, 11), |_| 1024);
     assert_eq!(
         records(&metrics, "11:00", "utilization memory_used device"),
-        ["busy 0.4 1000 GPU-1", "idle 0 1000 GPU-1", "mps - 1000 GPU-1", "unread - - GPU-1", "whole 0.5 1073741824 GPU-2"]
+        [
+            "busy 0.4 1000 GPU-1",
+            "idle 0 1000 GPU-1",
+            "mps - 1000 GPU-1",
+            "unread - - GPU-1",
+            "whole 0.5 1073741824 GPU-2"
+        ]
     );
 }
 
@@ -218,13 +272,29 @@ fn usage_that_cannot_be_measured_is_a_gap_and_never_free() {
     metrics.pod("hidden", hours(12, 13));
     for (pod, hour) in [("hidden", 12), ("stranger", 13)] {
         let labels = format!("namespace=ml,pod={pod},gpu_uuid=GPU-1");
-        metrics.series("gpu_fractioning_gpu_memory_used_bytes", &labels, hours(hour, hour + 1), |_| 1);
+        metrics.series(
+            "gpu_fractioning_gpu_memory_used_bytes",
+            &labels,
+            hours(hour, hour + 1),
+            |_| 1,
+        );
+    }
+    for pod in ["one", "two"] {
+        metrics.pod(pod, hours(14, 15));
+        let labels = format!("{},namespace=ml,pod={pod}", card("GPU-1", H100, "n1"));
+        metrics.series(ENERGY, &labels, 846..900, |minute| minute);
     }
     let (server, book) = (metrics.serve(), book(""));
-    let line = collect(&server.url(), "10:00", "14:00");
+    let line = collect(&server.url(), "10:00", "15:00");
     book.json(&line);
-    book.run("run 2026-01").exits(3).says(&["`half`", "ml/sized", "ml/hidden", "ml/stranger"]);
+    book.run("run 2026-01").exits(3).says(&[
+        "`half`",
+        "ml/sized",
+        "ml/hidden",
+        "ml/stranger",
+        "ml/one shares",
+    ]);
     book.write("book.toml", book.read("book.toml") + "[skus]\nGPU = { memory = \"16Gi\" }\n");
-    assert_eq!(items(&book.json(&line)["gaps"]).len(), 3);
-    book.run("run 2026-01").exits(3).says(&["3 hours", "0.50"]);
+    assert_eq!(items(&book.json(&line)["gaps"]).len(), 4);
+    book.run("run 2026-01").exits(3).says(&["4 hours", "0.50"]);
 }

@@ -114,7 +114,8 @@ impl Collected {
 }
 
 fn common(span: Range<LocalHour>, hours: &Range<LocalHour>) -> Option<(LocalHour, LocalHour)> {
-    Some((span.start.max(hours.start), span.end.min(hours.end))).filter(|(from, until)| from < until)
+    Some((span.start.max(hours.start), span.end.min(hours.end)))
+        .filter(|(from, until)| from < until)
 }
 
 #[cfg(test)]

@@ -84,7 +84,12 @@ fn report_gaps(all: &Collected, new: &Collected, listener: &dyn Listener) -> Vec
 impl App<'_> {
     /// Stores usage, capacity and gaps together. A stored hour is replaced if this collection has
     /// more of its data, or with `manner.amend` if it has as much.
-    pub fn collect(&self, book: &Book, request: &Request<'_>, manner: Manner<'_>) -> Result<Gathered> {
+    pub fn collect(
+        &self,
+        book: &Book,
+        request: &Request<'_>,
+        manner: Manner<'_>,
+    ) -> Result<Gathered> {
         let Collection { rows, collected: new, hours } =
             prometheus::collect(book, request, self.listener)?;
         let source = match new.cluster.as_str() {
@@ -97,7 +102,10 @@ impl App<'_> {
             let stored: Option<Sheet> = latest.map(|hash| db.document(hash)).transpose()?;
             let (all, replaced) = stored.unwrap_or_default().collected.joined(&new, manner.amend);
             let replaces = |span: &Range<i64>, _: &Range<i64>| {
-                hours.range(..=span.start).next_back().is_some_and(|(_, hour)| replaced.contains(hour))
+                hours
+                    .range(..=span.start)
+                    .next_back()
+                    .is_some_and(|(_, hour)| replaced.contains(hour))
             };
             let usage = self.take_offer(db, book, offer, manner, replaces)?;
             let sheet = Sheet { collected: all.clone(), ..Sheet::default() };
@@ -107,12 +115,22 @@ impl App<'_> {
         Ok(Gathered { usage, gaps: report_gaps(&all, &new, self.listener) })
     }
 
-    pub(super) fn offer<'o>(&self, book: &Book, source: &'o str, mut rows: Rows) -> Result<Offer<'o>> {
+    pub(super) fn offer<'o>(
+        &self,
+        book: &Book,
+        source: &'o str,
+        mut rows: Rows,
+    ) -> Result<Offer<'o>> {
         let settings = Settings::of(&book.rules);
         Ok(Offer { batch: self.read_rows(source, &mut rows, &settings)?, source, rows, settings })
     }
 
-    fn read_rows(&self, source: &str, rows: &mut Rows, settings: &Settings) -> Result<Option<Batch>> {
+    fn read_rows(
+        &self,
+        source: &str,
+        rows: &mut Rows,
+        settings: &Settings,
+    ) -> Result<Option<Batch>> {
         if rows.is_empty() {
             return Ok(None);
         }
@@ -149,7 +167,7 @@ impl App<'_> {
                     let old = &held.among.records;
                     if held.is_same(&records, row) {
                         continue;
-                    } else if history.standing.is_empty() && !manner.amend {
+                    } else if history.standing.is_empty() {
                         taken.still_void += 1;
                     } else if replaces(&records.span(row), &old.span(held.row)) {
                         continue;
@@ -167,7 +185,10 @@ impl App<'_> {
         if !left_out.is_empty() {
             let mut rest = Rows::new()?;
             for row in rows.read()? {
-                Some(row?).filter(|row| !left_out.contains(row.get("id"))).map(|row| rest.push(row)).transpose()?;
+                let row = row?;
+                if !left_out.contains(row.get("id")) {
+                    rest.push(row)?;
+                }
             }
             batch = self.read_rows(source, &mut rest, &settings)?;
         }
@@ -175,7 +196,8 @@ impl App<'_> {
         let manner = Manner { amend: true, restore: false, reason };
         let stored = batch.map(|batch| self.store_usage(db, batch, &settings, manner, |_| false));
         for intake in stored.transpose()?.into_iter().flatten() {
-            (taken.added, taken.repeated, taken.amended) = (intake.added, intake.repeated, intake.amended);
+            (taken.added, taken.repeated, taken.amended) =
+                (intake.added, intake.repeated, intake.amended);
             taken.still_void += intake.still_void;
         }
         if let Some(example) = example {

@@ -144,7 +144,8 @@ fn map<T>(node: &Node, read: fn(&Node) -> Checked<T>) -> Checked<BTreeMap<String
 
 fn name(node: &Node) -> Checked<String> {
     let name = node.text()?;
-    name_fault(&name).map_or(Ok(name), |cause| Err(node.mistake(format!("it {cause}"), "correct it")))
+    name_fault(&name)
+        .map_or(Ok(name), |cause| Err(node.mistake(format!("it {cause}"), "correct it")))
 }
 
 /// These go into queries as they are.

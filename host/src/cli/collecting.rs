@@ -64,7 +64,8 @@ pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Res
     let token = match &args.token_file {
         // The path is not repeated, in case it is the token itself.
         Some(path) => Some(
-            read_at_most(path, MAX_TOKEN_BYTES).map_err(Error::io("read", "--token-file".as_ref()))?,
+            read_at_most(path, MAX_TOKEN_BYTES)
+                .map_err(Error::io("read", "--token-file".as_ref()))?,
         ),
         None => std::env::var_os(TOKEN_VARIABLE)
             .map(|token| token.into_encoded_bytes())
@@ -135,7 +136,14 @@ impl Taken {
 
 impl Printable for Taken {
     fn page(&self, page: &mut Page) {
-        page.grid(&self.table(["Source", "#New", "#Repeated", "#Amended", "#Differing", "#Still void"]));
+        page.grid(&self.table([
+            "Source",
+            "#New",
+            "#Repeated",
+            "#Amended",
+            "#Differing",
+            "#Still void",
+        ]));
     }
 
     fn grid(&self) -> Grid {

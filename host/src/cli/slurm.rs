@@ -29,5 +29,6 @@ pub fn import(session: &Session<'_>, Sacct { file, storing }: Sacct) -> Result<(
         return print_rows(session, preview(&book, &name, input, session.terminal)?);
     }
     let manner = storing.amend.manner();
-    session.print(&session.app(Missing::Create, |app| app.import_sacct(&book, &name, input, manner))?)
+    session
+        .print(&session.app(Missing::Create, |app| app.import_sacct(&book, &name, input, manner))?)
 }

@@ -93,7 +93,8 @@ impl Skus {
             return Some(sku);
         }
         let is_profile = |word: &String| {
-            word == "mig" || ["g", "c"].iter().any(|unit| counted(word, unit).is_some_and(|n| n < 8))
+            word == "mig"
+                || ["g", "c"].iter().any(|unit| counted(word, unit).is_some_and(|n| n < 8))
         };
         words.truncate(words.iter().position(is_profile).unwrap_or(words.len()));
         words.truncate(words.iter().position(|word| has_digit(word)).map_or(4, |at| at + 1));

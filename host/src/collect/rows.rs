@@ -31,7 +31,8 @@ impl Row {
 
     /// An empty value is left out.
     pub fn set(&mut self, column: &str, value: impl Display) {
-        let value = excerpt(value.to_string().replace(char::is_control, " ").trim(), MAX_CHARACTERS);
+        let value =
+            excerpt(value.to_string().replace(char::is_control, " ").trim(), MAX_CHARACTERS);
         if !value.is_empty() {
             self.0.insert(column.to_owned(), value);
         }

@@ -18,9 +18,14 @@ pub const MIB: i128 = 1 << 20;
 pub enum Size {
     /// One `nvidia.com/gpu`, which on some nodes is a MIG slice or a time slice.
     Device,
-    Mig { slices: u16 },
+    Mig {
+        slices: u16,
+    },
     Fraction(Share),
-    Memory { request_mib: i128, limit_mib: i128 },
+    Memory {
+        request_mib: i128,
+        limit_mib: i128,
+    },
 }
 
 pub struct Claim<'a> {
@@ -110,7 +115,9 @@ fn shared<'a>(pod: &Pod<'a>) -> Result<Vec<Claim<'a>>, String> {
     let fraction = |value: &str| cells::share(value).ok().map(|share| share.scaled());
     let size = match number(FRACTION, &fraction)? {
         Some(scaled) => Share::new(scaled, super::series::ONE).map(Size::Fraction),
-        None => number(MEMORY, &whole)?.map(|mib| Size::Memory { request_mib: mib, limit_mib: mib }),
+        None => {
+            number(MEMORY, &whole)?.map(|mib| Size::Memory { request_mib: mib, limit_mib: mib })
+        }
     };
     let containers: Vec<&str> =
         of_containers("_gpus_devices").chain(of_containers("_gpu_compute_mode")).collect();

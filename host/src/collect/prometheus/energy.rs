@@ -83,8 +83,10 @@ impl Meter {
         let cuts: BTreeSet<i64> = holders.iter().flat_map(|(at, _)| [at.start, at.end]).collect();
         let mut millijoules = vec![0; holders.len()];
         for (from, until) in cuts.iter().zip(cuts.iter().skip(1)) {
-            let weights: Vec<i128> =
-                holders.iter().map(|(at, share)| if at.contains(from) { *share } else { 0 }).collect();
+            let weights: Vec<i128> = holders
+                .iter()
+                .map(|(at, share)| if at.contains(from) { *share } else { 0 })
+                .collect();
             if weights.iter().any(|weight| *weight > 0) {
                 let parts = spread(self.at(*until) - self.at(*from), &weights);
                 millijoules.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);

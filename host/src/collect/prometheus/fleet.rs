@@ -65,12 +65,15 @@ impl<'a> Fleet<'a> {
         let (shares, dcgm): (Vec<_>, Vec<_>) = (samples.cards.iter())
             .partition(|series| [SHARE_MEMORY_USED, SHARE_UTILIZATION].contains(&series.name()));
         // Without `honorLabels`, a card that nobody holds bears the name of the exporter's pod.
-        let renamed = samples.cards.iter().filter(|series| series.own("pod") != series.label("pod"));
+        let renamed =
+            samples.cards.iter().filter(|series| series.own("pod") != series.label("pod"));
         let exporters: BTreeSet<&str> = renamed.map(|series| series.label("pod")).collect();
         let holder = |series: &'a Series| {
             let (_, pod) = series.pod();
             let is_exporter = !series.labels.contains_key("exported_pod")
-                && (exporters.contains(pod) || pod == host(series) || pod.contains("dcgm-exporter"));
+                && (exporters.contains(pod)
+                    || pod == host(series)
+                    || pod.contains("dcgm-exporter"));
             Some(series.pod()).filter(|_| !pod.is_empty() && !is_exporter)
         };
         let uuid = |series: &'a Series| Some(series.label(UUID)).filter(|uuid| !uuid.is_empty());
@@ -80,7 +83,10 @@ impl<'a> Fleet<'a> {
         let nodes = grouped(&samples.nodes, |series| Some(series.own("node")));
         let mut fleet = Self {
             settings,
-            nodes: nodes.into_iter().map(|(name, series)| (name, Node::new(&series, hour))).collect(),
+            nodes: nodes
+                .into_iter()
+                .map(|(name, series)| (name, Node::new(&series, hour)))
+                .collect(),
             cards,
             on_cards,
             on_shares: grouped(shares, holder),
@@ -104,7 +110,8 @@ impl<'a> Fleet<'a> {
         for (uuid, series) in &self.cards {
             for host in series.iter().map(|series| host(series)).filter(|host| !host.is_empty()) {
                 let node = nodes.get(host).or(nodes_of_hosts.get(host));
-                node.into_iter().for_each(|node| _ = self.cards_of_nodes.entry(node).or_default().insert(uuid));
+                node.into_iter()
+                    .for_each(|node| _ = self.cards_of_nodes.entry(node).or_default().insert(uuid));
             }
         }
     }
@@ -120,7 +127,11 @@ impl<'a> Fleet<'a> {
     /// The devices that a pod was seen on, those of most samples first.
     pub fn devices_of(&self, pod: &Pod<'a>) -> Vec<Device<'a>> {
         let mut counts: BTreeMap<Device<'a>, usize> = BTreeMap::new();
-        for series in [&self.on_cards, &self.on_shares].into_iter().filter_map(|all| all.get(&pod.name)).flatten() {
+        for series in [&self.on_cards, &self.on_shares]
+            .into_iter()
+            .filter_map(|all| all.get(&pod.name))
+            .flatten()
+        {
             let device = match series.label(SHARE_UUID) {
                 "" => Device {
                     uuid: series.label(UUID),
@@ -131,9 +142,28 @@ impl<'a> Fleet<'a> {
             };
             *counts.entry(device).or_default() += series.count_in(&pod.life);
         }
-        let mut devices: Vec<_> = counts.into_iter().filter(|(device, count)| *count > 0 && !device.uuid.is_empty()).collect();
+        let mut devices: Vec<_> = counts
+            .into_iter()
+            .filter(|(device, count)| *count > 0 && !device.uuid.is_empty())
+            .collect();
         devices.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         devices.into_iter().map(|(device, _)| device).collect()
+    }
+
+    /// Whether the operator knows the pod, or one scrape shows it on a device with another.
+    pub fn is_sharing(&self, pod: PodName<'a>) -> bool {
+        let has_company = |own: &&Series| {
+            let times: BTreeSet<i64> = own.times().collect();
+            let mut others = self.card(own.label(UUID)).iter().filter(|other| {
+                other.name() == own.name()
+                    && other.label("GPU_I_ID") == own.label("GPU_I_ID")
+                    && other.pod() != pod
+                    && self.on_cards.contains_key(&other.pod())
+            });
+            others.any(|other| other.times().filter(|time| times.contains(time)).count() > 1)
+        };
+        self.on_shares.contains_key(&pod)
+            || self.on_cards.get(&pod).is_some_and(|series| series.iter().any(has_company))
     }
 
     /// What the devices say of their model, else what their node does.
@@ -183,7 +213,8 @@ impl<'a> Fleet<'a> {
                 add(model, 1, cards);
             }
         }
-        let most = |(sku, [a, b]): (String, [i128; 2])| Some((sku, Decimal::from_scaled(a.max(b) * ONE)?));
+        let most =
+            |(sku, [a, b]): (String, [i128; 2])| Some((sku, Decimal::from_scaled(a.max(b) * ONE)?));
         counts.into_iter().filter_map(most).collect()
     }
 }
@@ -191,7 +222,8 @@ impl<'a> Fleet<'a> {
 impl<'a> Node<'a> {
     fn new(series: &[&'a Series], hour: &Range<i64>) -> Self {
         let labels = content(series, NODE_LABELS, hour);
-        let number = |name| labels.get(name)?.parse::<u32>().ok().filter(|n| *n > 0).map(i128::from);
+        let number =
+            |name| labels.get(name)?.parse::<u32>().ok().filter(|n| *n > 0).map(i128::from);
         let product = labels.get(NODE_PRODUCT).copied().unwrap_or_default();
         let replicas = number(NODE_REPLICAS).unwrap_or(1);
         let whole = series.iter().filter(|series| series.label("resource") == "nvidia_com_gpu");

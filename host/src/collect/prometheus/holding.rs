@@ -33,7 +33,7 @@ pub fn read<'a>(
     fleet: &Fleet<'a>,
 ) -> Result<Vec<Holding<'a>>, String> {
     let (mut claims, mut seen) = (claims::read(pod)?, fleet.devices_of(pod));
-    if claims.is_empty() && fleet.on_shares.contains_key(&pod.name) && !seen.is_empty() {
+    if claims.is_empty() && !seen.is_empty() && fleet.is_sharing(pod.name) {
         return Err("shares a GPU, and kube-state-metrics shows no annotation for it".to_owned());
     }
     if claims.is_empty() {
@@ -136,7 +136,8 @@ impl<'a> Holding<'a> {
         };
         let (mut bytes, mut percents) = (Vec::new(), Vec::new());
         for series in grouped(series, own).values() {
-            let [memory, busy] = [SHARE_MEMORY_USED, SHARE_UTILIZATION].map(|name| merged(series, name));
+            let [memory, busy] =
+                [SHARE_MEMORY_USED, SHARE_UTILIZATION].map(|name| merged(series, name));
             let used = memory.range(self.span.clone()).map(|(_, used)| *used);
             bytes.extend(used.filter(|used| (1..=MAX_MEMORY_BYTES * ONE).contains(used)));
             let busy = || busy.range(self.span.clone());
@@ -160,8 +161,9 @@ impl<'a> Holding<'a> {
         let (name, full) =
             if self.mode == "mig" { (SLICE_ACTIVITY, 1) } else { (CARD_UTILIZATION, 100) };
         // Under `sm-sharing`, the operator's figure is the whole card's.
-        let of_share = mean(&percents, ONE, 100 * self.share.scaled())
-            .filter(|_| !self.claim.is_sm_sharing && (self.claim.is_shared() || self.mode == "exclusive"));
+        let of_share = mean(&percents, ONE, 100 * self.share.scaled()).filter(|_| {
+            !self.claim.is_sm_sharing && (self.claim.is_shared() || self.mode == "exclusive")
+        });
         let utilization = mean(&self.own_readings(fleet, name, full * ONE), 1, full).or(of_share);
         (
             mean(&mib, MIB, ONE).or(mean(&bytes, 1, ONE)),

@@ -69,7 +69,8 @@ pub fn read(settings: &Prometheus, cluster: &str, samples: &Samples, span: &Rang
         doubts.insert("a GPU is reserved for sharing, and no pod shows a share of one; check --metric-annotations-allowlist of kube-state-metrics");
     }
     let stranger = strangers(&fleet, &pods, span).find(|name| is_billed(*name));
-    gap = gap.or(stranger.map(|name| about(name, "is on a GPU, and unknown to kube-state-metrics")));
+    gap = gap.or(stranger
+        .map(|name| about(name, "is on a GPU, and kube-state-metrics does not show it scheduled")));
 
     let mut rows = Vec::new();
     for (holding, energy) in holdings.iter().zip(energies(&holdings, &fleet)) {
@@ -98,13 +99,14 @@ pub fn read(settings: &Prometheus, cluster: &str, samples: &Samples, span: &Rang
     Hour { rows, gpus: fleet.capacity(span), gap, doubts }
 }
 
-/// Pods that kube-state-metrics does not show, and that stay on a card longer than labels lag.
+/// Pods that kube-state-metrics does not place, and that stay on a card longer than labels lag.
 fn strangers<'a>(
     fleet: &Fleet<'a>,
     pods: &[Pod<'a>],
     span: &Range<i64>,
 ) -> impl Iterator<Item = PodName<'a>> {
-    let known: BTreeSet<_> = pods.iter().map(|pod| pod.name).collect();
+    let known: BTreeSet<_> =
+        pods.iter().filter(|pod| pod.life.start > 0).map(|pod| pod.name).collect();
     let seen = fleet.on_cards.iter().chain(&fleet.on_shares);
     seen.filter(move |(name, _)| !known.contains(*name)).filter_map(|(name, series)| {
         let times = || series.iter().flat_map(|at| at.times()).filter(|time| span.contains(time));
@@ -180,7 +182,9 @@ fn record(settings: &Prometheus, cluster: &str, holding: &Holding<'_>, hour: i64
     row.set("workload", workload);
     row.set("node", pod.node);
     row.set("cluster", cluster);
-    for (name, value) in pod.labels.iter().filter(|(name, _)| ![QUEUE, PREEMPTIBILITY].contains(name)) {
+    for (name, value) in
+        pod.labels.iter().filter(|(name, _)| ![QUEUE, PREEMPTIBILITY].contains(name))
+    {
         if let Some(name) = name.strip_prefix("label_").filter(|name| name_fault(name).is_none()) {
             row.set(&format!("label.{}", label_name(name)), value);
         }

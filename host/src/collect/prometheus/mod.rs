@@ -79,8 +79,11 @@ fn clock_hours(span: &Range<i64>, zone: &str) -> Result<Vec<ClockHour>> {
         }
     }
     let hours = spans.iter().zip(spans.keys().skip(1));
-    let hours = hours.map(|((from, spans), until)| ClockHour { local: *from..*until, spans: spans.clone() });
-    Ok(hours.filter(|hour| hour.extent().start < span.end && span.start < hour.extent().end).collect())
+    let hours = hours
+        .map(|((from, spans), until)| ClockHour { local: *from..*until, spans: spans.clone() });
+    Ok(hours
+        .filter(|hour| hour.extent().start < span.end && span.start < hour.extent().end)
+        .collect())
 }
 
 /// The first minute's beat may be a scrape at the stroke of the hour, and nothing more.
@@ -90,7 +93,8 @@ fn has_data(beats: &BTreeSet<i64>, span: &Range<i64>) -> bool {
 
 /// The minutes of an hour that lie in silences longer than a sample stands.
 fn silent_minutes(beats: &BTreeSet<i64>, span: &Range<i64>) -> i64 {
-    let marks = || [span.start].into_iter().chain(beats.range(span.clone()).copied()).chain([span.end]);
+    let marks =
+        || [span.start].into_iter().chain(beats.range(span.clone()).copied()).chain([span.end]);
     let silences = marks().zip(marks().skip(1)).map(|(from, until)| until - from);
     silences.filter(|length| *length > LOOKBACK).sum::<i64>() / MINUTE
 }
@@ -179,7 +183,11 @@ pub fn collect(book: &Book, request: &Request<'_>, listener: &dyn Listener) -> R
         listener.warn(&format!("Prometheus says: {warning}"));
     }
     for (doubt, (hours, first)) in collector.doubts {
-        listener.warn(&format!("in {}, first at {}: {doubt}", count(hours, "hour"), show_utc(first)));
+        listener.warn(&format!(
+            "in {}, first at {}: {doubt}",
+            count(hours, "hour"),
+            show_utc(first)
+        ));
     }
     let hours = hours.iter().map(|hour| (hour.extent().start, hour.local.start)).collect();
     Ok(Collection { rows: collector.rows, collected, hours })

@@ -16,7 +16,7 @@ pub struct Pod<'a> {
     pub annotations: BTreeMap<&'a str, &'a str>,
     /// Devices by resource, over all its containers.
     pub resources: BTreeMap<&'a str, i128>,
-    /// It may reach outside the hour. Empty if the pod was never scheduled.
+    /// It may reach outside the hour. It is `0..0` if the pod was never scheduled.
     pub life: Range<i64>,
     /// Its last sample, if its end is known only to be before the next scrape.
     last_seen: Option<i64>,
@@ -35,8 +35,11 @@ pub fn read<'a>(series: &'a [Series], hour: &Range<i64>) -> Vec<Pod<'a>> {
         }
     }
     // A pod that came after another's last sample may have been given its GPU.
-    let starts: BTreeSet<(&str, i64)> =
-        pods.iter().filter(|pod| !pod.life.is_empty()).map(|pod| (pod.node, pod.life.start)).collect();
+    let starts: BTreeSet<(&str, i64)> = pods
+        .iter()
+        .filter(|pod| !pod.life.is_empty())
+        .map(|pod| (pod.node, pod.life.start))
+        .collect();
     for pod in &mut pods {
         let Some(seen) = pod.last_seen.map(|seen| seen.max(pod.life.start + 1)) else { continue };
         if let Some((_, next)) = starts.range((pod.node, seen)..=(pod.node, i64::MAX)).next() {
@@ -64,12 +67,15 @@ impl<'a> Pod<'a> {
             let series = series.iter().filter(|series| phases.contains(&series.label("phase")));
             merged(series, POD_PHASE).into_iter().filter(|(_, is)| *is > 0).map(|at| at.0).collect()
         };
-        let stated = |name| merged(series, name).into_values().filter(|at| *at > 0).filter_map(instant);
-        let (running, ended) = (in_phase(&["Running", "Unknown"]), in_phase(&["Succeeded", "Failed"]));
+        let stated =
+            |name| merged(series, name).into_values().filter(|at| *at > 0).filter_map(instant);
+        let (running, ended) =
+            (in_phase(&["Running", "Unknown"]), in_phase(&["Succeeded", "Failed"]));
         let pending = in_phase(&["Pending"]);
 
         let is_queued = has_schedules && running.is_empty() && !pending.is_empty();
-        let first_placed = placed().flat_map(|series| series.times()).chain(running.first().copied());
+        let first_placed =
+            placed().flat_map(|series| series.times()).chain(running.first().copied());
         let start = (stated(POD_SCHEDULED).min())
             .or_else(|| stated(POD_STARTED).min())
             .or_else(|| first_placed.min().filter(|_| !is_queued));
@@ -94,7 +100,7 @@ impl<'a> Pod<'a> {
             labels: content(series, POD_LABELS, hour),
             annotations: content(series, POD_ANNOTATIONS, hour),
             resources: resources(series),
-            life: start.zip(completed.or(gone)).map_or(0..0, |(start, end)| start..end),
+            life: start.map_or(0..0, |start| start..completed.or(gone).unwrap_or(start)),
             last_seen,
         }
     }

@@ -73,7 +73,9 @@ impl Queries<'_> {
     /// The end of each minute in which kube-state-metrics was scraped. `span` is about a day.
     pub fn heartbeat(&mut self, span: &Range<i64>) -> Result<BTreeSet<i64>> {
         let any = [NODE_INFO, NODE_LABELS, NODE_CAPACITY, POD_INFO, POD_ANNOTATIONS, POD_REQUESTS]
-            .map(|name| format!("count(count_over_time({}[1m]))", self.selector(&[name], GPU_RESOURCES)));
+            .map(|name| {
+                format!("count(count_over_time({}[1m]))", self.selector(&[name], GPU_RESOURCES))
+            });
         let up = self.selector(&["up"], r#"job=~".*kube-state-metrics.*""#);
         let query = format!("{} or count(max_over_time({up}[1m]) == 1)", any.join(" or "));
         let [start, end] = [span.start, span.end].map(|time| (time / SECOND).to_string());
@@ -112,7 +114,8 @@ impl Queries<'_> {
             if series.labels.keys().any(|name| name == "resource" || is_gpu_annotation(name))
                 || on_cards.contains(&series.pod())
             {
-                let label = if series.label("exported_pod").is_empty() { "pod" } else { "exported_pod" };
+                let label =
+                    if series.label("exported_pod").is_empty() { "pod" } else { "exported_pod" };
                 wanted.entry(label).or_default().insert(series.label(label));
             }
         }

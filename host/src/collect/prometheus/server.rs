@@ -170,12 +170,17 @@ impl Server {
         };
         let cause = format!("answered {status}{said}");
         Err(match status.as_u16() {
-            300..=399 => Failure::lasting(cause, "a redirect is never followed: give the final URL"),
+            300..=399 => {
+                Failure::lasting(cause, "a redirect is never followed: give the final URL")
+            }
             401 | 403 => Failure::lasting(
                 cause,
                 "give a token that may query it, in CHARGEBOOK_PROMETHEUS_TOKEN or with --token-file",
             ),
-            400 | 422 => Failure::lasting(cause, "check the server's query limits, and [prometheus] in book.toml"),
+            400 | 422 => Failure::lasting(
+                cause,
+                "check the server's query limits, and [prometheus] in book.toml",
+            ),
             408 | 429 | 500..=599 => Failure {
                 cause,
                 remedy: "try again once the server is well",

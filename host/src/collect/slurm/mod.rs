@@ -105,8 +105,9 @@ impl Jobs<'_> {
             let mut days: BTreeMap<String, (Range<i64>, &Attempt)> = BTreeMap::new();
             for attempt in attempts {
                 for day in self.days(&attempt.run) {
-                    let known =
-                        days.entry(times::local(day.start, &site.zone)).or_insert((day.clone(), attempt));
+                    let known = days
+                        .entry(times::local(day.start, &site.zone))
+                        .or_insert((day.clone(), attempt));
                     if day.end - day.start > known.0.end - known.0.start {
                         *known = (day, attempt);
                     }
@@ -116,7 +117,8 @@ impl Jobs<'_> {
                 for (place, gpus) in attempt.gpus.iter().enumerate() {
                     let mut row = self.record(attempt, gpus);
                     let place = if place == 0 { String::new() } else { format!("/{place}") };
-                    let parts = ["slurm", cluster, job, &start].into_iter().filter(|part| !part.is_empty());
+                    let parts =
+                        ["slurm", cluster, job, &start].into_iter().filter(|part| !part.is_empty());
                     row.set("id", parts.collect::<Vec<_>>().join("/") + &place);
                     row.set_span(&day);
                     row.set("workload", job);
@@ -141,7 +143,8 @@ impl Jobs<'_> {
         for (name, value) in LABELS.iter().zip(&attempt.labels) {
             row.set(&format!("label.{name}"), value);
         }
-        let is_spot = |name: &String| [row.get("label.qos"), row.get("label.partition")].contains(&&**name);
+        let is_spot =
+            |name: &String| [row.get("label.qos"), row.get("label.partition")].contains(&&**name);
         row.set("class", if site.spot.iter().any(is_spot) { "spot" } else { "on-demand" });
         row.charge_to(&site.cost_center);
         row
@@ -180,12 +183,24 @@ impl Jobs<'_> {
 }
 
 /// `name` is the input's, for messages. It may be compressed with gzip.
-pub fn read(settings: &Slurm, name: &str, input: impl Read, listener: &dyn Listener) -> Result<Rows> {
+pub fn read(
+    settings: &Slurm,
+    name: &str,
+    input: impl Read,
+    listener: &dyn Listener,
+) -> Result<Rows> {
     let mut input = BufReader::new(input);
-    let is_gzip = input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
-    let plain: Box<dyn Read> =
-        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(input)) } else { Box::new(input) };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    let is_gzip =
+        input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
+    let plain: Box<dyn Read> = if is_gzip {
+        Box::new(flate2::bufread::MultiGzDecoder::new(input))
+    } else {
+        Box::new(input)
+    };
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(plain);
     let (attempts, held, latest, last_job, stray_steps) = Default::default();
     let mut jobs = Jobs { settings, attempts, held, latest, last_job, stray_steps };
     let mut report = Report::default();

@@ -16,12 +16,35 @@ const MAX_TRIES: usize = 100_000;
 pub const COMMAND: &str = "export it with: sacct -a -X -D -P -S DATE -o JobID,Cluster,Account,User,Partition,QOS,State,Start,End,Elapsed,AllocTRES,NodeList";
 
 const FREE_TEXT: [&str; 12] = [
-    "jobname", "comment", "admincomment", "systemcomment", "submitline", "workdir", "constraints",
-    "extra", "container", "stdin", "stdout", "stderr",
+    "jobname",
+    "comment",
+    "admincomment",
+    "systemcomment",
+    "submitline",
+    "workdir",
+    "constraints",
+    "extra",
+    "container",
+    "stdin",
+    "stdout",
+    "stderr",
 ];
 const READ: [&str; 15] = [
-    "jobid", "jobidraw", "start", "end", "alloctres", "elapsed", "elapsedraw", "suspended", "state",
-    "cluster", "account", "user", "partition", "qos", "nodelist",
+    "jobid",
+    "jobidraw",
+    "start",
+    "end",
+    "alloctres",
+    "elapsed",
+    "elapsedraw",
+    "suspended",
+    "state",
+    "cluster",
+    "account",
+    "user",
+    "partition",
+    "qos",
+    "nodelist",
 ];
 
 /// Whether a cell could be that column's.
@@ -64,7 +87,11 @@ impl<'a> Cells<'a> {
 
     /// The first of these that is not empty.
     pub fn either(&self, columns: [&str; 2]) -> &'a str {
-        columns.map(|column| self.get(column)).into_iter().find(|cell| !cell.is_empty()).unwrap_or("")
+        columns
+            .map(|column| self.get(column))
+            .into_iter()
+            .find(|cell| !cell.is_empty())
+            .unwrap_or("")
     }
 }
 
@@ -79,7 +106,8 @@ impl Table {
         let columns: Vec<_> =
             header.split(delimiter).map(|name| (name.to_owned(), name.to_lowercase())).collect();
         let place = |name: &&str| columns.iter().position(|column| column.1 == *name);
-        let needed = [("JobID", "jobidraw"), ("Start", "start"), ("End", "end"), ("AllocTRES", "alloctres")];
+        let needed =
+            [("JobID", "jobidraw"), ("Start", "start"), ("End", "end"), ("AllocTRES", "alloctres")];
         for (name, other) in needed {
             if place(&&*name.to_lowercase()).or(place(&other)).is_none() {
                 return Err(Problem::new(format!("the header has no column {name}"), COMMAND));
@@ -96,7 +124,8 @@ impl Table {
     }
 
     fn cells<'a>(&'a self, text: &'a str) -> Result<Cells<'a>, Problem> {
-        let (all, width): (Vec<&str>, _) = (text.split(&self.delimiter).collect(), self.columns.len());
+        let (all, width): (Vec<&str>, _) =
+            (text.split(&self.delimiter).collect(), self.columns.len());
         let mut search = Search { table: self, all: &all, tries: 0, found: Vec::new() };
         if all.len() >= width {
             search.extend(&mut Vec::new(), 0, 0);
@@ -155,7 +184,8 @@ impl<'a> Search<'a, '_> {
         let (table, width) = (self.table, self.table.columns.len());
         let surplus = self.all.len() - width;
         let Some(at) = table.read.get(cells.len()).copied() else {
-            if (shift == surplus || table.has_free_text(from..width)) && !self.found.contains(cells) {
+            if (shift == surplus || table.has_free_text(from..width)) && !self.found.contains(cells)
+            {
                 self.found.push(cells.clone());
             }
             return;
@@ -225,12 +255,15 @@ pub fn each_row(
         if let Some(mut row) = open.take() {
             // Another row is never taken for free text, or a damaged one could swallow it.
             let is_row = alone.is_ok() || table.starts_row(&line) == Some(true);
-            let has_room = row.text.len() < MAX_ROW_BYTES && number - row.line < MAX_ROW_LINES as u64;
+            let has_room =
+                row.text.len() < MAX_ROW_BYTES && number - row.line < MAX_ROW_LINES as u64;
             if !is_row && has_room && !table.free.is_empty() {
                 row.text.extend(["\n", &line]);
                 let taken = table.cells(&row.text).map(|cells| take(&cells));
                 match taken {
-                    Ok(taken) => taken.err().into_iter().for_each(|it| report.refuse(place(it, row.line))),
+                    Ok(taken) => {
+                        taken.err().into_iter().for_each(|it| report.refuse(place(it, row.line)))
+                    }
                     Err(_) => open = Some(row),
                 }
                 continue;
@@ -238,7 +271,9 @@ pub fn each_row(
             report.refuse(place(row.problem, row.line));
         }
         match alone {
-            Ok(cells) => take(&cells).err().into_iter().for_each(|it| report.refuse(place(it, number))),
+            Ok(cells) => {
+                take(&cells).err().into_iter().for_each(|it| report.refuse(place(it, number)))
+            }
             Err(_) if table.is_overflow(&line) => {}
             Err(problem) => open = Some(Open { line: number, text: line.clone(), problem }),
         }

@@ -16,7 +16,10 @@ const NO_TIME: [&str; 3] = ["", "Unknown", "None"];
 pub enum Run {
     Ended(Range<i64>),
     /// With how far it is known to have run, if its row tells.
-    Running { start: i64, reached: Option<i64> },
+    Running {
+        start: i64,
+        reached: Option<i64>,
+    },
 }
 
 /// As `SLURM_TIME_FORMAT=%s` writes it.
@@ -74,7 +77,8 @@ pub fn run(cells: &Cells<'_>, zone: &TimeZone) -> Result<Option<Run>, Problem> {
     let refusal = |cause: &str, remedy| Err(Problem::new(cause, remedy).of_field("End"));
     let run = if ends.is_empty() || ["RUNNING", "SUSPENDED"].contains(&cells.get("state")) {
         // With --truncate, a running job has an end. Where in doubt, less is billed for now.
-        let reached = length.map(|length| earliest + length).into_iter().chain(ends.first().copied());
+        let reached =
+            length.map(|length| earliest + length).into_iter().chain(ends.first().copied());
         Run::Running { start: *latest, reached: reached.min() }
     } else {
         let spans = starts.iter().flat_map(|start| ends.iter().map(|end| *start..*end));
@@ -123,5 +127,7 @@ pub fn days(span: &Range<i64>, zone: &TimeZone, whole_days: bool) -> Vec<Range<i
 
 /// As in `2026-01-05T09:30:00`.
 pub fn local(time: i64, zone: &TimeZone) -> String {
-    Timestamp::from_microsecond(time).map(|time| zone.to_datetime(time).to_string()).unwrap_or_default()
+    Timestamp::from_microsecond(time)
+        .map(|time| zone.to_datetime(time).to_string())
+        .unwrap_or_default()
 }

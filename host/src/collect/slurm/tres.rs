@@ -32,9 +32,13 @@ fn counts<'a>(tres: &'a str, kind: &str) -> Result<BTreeMap<&'a str, i128>, Prob
         let Some(name) = name.strip_prefix("gres/") else { continue };
         let (own_kind, model) = name.split_once(':').unwrap_or((name, ""));
         if own_kind == kind {
-            let (digits, unit) = count.strip_suffix('K').map_or((count, 1), |digits| (digits, 1024));
+            let (digits, unit) =
+                count.strip_suffix('K').map_or((count, 1), |digits| (digits, 1024));
             let number = digits.parse::<u32>().map_err(|_| {
-                problem(format!("`{}` is no count of {kind}", excerpt(count, 40)), "correct the row")
+                problem(
+                    format!("`{}` is no count of {kind}", excerpt(count, 40)),
+                    "correct the row",
+                )
             })?;
             counts.insert(model, i128::from(number) * unit);
         }
@@ -56,7 +60,8 @@ pub fn gpus(tres: &str, partition: &str, settings: &Slurm) -> Result<Vec<Gpus>, 
     let mut all = Vec::new();
     for (kind, parts) in kinds {
         for (model, number) in counts(tres, kind)? {
-            let resource = if model.is_empty() { kind.to_owned() } else { format!("{kind}:{model}") };
+            let resource =
+                if model.is_empty() { kind.to_owned() } else { format!("{kind}:{model}") };
             let model = match cards.first_key_value() {
                 Some((card, _)) if model.is_empty() && cards.len() == 1 => card,
                 _ => model,
@@ -75,7 +80,9 @@ pub fn gpus(tres: &str, partition: &str, settings: &Slurm) -> Result<Vec<Gpus>, 
                     let count = (number + per_gpu - 1) / per_gpu;
                     (count, Share::new(number, count * per_gpu), mode)
                 }
-                (None, Some(slices)) => (number, mig_share(slices, &format!("{model} {sku}")), "mig"),
+                (None, Some(slices)) => {
+                    (number, mig_share(slices, &format!("{model} {sku}")), "mig")
+                }
                 (None, None) => (number, Some(Share::WHOLE), "exclusive"),
             };
             let share = share.filter(|_| count <= MAX_GPU_COUNT).ok_or_else(|| {
