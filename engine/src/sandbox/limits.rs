@@ -26,7 +26,7 @@ pub const fn fuel(request_bytes: usize) -> u64 {
 
 /// Room for eight charges on every verdict, and a mebibyte.
 pub const fn response_bytes(verdicts: usize) -> usize {
-    let most = MIB + verdicts.saturating_mul(432);
+    let most = MIB.saturating_add(verdicts.saturating_mul(432));
     if most < 128 * MIB { most } else { 128 * MIB }
 }
 
