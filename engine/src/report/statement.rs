@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::fold;
 use serde::Serialize;
 
+use super::subtree::Subtree;
 use crate::blob::Hash;
 use crate::calendar::Period;
+use crate::facts::Entry;
 use crate::ledger::{Line, Movements, PoolTotal};
 use crate::log::Acceptance;
 use crate::money::{Currency, Money};
+use crate::program::ENTRY_STEP;
 use crate::rules::{Rules, Tree};
 use crate::run::{Blocker, BlockerKind, Run};
-use crate::words::suggest;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -82,6 +83,8 @@ pub struct LineRow {
     pub quantity: String,
     pub unit: Option<String>,
     pub amount: String,
+    #[serde(skip)]
+    pub(super) money: Money,
     pub corrects: Option<Period>,
 }
 
@@ -131,7 +134,31 @@ impl LineRow {
             quantity: line.quantity.to_string(),
             unit: stated(&line.unit),
             amount: currency.format(line.amount),
+            money: line.amount,
             corrects: None,
+        }
+    }
+
+    /// Why it was made, if it is one of the period's manual `entries`.
+    pub fn reason<'a>(&self, entries: &'a [Entry]) -> Option<&'a str> {
+        (self.step == ENTRY_STEP && self.corrects.is_none())
+            .then(|| entry_reason(&self.rule, entries))?
+    }
+}
+
+/// The rule of a manual entry's line starts with the entry's number.
+pub(super) fn entry_reason<'a>(rule: &str, entries: &'a [Entry]) -> Option<&'a str> {
+    let number: usize = rule.split_once('-')?.0.parse().ok()?;
+    Some(&entries.get(number.checked_sub(1)?)?.reason)
+}
+
+impl Status {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Draft => "draft",
+            Self::Closed => "closed",
+            Self::Corrected => "closed, as corrected",
+            Self::Restated => "restated",
         }
     }
 }
@@ -167,14 +194,11 @@ impl Statement {
     ) -> Result<Self> {
         let (period, currency) = (run.period(), &rules.currency);
         let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;
-        let end = LocalHour::from_hours(period.hours().end.hours() - 1);
-        let top = only
-            .map(|name| tree.find(name).ok_or_else(|| unknown(name, &tree, period)))
-            .transpose()?;
+        let subtree = Subtree::new(&tree, period, only)?;
         let none = Movements::default();
         let own = if status == Status::Restated { &none } else { &run.movements };
 
-        let mut lines: Vec<(Option<u32>, Money, LineRow)> = Vec::new();
+        let mut lines: Vec<(Option<u32>, LineRow)> = Vec::new();
         let corrections =
             corrections.iter().map(|late| (&late.movements, Some(late.corrects), &late.spellings));
         for (movements, corrects, spellings) in
@@ -182,19 +206,17 @@ impl Statement {
         {
             for line in &movements.lines {
                 let center = tree.find(&line.cost_center);
-                if top
-                    .is_none_or(|top| center.is_some_and(|center| tree.is_under(center, top, end)))
-                {
+                if subtree.holds(center) {
                     let row = LineRow::new(line, corrects.unwrap_or(period), currency, spellings);
                     let cost_center =
                         center.map_or(row.cost_center, |center| tree.name(center).to_owned());
-                    lines.push((center, line.amount, LineRow { cost_center, corrects, ..row }));
+                    lines.push((center, LineRow { cost_center, corrects, ..row }));
                 }
             }
         }
         lines.sort_by_key(|(center, ..)| center.unwrap_or(u32::MAX));
 
-        let whole = top.is_none() && status != Status::Restated;
+        let whole = only.is_none() && status != Status::Restated;
         let mut pools = if whole { own.pools() } else { BTreeMap::new() };
         let names: BTreeMap<_, _> =
             rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
@@ -213,8 +235,8 @@ impl Statement {
             period,
             currency: currency.code.clone(),
             status,
-            total: currency.format(lines.iter().map(|(_, amount, _)| *amount).sum()),
-            cost_centers: roll_up(&tree, end, top, &lines, currency),
+            total: currency.format(lines.iter().map(|(_, row)| row.money).sum()),
+            cost_centers: roll_up(subtree, &lines, currency),
             lines: lines.into_iter().map(|(.., row)| row).collect(),
             pools: pools.iter().map(row).collect(),
             all_pools: PoolRow::new(
@@ -232,21 +254,10 @@ impl Statement {
     }
 }
 
-fn unknown(name: &str, tree: &Tree, period: Period) -> Error {
-    let remedy = suggest(
-        name,
-        tree.all().map(|center| tree.name(center)),
-        "see the whole statement for the names",
-    );
-    Error::refused(format!("the rules of {period} have no cost center `{name}`"), remedy)
-}
-
 /// The cost centers that have lines, and those above them, up to `top`.
 fn roll_up(
-    tree: &Tree,
-    end: LocalHour,
-    top: Option<u32>,
-    lines: &[(Option<u32>, Money, LineRow)],
+    Subtree { tree, end, top }: Subtree<'_>,
+    lines: &[(Option<u32>, LineRow)],
     currency: &Currency,
 ) -> Vec<CostCenterRow> {
     // Keyed by the path from the top, which puts each parent before its children. A correction may
@@ -261,12 +272,12 @@ fn roll_up(
         path
     };
     sums.extend(top.map(|top| ((vec![top], tree.name(top)), Default::default())));
-    for group in lines.chunk_by(|a, b| a.2.cost_center == b.2.cost_center) {
-        let amount: Money = group.iter().map(|(_, amount, _)| *amount).sum();
+    for group in lines.chunk_by(|a, b| a.1.cost_center == b.1.cost_center) {
+        let amount: Money = group.iter().map(|(_, row)| row.money).sum();
         let path = group[0].0.map_or(vec![u32::MAX], path);
         for depth in 0..path.len() {
             let own = depth + 1 == path.len();
-            let name = if own { &group[0].2.cost_center } else { tree.name(path[depth]) };
+            let name = if own { &group[0].1.cost_center } else { tree.name(path[depth]) };
             let sum = sums.entry((path[..=depth].to_vec(), name)).or_default();
             *sum = (sum.0.plus(if own { amount } else { Money::ZERO }), sum.1.plus(amount));
         }

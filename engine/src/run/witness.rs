@@ -5,7 +5,7 @@ use std::ops::Range;
 use chargebook_sdk::abi::RuleSpec;
 
 use super::{Charge, Outcome, Place, Plan};
-use crate::facts::Usage;
+use crate::facts::{NumberField, Usage};
 use crate::program::Step;
 use crate::stage::kinds::Kind;
 use crate::stage::slices::{Slice, Slices};
@@ -71,15 +71,32 @@ pub enum Input<'a> {
 pub struct SliceView<'a> {
     slices: &'a Slices<'a>,
     slice: &'a Slice,
+    /// Its place among the day's slices.
+    pub(crate) index: usize,
 }
 
 impl<'a> SliceView<'a> {
     pub(crate) fn new(slices: &'a Slices<'a>, index: usize) -> Self {
-        Self { slices, slice: &slices.all[index] }
+        Self { slices, slice: &slices.all[index], index }
     }
 
     fn kind(&self) -> &'a Kind {
         self.slices.kinds.get(self.slice.kind)
+    }
+
+    /// The same for those of a day's slices that every step treats alike.
+    pub(crate) fn kind_number(&self) -> u32 {
+        self.slice.kind
+    }
+
+    pub(crate) fn center(&self) -> u32 {
+        self.kind().center
+    }
+
+    /// Its part of a total of its record, if the record reports that.
+    pub(crate) fn part(&self, field: NumberField) -> Option<i128> {
+        let (records, row) = self.record();
+        Some(self.slices.part(self.slice, records.number(field, row)?))
     }
 
     pub fn plan(&self) -> &'a Plan<'a> {

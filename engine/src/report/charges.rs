@@ -1,0 +1,180 @@
+//! A run's lines, regrouped as a cloud bill has them: usage at a list price and a net one, spot
+//! apart, and commitments bought and then used. Each cost center is billed the sum of its lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_sdk::Decimal;
+
+use super::figures::ratio;
+use super::meter::Meter;
+use super::subtree::Subtree;
+use crate::Result;
+use crate::calendar::Period;
+use crate::facts::GPU_HOURS;
+use crate::money::{Money, shown};
+use crate::run::Trail;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChargeKind {
+    OnDemand,
+    Spot,
+    /// A cost center's part of a commitment: what it used, and for the holder what nobody did.
+    Purchase,
+    Covered,
+    Unused,
+    Fee,
+    /// What a policy charged or credited with no quantity to put it on.
+    Remainder,
+    Share,
+    Entry,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Commitment {
+    pub step: String,
+    /// Whether it is of money, and not of a quantity.
+    pub is_spend: bool,
+    pub unit: String,
+}
+
+/// What a charge is for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    pub cost_center: String,
+    pub pool: String,
+    pub kind: ChargeKind,
+    pub step: String,
+    /// Empty where several rules make the charge. For a manual entry, its reason.
+    pub rule: String,
+    pub sku: String,
+    pub dimensions: BTreeMap<String, String>,
+    pub unit: String,
+    pub commitment: Option<Commitment>,
+}
+
+/// Before discounts and surcharges, and after all of them but a commitment's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Priced {
+    pub list: Decimal,
+    pub contracted: Decimal,
+}
+
+#[derive(Clone, Debug)]
+pub struct ChargeRow {
+    pub subject: Subject,
+    pub corrects: Option<Period>,
+    pub quantity: Option<Decimal>,
+    /// Each, times the quantity, is the cost of that name. A correction has none.
+    pub prices: Option<Priced>,
+    pub costs: Priced,
+    pub billed: Money,
+    pub effective: Money,
+    /// How much of its commitment it bought, used or left, in the commitment's unit.
+    pub committed: Option<Decimal>,
+    /// The ids of the lines that it comes from.
+    pub lines: BTreeSet<String>,
+}
+
+pub struct Charges {
+    pub rows: Vec<ChargeRow>,
+    /// The pools that charge for GPU time.
+    pub gpu_pools: BTreeSet<String>,
+}
+
+/// The shortest price that gives the amount to a millionth, since sums of slices are not exact.
+fn unit_price(amount: i128, quantity: Decimal) -> Option<(Decimal, Decimal)> {
+    let exact = ratio(amount, quantity.scaled()).filter(|price| !price.is_negative())?;
+    let with_cost = |price: Decimal| Some((price, price.checked_mul(quantity)?));
+    let mut short = [4, 8].into_iter().filter_map(|places| with_cost(exact.round(places)));
+    short.find(|(_, cost)| shown(cost.scaled() - amount).round(6).is_zero()).or(with_cost(exact))
+}
+
+impl ChargeRow {
+    pub(super) fn flat(
+        subject: Subject,
+        amount: Money,
+        exact: i128,
+        lines: BTreeSet<String>,
+    ) -> Self {
+        Self {
+            subject,
+            corrects: None,
+            quantity: None,
+            prices: None,
+            costs: Priced { list: shown(exact), contracted: shown(exact) },
+            billed: amount,
+            effective: amount,
+            committed: None,
+            lines,
+        }
+    }
+
+    /// With unit prices, if the amounts and the quantity give any.
+    pub(super) fn priced(self, quantity: i128, list: i128, contracted: i128) -> Self {
+        let quantity = shown(quantity);
+        match [list, contracted].map(|amount| unit_price(amount, quantity)) {
+            [Some(list), Some(contracted)] if quantity.is_positive() => Self {
+                quantity: Some(quantity),
+                prices: Some(Priced { list: list.0, contracted: contracted.0 }),
+                costs: Priced { list: list.1, contracted: contracted.1 },
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    /// Adds `other`, or with a `sign` of -1 takes it away.
+    fn add(&mut self, other: &Self, sign: i128) {
+        let sum = |own: Decimal, more: Decimal| shown(own.scaled() + sign * more.scaled());
+        let signed = |money: Money| if sign < 0 { money.negated() } else { money };
+        self.quantity = other.quantity.map(|more| sum(self.quantity.unwrap_or_default(), more));
+        self.costs.list = sum(self.costs.list, other.costs.list);
+        self.costs.contracted = sum(self.costs.contracted, other.costs.contracted);
+        self.billed.add(signed(other.billed));
+        self.effective.add(signed(other.effective));
+        self.lines.extend(other.lines.iter().cloned());
+    }
+}
+
+impl Charges {
+    /// `meter` has seen the run.
+    pub fn new(trail: &Trail, meter: &Meter) -> Self {
+        let rows = super::regroup::rows(trail, meter);
+        let for_gpus = |row: &&ChargeRow| {
+            row.subject.unit == GPU_HOURS && row.subject.kind != ChargeKind::Share
+        };
+        let gpu_pools = rows.iter().filter(for_gpus).map(|row| row.subject.pool.clone()).collect();
+        Self { rows, gpu_pools }
+    }
+
+    /// Adds what restating an earlier period changed in its charges.
+    pub fn correct(&mut self, period: Period, before: Self, after: Self) {
+        let mut changes: BTreeMap<&Subject, ChargeRow> = BTreeMap::new();
+        for (charges, sign) in [(&before, -1), (&after, 1)] {
+            for row in &charges.rows {
+                let blank = || ChargeRow {
+                    corrects: Some(period),
+                    ..ChargeRow::flat(row.subject.clone(), Money::ZERO, 0, BTreeSet::new())
+                };
+                changes.entry(&row.subject).or_insert_with(blank).add(row, sign);
+            }
+            self.gpu_pools.extend(charges.gpu_pools.iter().cloned());
+        }
+        let moved = |row: &ChargeRow| row.billed != Money::ZERO || row.effective != Money::ZERO;
+        self.rows.extend(changes.into_values().filter(moved));
+    }
+
+    /// Names each cost center as the period's statement does, and keeps those under `only`.
+    pub fn narrow(&mut self, trail: &Trail, only: Option<&str>) -> Result<()> {
+        let tree = &trail.program.tree;
+        let subtree = Subtree::new(tree, trail.run.period(), only)?;
+        self.rows.retain_mut(|row| {
+            let center = tree.find(&row.subject.cost_center);
+            center
+                .iter()
+                .for_each(|center| tree.name(*center).clone_into(&mut row.subject.cost_center));
+            subtree.holds(center)
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,248 @@
+//! The efficiency report. What was not reported is never taken as zero, and energy measured at one
+//! boundary is never added to another's.
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::mul_div;
+use serde::Serialize;
+
+use super::Status;
+use super::figures::{fixed, ratio};
+use super::statement::stated;
+use super::work::{BOUNDARIES, Grouping, Tally, Work};
+use crate::Result;
+use crate::calendar::Period;
+use crate::money::{Currency, Money, shown};
+use crate::rules::Term;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Efficiency {
+    pub tenant: String,
+    pub period: Period,
+    pub currency: String,
+    pub status: Status,
+    pub by: Grouping,
+    /// The dearest first.
+    pub rows: Vec<EfficiencyRow>,
+    pub total: EfficiencyRow,
+    /// What a reader must know before comparing rows.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EfficiencyRow {
+    /// `None` for the total, and for what has no workload or no SKU.
+    pub name: Option<String>,
+    pub reserved_gpu_hours: String,
+    pub used_gpu_hours: Option<String>,
+    pub idle_gpu_hours: Option<String>,
+    /// Reserved by records with no utilization, and so neither used nor idle.
+    pub unmeasured_gpu_hours: String,
+    pub utilization: Option<String>,
+    /// Declared capacity that nobody reserved.
+    pub unreserved_gpu_hours: Option<String>,
+    pub tasks: Option<String>,
+    pub failed_tasks: Option<String>,
+    pub cost: String,
+    pub cost_per_1000_tasks: Option<String>,
+    pub energy: Vec<EnergyRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EnergyRow {
+    pub boundary: &'static str,
+    pub kwh: String,
+    pub kwh_per_1000_tasks: Option<String>,
+    pub kg_co2e: Option<String>,
+    pub kg_co2e_per_1000_tasks: Option<String>,
+}
+
+/// A total, the part of it that comes from usage which reports tasks, and those that were useful.
+#[derive(Clone, Copy, Default)]
+struct Spent {
+    all: i128,
+    on_tasks: i128,
+    tasks: i128,
+}
+
+impl Spent {
+    fn add(&mut self, amount: i128, has_tasks: bool, tasks: i128) {
+        self.all += amount;
+        self.on_tasks += if has_tasks { amount } else { 0 };
+        self.tasks += tasks;
+    }
+
+    fn per_thousand(self, places: u32) -> Option<String> {
+        Some(fixed(ratio(self.on_tasks.checked_mul(1000)?, self.tasks)?, places))
+    }
+}
+
+#[derive(Default)]
+struct Sums {
+    reserved: i128,
+    measured: i128,
+    used: i128,
+    unreserved: Option<i128>,
+    /// `None` if nothing reports tasks.
+    failed: Option<i128>,
+    cost: Spent,
+    /// By boundary, the energy and the carbon.
+    energy: [Option<(Spent, Option<Spent>)>; 3],
+}
+
+fn quantity(scaled: i128) -> String {
+    shown(scaled).round(6).to_string()
+}
+
+impl Sums {
+    fn of<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
+        let mut sums = Self::default();
+        for tally in tallies {
+            let has_tasks = tally.key.has_tasks;
+            sums.reserved += tally.reserved;
+            sums.measured += tally.measured;
+            sums.used += tally.used;
+            if has_tasks {
+                *sums.failed.get_or_insert(0) += tally.failed;
+            }
+            sums.cost.add(tally.cost, has_tasks, tally.tasks);
+            if let Some(boundary) = tally.key.boundary {
+                let (kwh, carbon) = sums.energy[usize::from(boundary)].get_or_insert_default();
+                kwh.add(tally.kwh, has_tasks, tally.tasks);
+                if let Some((kg, tasks)) = tally.carbon {
+                    carbon.get_or_insert_default().add(kg, has_tasks, tasks);
+                }
+            }
+        }
+        sums
+    }
+
+    fn row(&self, name: &str, cost: Money, currency: &Currency) -> EfficiencyRow {
+        let measured = |scaled| (self.measured > 0).then(|| quantity(scaled));
+        let energy = BOUNDARIES.into_iter().zip(self.energy).filter_map(|(boundary, sums)| {
+            let (kwh, carbon) = sums?;
+            Some(EnergyRow {
+                boundary,
+                kwh: quantity(kwh.all),
+                kwh_per_1000_tasks: kwh.per_thousand(3),
+                kg_co2e: carbon.map(|carbon| quantity(carbon.all)),
+                kg_co2e_per_1000_tasks: carbon.and_then(|carbon| carbon.per_thousand(3)),
+            })
+        });
+        EfficiencyRow {
+            name: stated(name),
+            reserved_gpu_hours: quantity(self.reserved),
+            used_gpu_hours: measured(self.used),
+            idle_gpu_hours: measured(self.measured - self.used),
+            unmeasured_gpu_hours: quantity(self.reserved - self.measured),
+            utilization: ratio(self.used, self.measured).map(|share| share.round(4).to_string()),
+            unreserved_gpu_hours: self.unreserved.map(quantity),
+            tasks: self.failed.map(|_| quantity(self.cost.tasks)),
+            failed_tasks: self.failed.map(quantity),
+            cost: currency.format(cost),
+            cost_per_1000_tasks: self.cost.per_thousand(currency.digits + 2),
+            energy: energy.collect(),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let measured = BOUNDARIES.into_iter().zip(self.energy).filter(|(_, sums)| sums.is_some());
+        let boundaries: Vec<&str> = measured.map(|(boundary, _)| boundary).collect();
+        let with_energy: i128 = self.energy.iter().flatten().map(|(kwh, _)| kwh.tasks).sum();
+        let mixed = format!(
+            "Energy was measured at different boundaries ({}). Their figures are not added, and are not comparable.",
+            boundaries.join(", ")
+        );
+        let notes = [
+            (boundaries.len() > 1, mixed.as_str()),
+            (
+                self.measured < self.reserved,
+                "Unmeasured hours have no utilization, and count as neither used nor idle.",
+            ),
+            (
+                self.failed.is_some() && self.cost.on_tasks != self.cost.all,
+                "Figures per 1,000 tasks leave out usage that reports no tasks, useful or failed.",
+            ),
+            (
+                !boundaries.is_empty() && with_energy < self.cost.tasks,
+                "Energy per 1,000 tasks leaves out the tasks of usage with no energy reading.",
+            ),
+            (
+                !boundaries.is_empty() && self.energy.iter().flatten().all(|sums| sums.1.is_none()),
+                "There is no carbon figure: that takes an `energy` step with `kg_per_kwh`.",
+            ),
+        ];
+        notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect()
+    }
+}
+
+impl Work<'_> {
+    /// By SKU, its capacity less what was held of it. A subtree is told nothing of this.
+    fn unreserved(&self) -> BTreeMap<&str, i128> {
+        let (calendar, texts) = (&self.trail.run.calendar, &self.buckets.texts);
+        let mut free: BTreeMap<&str, (i128, Vec<&str>)> = BTreeMap::new();
+        for row in self.trail.facts.capacity.iter().filter(|_| self.subtree.top.is_none()) {
+            let term = Term { from: Some(row.from), until: row.until };
+            let hours =
+                (0..calendar.hours.len()).filter(|hour| term.holds(calendar.hours[*hour].local));
+            let length = hours.map(|hour| calendar.length(hour)).sum();
+            let (hours, clusters) = free.entry(&row.sku).or_default();
+            *hours += mul_div(row.gpus.scaled(), length, Decimal::ONE.scaled()).unwrap_or(0);
+            if clusters.last() != Some(&row.cluster.as_str()) {
+                clusters.push(&row.cluster);
+            }
+        }
+        for ((sku, cluster), held) in &self.held {
+            let Some((hours, clusters)) = free.get_mut(texts.get(*sku)) else { continue };
+            let cluster = texts.get(*cluster);
+            if cluster.is_empty() || clusters.contains(&cluster) || clusters.contains(&"") {
+                *hours -= held;
+            }
+        }
+        free.into_iter().map(|(sku, (hours, _))| (sku, hours.max(0))).collect()
+    }
+
+    /// The report, once this has seen the run.
+    pub fn finish(mut self, status: Status) -> Result<Efficiency> {
+        self.settle()?;
+        let (program, run, texts) = (&self.trail.program, &self.trail.run, &self.buckets.texts);
+        let (currency, unreserved) = (&program.rules.currency, self.unreserved());
+        let mut groups: BTreeMap<&str, Vec<&Tally>> = BTreeMap::new();
+        for tally in &self.tallies {
+            let name = match self.by {
+                Grouping::Team => program.tree.name(tally.key.bucket.center),
+                Grouping::Sku => texts.get(tally.key.bucket.sku),
+                Grouping::Workload => texts.get(tally.key.workload),
+            };
+            groups.entry(name).or_default().push(tally);
+        }
+        let by_sku = self.by == Grouping::Sku;
+        unreserved.keys().filter(|_| by_sku).for_each(|sku| _ = groups.entry(sku).or_default());
+
+        // Rounding the running total makes the rows add up to the bill.
+        let (mut exact, mut rounded, mut rows) = (0, Money::ZERO, Vec::new());
+        for (name, tallies) in groups {
+            let unreserved = unreserved.get(name).copied().filter(|_| by_sku);
+            let sums = Sums { unreserved, ..Sums::of(tallies) };
+            exact += sums.cost.all;
+            let so_far = currency.round(exact, || "the report's cost".to_owned())?;
+            let cost = so_far.minus(std::mem::replace(&mut rounded, so_far));
+            let name = run.spellings.get(name).filter(|_| by_sku).map_or(name, String::as_str);
+            rows.push((cost, sums.row(name, cost, currency)));
+        }
+        rows.sort_by_key(|(cost, _)| cost.negated());
+        let unreserved = unreserved.into_values().reduce(|sum, hours| sum + hours);
+        let total = Sums { unreserved, ..Sums::of(&self.tallies) };
+        Ok(Efficiency {
+            tenant: program.rules.tenant.clone(),
+            period: run.period(),
+            currency: currency.code.clone(),
+            status,
+            by: self.by,
+            rows: rows.into_iter().map(|(_, row)| row).collect(),
+            total: total.row("", rounded, currency),
+            notes: total.notes(),
+        })
+    }
+}
