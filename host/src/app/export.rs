@@ -1,1 +1,118 @@
+//! `export`: gathers a period for a file. Each result writes itself, so nothing is written until
+//! all that can be refused has passed.
 
+use std::collections::BTreeMap;
+
+use chargebook_engine::calendar::Period;
+use chargebook_engine::facts::Facts;
+use chargebook_engine::report::{Charges, Entries, Meter, Statement, Status};
+use chargebook_engine::rules::Rules;
+use chargebook_engine::run::Run;
+use chargebook_engine::words::count;
+
+use super::basis::Basis;
+use super::statement::{corrections, find};
+use super::{App, Audit, View};
+use crate::book::accounts::Accounts;
+use crate::error::Result;
+use crate::export::Statements;
+use crate::export::focus::Focus;
+use crate::export::journal::Journal;
+use crate::store::{Closings, Db, NOW, StoredRun};
+
+fn charges(audit: &Audit<'_>) -> Result<Charges> {
+    let mut meter = Meter::default();
+    audit.walk(Some(&mut meter)).map(|()| Charges::new(&audit.trail, &meter))
+}
+
+/// By the period corrected: its run before the restatements that posted into `period`, and after.
+fn restated(closings: &Closings, period: Period) -> BTreeMap<Period, [StoredRun; 2]> {
+    let runs = |corrected| {
+        let before = closings.of(corrected).rfind(|stored| stored.closing.posted_in < period)?;
+        let after = closings.of(corrected).rfind(|stored| stored.closing.posted_in == period)?;
+        Some((corrected, [before.stored_run(), after.stored_run()]))
+    };
+    closings.posted_in(period).filter_map(|stored| runs(stored.closing.period)).collect()
+}
+
+impl App<'_> {
+    /// The run to report on. If it is a draft, the listener is told.
+    pub(super) fn reported(
+        &self,
+        db: &mut Db<'_>,
+        closings: &Closings,
+        period: Period,
+        view: View,
+    ) -> Result<(StoredRun, Status)> {
+        let (stored, closing) = find(db, closings, period, view)?;
+        if closing.is_some() {
+            return Ok((
+                stored,
+                if view == View::Closed { Status::Closed } else { Status::Corrected },
+            ));
+        }
+        let (run, basis): (Run, Basis) = (db.document(stored.run)?, db.document(stored.basis)?);
+        let blockers = match run.blockers.len() + basis.blockers.len() {
+            0 => String::new(),
+            number => {
+                format!("; it has {}, so charges may be missing or wrong", count(number, "blocker"))
+            }
+        };
+        self.listener.warn(&format!("{period} is not closed: this is its latest draft{blockers}"));
+        Ok((stored, Status::Draft))
+    }
+
+    pub fn focus(&self, period: Period, cost_center: Option<&str>) -> Result<Focus> {
+        let ((stored, status), restated) = self.read(|db| {
+            let closings = db.closings(NOW)?;
+            Ok((self.reported(db, &closings, period, View::Closed)?, restated(&closings, period)))
+        })?;
+        let audit = self.open(stored)?;
+        let span =
+            |audit: &Audit<'_>| audit.trail.run.calendar.start()..audit.trail.run.calendar.end;
+        let (mut all, mut spans) = (charges(&audit)?, BTreeMap::from([(period, span(&audit))]));
+        for (corrected, [before, after]) in restated {
+            let (before, after) = (self.open(before)?, self.open(after)?);
+            all.correct(corrected, charges(&before)?, charges(&after)?);
+            spans.insert(corrected, span(&after));
+        }
+        all.narrow(&audit.trail, cost_center)?;
+        let Rules { tenant, currency, .. } = audit.trail.program.rules;
+        Ok(Focus { tenant, period, currency, status, spans, charges: all })
+    }
+
+    /// An open period's has the corrections posted into it, and its draft if it has one.
+    pub fn erp_journal<'a>(&self, period: Period, accounts: &'a Accounts) -> Result<Journal<'a>> {
+        let entries = self.read(|db| {
+            let (closings, posted) = (db.closings(NOW)?, db.postings(Some(period), Some(period))?);
+            let not_run = closings.of(period).next().is_none() && db.draft(period)?.is_none();
+            if let Some(rules) = db.latest_rules()?.filter(|_| not_run && !posted.is_empty()) {
+                self.listener
+                    .warn(&format!("{period} has not been run: it has only corrections so far"));
+                return Ok(Entries::new(&db.document(rules)?, period, &posted, None, &[])?);
+            }
+            let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
+            let run: Run = db.document(stored.run)?;
+            let (rules, facts): (Rules, Facts) = (db.document(run.rules)?, db.document(run.facts)?);
+            let draft = (status == Status::Draft).then_some(&run.movements);
+            Ok(Entries::new(&rules, period, &posted, draft, &facts.entries)?)
+        })?;
+        Ok(Journal { entries, accounts })
+    }
+
+    pub fn statements(&self, period: Period, cost_center: Option<&str>) -> Result<Statements> {
+        self.read(|db| {
+            let closings = db.closings(NOW)?;
+            let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
+            let (run, corrections): (Run, _) =
+                (db.document(stored.run)?, corrections(db, &closings, period)?);
+            let (rules, facts): (Rules, Facts) = (db.document(run.rules)?, db.document(run.facts)?);
+            Ok(Statements {
+                statement: Statement::new(&rules, &run, status, &corrections, cost_center)?,
+                currency: rules.currency,
+                timezone: rules.timezone,
+                entries: facts.entries,
+            })
+        })
+    }
+}

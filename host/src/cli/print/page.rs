@@ -6,6 +6,7 @@ use chargebook_engine::words::grouped;
 use comfy_table::{CellAlignment, ContentLineStyle, LineStyle, Table, TableStyle};
 
 use crate::cli::terminal::plain;
+use crate::export::text::{csv_error, looks_like_formula};
 
 /// Rows under headings. A heading that starts with `#` marks a column of numbers.
 pub struct Grid {
@@ -23,23 +24,17 @@ impl Grid {
 
     pub fn write_csv(&self, out: impl Write, with_header: bool) -> io::Result<()> {
         let mut writer = csv::Writer::from_writer(out);
-        let io = |error: csv::Error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        };
         if with_header {
             writer
                 .write_record(self.headings.iter().map(|heading| heading.trim_start_matches('#')))
-                .map_err(io)?;
+                .map_err(csv_error)?;
         }
         for row in &self.rows {
             let cells = row.iter().zip(&self.headings).map(|(cell, heading)| {
-                // A spreadsheet would run such a cell as a formula.
-                let risky = !heading.starts_with('#')
-                    && cell.trim_start().starts_with(['=', '+', '-', '@']);
+                let risky = !heading.starts_with('#') && looks_like_formula(cell);
                 if risky { format!("'{}", plain(cell)) } else { plain(cell).into_owned() }
             });
-            writer.write_record(cells).map_err(io)?;
+            writer.write_record(cells).map_err(csv_error)?;
         }
         writer.flush()
     }

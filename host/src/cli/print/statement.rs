@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::page::or_blank;
 use super::{Grid, Page, Printable};
+use crate::export::text::labels;
 
 /// A statement without its lines, for people. Its JSON and CSV are the whole statement's.
 #[derive(Serialize)]
@@ -94,12 +95,7 @@ impl Printable for Lines<'_> {
 }
 
 fn title(statement: &Statement, page: &mut Page) {
-    let status = match statement.status {
-        Status::Draft => "draft",
-        Status::Closed => "closed",
-        Status::Corrected => "closed, as corrected",
-        Status::Restated => "restated",
-    };
+    let status = statement.status.words();
     page.section(format!(
         "{}, {} ({status}), in {}",
         statement.tenant, statement.period, statement.currency
@@ -156,11 +152,7 @@ fn totals(statement: &Statement, page: &mut Page) {
 }
 
 pub fn dimensions(line: &LineRow) -> String {
-    line.dimensions
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"))
-        .collect::<Vec<_>>()
-        .join(" ")
+    labels(&line.dimensions)
 }
 
 fn lines(statement: &Statement) -> Grid {

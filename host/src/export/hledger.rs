@@ -1,0 +1,74 @@
+//! The journal in hledger's format. Each cost center and pool keeps an account of its own.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use chargebook_engine::ledger::Account;
+use chargebook_engine::report::Entries;
+
+use super::DRAFT_NOTICE;
+use super::journal::Journal;
+use super::text::tidy;
+
+/// Percent-encodes what hledger would read as syntax, so that two names never become one. Two
+/// spaces end an account, and some first characters make a posting virtual or a comment.
+fn escaped(text: &str, syntax: &str) -> String {
+    let (mut out, mut before, readable) = (String::new(), None, tidy(text));
+    for (character, tidied) in text.chars().zip(readable.chars()) {
+        let is_syntax = match character {
+            ' ' => before.is_none_or(|before| before == ' '),
+            '(' | '[' | '*' | '!' | '#' => before.is_none(),
+            _ => {
+                character.is_whitespace() || "%;".contains(character) || syntax.contains(character)
+            }
+        };
+        if is_syntax || character != tidied {
+            out.extend(character.to_string().bytes().map(|byte| format!("%{byte:02X}")));
+        } else {
+            out.push(character);
+        }
+        before = Some(character);
+    }
+    out
+}
+
+impl Journal<'_> {
+    fn account(&self, account: &Account) -> String {
+        let code = self.code(account).map(|code| escaped(code, ""));
+        let (kind, name) = match account {
+            Account::CostCenter(name) => ("cost-center", name),
+            Account::Pool(name) => ("pool", name),
+            _ => return code.unwrap_or_else(|| account.to_string()),
+        };
+        let above = code.map(|code| code + ":").unwrap_or_default();
+        format!("{above}{kind}:{}", escaped(name, ":"))
+    }
+
+    pub fn write_hledger(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Entries { tenant, period, date, currency, entries } = &self.entries;
+        let (code, zeros) = (&currency.code, "0".repeat(currency.digits as usize));
+        writeln!(out, "; {}, {period}", tidy(tenant))?;
+        if entries.iter().any(|entry| !entry.posted) {
+            writeln!(out, "; DRAFT, in the entries marked `!`. {DRAFT_NOTICE}")?;
+        }
+        writeln!(out, "\ndecimal-mark .\ncommodity 1000.{zeros} {code}\n")?;
+        let sides = entries.iter().flat_map(|entry| [&entry.debit, &entry.credit]);
+        for account in sides.collect::<BTreeSet<_>>() {
+            writeln!(out, "account {}", self.account(account))?;
+        }
+        for entry in entries {
+            let (mark, id) = (if entry.posted { '*' } else { '!' }, escaped(&entry.id, ")"));
+            let description = tidy(&entry.description).replace(';', ",").replace('|', "/");
+            writeln!(out, "\n{date} {mark} ({id}) {description}")?;
+            entry.line.iter().try_for_each(|line| writeln!(out, "    ; line: {line}"))?;
+            entry
+                .corrects
+                .iter()
+                .try_for_each(|period| writeln!(out, "    ; corrects: {period}"))?;
+            let amount = currency.format(entry.amount);
+            writeln!(out, "    {}  {amount} {code}", self.account(&entry.debit))?;
+            writeln!(out, "    {}  -{amount} {code}", self.account(&entry.credit))?;
+        }
+        Ok(())
+    }
+}

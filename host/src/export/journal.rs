@@ -1,0 +1,59 @@
+//! The journal for an ERP: a CSV row for each side of each entry.
+
+use std::io::{self, Write};
+
+use chargebook_engine::ledger::Account;
+use chargebook_engine::money::Money;
+use chargebook_engine::report::{Entries, JournalEntry};
+use chargebook_sdk::LocalHour;
+
+use super::text::{csv_error, field};
+use crate::book::accounts::Accounts;
+
+const COLUMNS: &str = "entry_id date period status account cost_center pool debit credit currency description line_id corrects";
+
+pub struct Journal<'a> {
+    pub entries: Entries,
+    pub accounts: &'a Accounts,
+}
+
+impl Journal<'_> {
+    pub(super) fn code(&self, account: &Account) -> Option<&str> {
+        let end = self.entries.period.hours().end.hours();
+        self.accounts.code(account, LocalHour::from_hours(end - 1))
+    }
+
+    fn side(&self, entry: &JournalEntry, account: &Account, amounts: [Money; 2]) -> [String; 13] {
+        let Entries { period, date, currency, .. } = &self.entries;
+        let [debit, credit] = amounts.map(|amount| currency.format(amount));
+        [
+            field(&entry.id),
+            date.to_string(),
+            period.to_string(),
+            if entry.posted { "posted" } else { "draft" }.to_owned(),
+            self.code(account).map_or_else(|| field(&account.to_string()), field),
+            if let Account::CostCenter(name) = account { field(name) } else { String::new() },
+            if let Account::Pool(name) = account { field(name) } else { String::new() },
+            debit,
+            credit,
+            currency.code.clone(),
+            field(&entry.description),
+            entry.line.clone().unwrap_or_default(),
+            entry.corrects.map(|period| period.to_string()).unwrap_or_default(),
+        ]
+    }
+
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(COLUMNS.split(' ')).map_err(csv_error)?;
+        for entry in &self.entries.entries {
+            let debit = self.side(entry, &entry.debit, [entry.amount, Money::ZERO]);
+            let credit = self.side(entry, &entry.credit, [Money::ZERO, entry.amount]);
+            [debit, credit]
+                .iter()
+                .try_for_each(|side| writer.write_record(side))
+                .map_err(csv_error)?;
+        }
+        writer.flush()
+    }
+}
