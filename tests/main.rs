@@ -2,18 +2,23 @@
 
 #![cfg(test)]
 
+mod authoring;
 mod book_file;
+mod bundles;
 mod cases;
+mod closing;
 mod cloud_bill;
 mod determinism;
 mod efficiency;
 mod exports;
 mod facts;
+mod library;
 mod prometheus;
 mod properties;
 mod reports;
 mod sandbox;
 mod saved_files;
+mod signing;
 mod slurm;
 mod starting;
 mod support;
