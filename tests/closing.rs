@@ -2,7 +2,6 @@
 
 use chargebook_sdk::Decimal;
 
-use crate::support::modules::Module;
 use crate::support::{COLUMNS, FLAT, Outcome, TestBook, bills, items, number, row};
 
 fn book() -> TestBook {
@@ -54,7 +53,9 @@ fn only_the_reviewed_draft_closes_and_only_once_it_has_ended() {
     book.run("close 2026-01 --accept unrated --reason x").exits(2);
     book.run("bundle 2026-01 -o b.zip").exits(1).says(&["is not closed"]);
     assert_eq!((book.count("postings"), book.path("b.zip").exists()), (0, false));
-    book.edit("costs.csv", "gpu,26", "gpu,25").run(&format!("close 2026-01 --expect {reviewed}")).exits(0);
+    book.edit("costs.csv", "gpu,26", "gpu,25")
+        .run(&format!("close 2026-01 --expect {reviewed}"))
+        .exits(0);
     book.edit("book.toml", "USD", "EUR").run("run 2026-02").exits(1).says(&["first close"]);
 }
 
@@ -93,22 +94,12 @@ fn of_closes_that_start_together_one_posts() {
 /// Runs `meanwhile` with the command held still in the middle of computing.
 #[cfg(unix)]
 fn interrupted(line: &str, meanwhile: impl FnOnce(&TestBook)) -> (TestBook, Outcome) {
-    let spin = "(loop $again
-        (global.set $turns (i32.add (global.get $turns) (i32.const 1)))
-        (br_if $again (i32.lt_u (global.get $turns) (i32.const 10000000))))";
-    let slow = Module::new("price").with("(global $turns (mut i32) (i32.const 0))").doing(spin);
-    let day = |day| format!("u{day},2026-01-{day:02}T00:00Z,2026-01-{day:02}T01:00Z,H100,a\n");
-    let step = |number| {
-        format!("[[step]]\nname = \"s{number}\"\npolicy = \"slow.wasm\"\npool = \"gpu\"\n")
-    };
-    let book = TestBook::new(
-        &format!("[cost_centers]\na = {{}}\n{}", (0..10).map(step).collect::<String>()),
-        &format!("{COLUMNS}{}", (1..=31).map(day).collect::<String>()),
-    );
-    book.write("slow.wasm", slow.bytes()).run("run 2025-12").exits(0);
+    let book = TestBook::slow(10, 10_000_000);
+    book.run("run 2025-12").exits(0);
     let mut child = book.command(&format!("--threads 1 {line}")).spawn().unwrap();
     let id = child.id().to_string();
-    let signal = |name| std::process::Command::new("kill").args([name, id.as_str()]).status().unwrap();
+    let signal =
+        |name| std::process::Command::new("kill").args([name, id.as_str()]).status().unwrap();
     loop {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it could be held");
         signal("-STOP");

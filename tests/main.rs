@@ -18,6 +18,7 @@ mod properties;
 mod reports;
 mod sandbox;
 mod saved_files;
+mod service;
 mod signing;
 mod slurm;
 mod starting;

@@ -15,20 +15,11 @@ use crate::support::{COLUMNS, FLAT, TestBook, items, row};
 /// `a` has one hour, and `b` three on two other days, at 2.00.
 fn small_book() -> TestBook {
     let later = "u2,2026-01-10T00:00:00Z,2026-01-10T03:00:00Z,H100,b\n";
-    let book = TestBook::new(&format!("costs = [\"costs.csv\"]\n{FLAT}"), &[COLUMNS, &row("u1", 1, "a"), later].concat());
-    book.write("costs.csv", "period,pool,amount\n2026-01,gpu,20\n");
-    book
-}
-
-/// One record a day, through steps that each count to `turns` before they charge 5.00.
-fn slow_book(steps: usize, turns: u32) -> TestBook {
-    let day = |day| format!("u{day},2026-01-{day:02}T00:00Z,2026-01-{day:02}T01:00Z,H100,a\n");
-    let step = |number| format!("[[step]]\nname = \"s{number}\"\npolicy = \"slow.wasm\"\npool = \"gpu\"\n");
     let book = TestBook::new(
-        &format!("[cost_centers]\na = {{}}\n{}", (0..steps).map(step).collect::<String>()),
-        &format!("{COLUMNS}{}", (1..=31).map(day).collect::<String>()),
+        &format!("costs = [\"costs.csv\"]\n{FLAT}"),
+        &[COLUMNS, &row("u1", 1, "a"), later].concat(),
     );
-    book.write("slow.wasm", Module::spinning(turns).bytes());
+    book.write("costs.csv", "period,pool,amount\n2026-01,gpu,20\n");
     book
 }
 
@@ -39,18 +30,25 @@ fn two_tenants_go_from_a_module_to_a_bundle_that_replays_offline() {
     for (tenant, hours, total) in [("acme", 1, "7.00"), ("globex", 24, "7.00")] {
         let admin = server.user(tenant, "");
         let user = |name: &str| {
-            let issued = admin.post("/tokens", json!({ "name": name, "roles": [name] })).is(201).json();
-            crate::support::server::User { token: issued["token"].as_str().unwrap().to_owned(), ..admin.clone() }
+            let issued =
+                admin.post("/tokens", json!({ "name": name, "roles": [name] })).is(201).json();
+            crate::support::server::User {
+                token: issued["token"].as_str().unwrap().to_owned(),
+                ..admin.clone()
+            }
         };
-        let [author, approver, ingest, auditor] = ["author", "approver", "ingest", "auditor"].map(user);
+        let [author, approver, ingest, auditor] =
+            ["author", "approver", "ingest", "auditor"].map(user);
         author.send("PUT /modules?name=policies/fee.wasm", Module::new("price").bytes()).is(200);
         let rules = format!(
             "tenant = \"{tenant}\"\ncurrency = \"USD\"\ntimezone = \"UTC\"\n{FLAT}
             [[step]]\nname = \"fee\"\npolicy = \"policies/fee.wasm\"\npool = \"gpu\"\nmatch = {{ sku = \"B200\" }}"
         );
-        let proposal = author.post("/proposals", json!({ "book": rules, "reason": "the first" })).json();
+        let proposal =
+            author.post("/proposals", json!({ "book": rules, "reason": "the first" })).json();
         approver.approve(&proposal["proposal"]["id"]).is(200);
-        let usage = [COLUMNS, &row("u1", 1, "a").replace("H100", "B200"), &row("u2", hours, "b")].concat();
+        let usage =
+            [COLUMNS, &row("u1", 1, "a").replace("H100", "B200"), &row("u2", hours, "b")].concat();
         assert_eq!(ingest.send("POST /usage", usage).json()["loaded"][0]["added"], 2);
         let costs = json!({ "kind": "costs", "name": "c.csv", "text": "period,pool,amount\n2026-01,gpu,99" });
         ingest.send("PUT /sheets", json!({ "files": [costs] }).to_string()).is(200);
@@ -103,7 +101,12 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
         "export statements 2026-01 --as html",
     ];
     // An entry's id holds the number of its leaf, and the service's log has more of those.
-    let same = |text: String| text.split_whitespace().filter(|word| !word.contains('-') || word.starts_with("2026") || word.len() > 8).collect::<Vec<_>>().join(" ");
+    let same = |text: String| {
+        text.split_whitespace()
+            .filter(|word| !word.contains('-') || word.starts_with("2026") || word.len() > 8)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     for line in lines {
         let (there, here) = (admin.run(&book, line), book.run(line));
         assert_eq!(there.status, here.status, "{line}: {}{}", there.stderr, here.stderr);
@@ -135,16 +138,29 @@ fn a_write_that_is_sent_again_has_one_effect() {
     let home = TestBook::empty();
     let server = Server::start(&home, "");
     let admin = server.host(&small_book(), "acme");
-    let send = |line, key, body: Value| admin.try_send(line, &[("idempotency-key", key)], body.to_string().as_bytes()).unwrap();
-    let entry = |amount| json!({ "debit": "a", "credit": "b", "amount": amount, "reason": "moved" });
+    let send = |line, key, body: Value| {
+        admin.try_send(line, &[("idempotency-key", key)], body.to_string().as_bytes()).unwrap()
+    };
+    let entry =
+        |amount| json!({ "debit": "a", "credit": "b", "amount": amount, "reason": "moved" });
     let post = |key, amount| send("POST /periods/2026-01/entries", key, entry(amount));
     post("one", "-1").is(422);
-    let statuses = std::thread::scope(|threads| [0; 6].map(|_| threads.spawn(|| post("one", "1").status)).map(|thread| thread.join().unwrap()));
+    let statuses = std::thread::scope(|threads| {
+        [0; 6]
+            .map(|_| threads.spawn(|| post("one", "1").status))
+            .map(|thread| thread.join().unwrap())
+    });
     assert!(statuses.contains(&200) && statuses.iter().all(|status| [200, 409].contains(status)));
     assert_eq!(post("one", "1").json(), post("one", "1").json());
     post("one", "2").is(422).says("another request");
     post("two", "1").is(200);
-    assert_eq!(items(&admin.get("/log").json()["items"]).iter().filter(|leaf| leaf["kind"] == "entry").count(), 2);
+    assert_eq!(
+        items(&admin.get("/log").json()["items"])
+            .iter()
+            .filter(|leaf| leaf["kind"] == "entry")
+            .count(),
+        2
+    );
 
     let run = || send("POST /periods/2026-01/run", "three", json!({})).is(202).json()["id"].clone();
     assert_eq!(run(), run());
@@ -168,16 +184,26 @@ fn a_list_comes_in_pages_and_an_error_as_a_problem() {
         assert!(all.len() > 1);
         assert_eq!(all, items(&admin.get(path).json()["items"]));
     }
-    let refused = admin.send("POST /usage?source=a.csv", [COLUMNS, &row("u9", 1, "a"), "u10,soon,later,H100,a\n"].concat()).is(422);
+    let refused = admin
+        .send(
+            "POST /usage?source=a.csv",
+            [COLUMNS, &row("u9", 1, "a"), "u10,soon,later,H100,a\n"].concat(),
+        )
+        .is(422);
     assert_eq!(refused.headers["content-type"], "application/problem+json");
     let problem: Value = serde_json::from_slice(&refused.body).unwrap();
-    assert_eq!((&problem["status"], &problem["errors"][0]["line"], &problem["errors"][0]["field"]), (&422.into(), &3.into(), &"start".into()));
+    assert_eq!(
+        (&problem["status"], &problem["errors"][0]["line"], &problem["errors"][0]["field"]),
+        (&422.into(), &3.into(), &"start".into())
+    );
     admin.get("/periods/2026-13/statement").is(400).says("not a month");
     admin.get("/periods/2026-01/statement?centre=a").is(400).says("cost_center");
     admin.get("/periods/2026-01/statement").is(404).says("has not been run");
     admin.post("/periods/2026-01/close", json!({ "accept": ["unrated"], "reason": "x" })).is(422);
     admin.get("/nothing").is(404).says("openapi.json");
     admin.post("/log", json!({})).is(405).says("no such method");
-    let warned = admin.send("POST /usage", format!("id,start,end,sku,colour\n{}", row("u9", 1, "red"))).json();
+    let warned = admin
+        .send("POST /usage", format!("id,start,end,sku,colour\n{}", row("u9", 1, "red")))
+        .json();
     assert!(warned["warnings"][0].as_str().unwrap().contains("colour"));
 }

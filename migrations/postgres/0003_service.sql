@@ -46,3 +46,23 @@ CREATE TABLE requests (
     PRIMARY KEY (tenant, key)
 );
 CREATE INDEX requests_by_age ON requests (tenant, created_at);
+
+CREATE TABLE disputes (
+    tenant TEXT COLLATE "C" NOT NULL REFERENCES tenants,
+    id BIGINT NOT NULL,
+    period TEXT COLLATE "C" NOT NULL,
+    line TEXT COLLATE "C" NOT NULL,
+    record TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (tenant, id)
+);
+CREATE INDEX disputes_by_line ON disputes (tenant, line);
+
+CREATE TABLE alerts (
+    tenant TEXT COLLATE "C" NOT NULL REFERENCES tenants,
+    id BYTEA NOT NULL,
+    attempts BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    body TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (tenant, id)
+);
+CREATE INDEX alerts_by_time ON alerts (tenant, due_at);

@@ -55,3 +55,25 @@ CREATE TABLE requests (
     PRIMARY KEY (tenant, key)
 ) STRICT;
 CREATE INDEX requests_by_age ON requests (tenant, created_at);
+
+CREATE TABLE disputes (
+    tenant TEXT NOT NULL REFERENCES tenants,
+    id INTEGER NOT NULL,
+    period TEXT NOT NULL,
+    line TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (tenant, id)
+) STRICT;
+CREATE INDEX disputes_by_line ON disputes (tenant, line);
+
+CREATE TABLE alerts (
+    tenant TEXT NOT NULL REFERENCES tenants,
+    -- The hash of what makes it the event that it is.
+    id BLOB NOT NULL,
+    attempts INTEGER NOT NULL,
+    -- 0 once it has been sent, or given up.
+    due_at INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (tenant, id)
+) STRICT;
+CREATE INDEX alerts_by_time ON alerts (tenant, due_at);

@@ -11,7 +11,10 @@ use crate::support::{Outcome, TestBook, items, repository};
 
 /// Besides an admin: `i`ngest, a`u`thor, a`p`prover, au`d`itor and `v`iewer. A capital is that role
 /// even if it is limited to a cost center.
-const ALLOWED: [(&str, &str); 8] = [
+const ALLOWED: [(&str, &str); 11] = [
+    ("V", "contest"),
+    ("p", "reject_dispute uphold_dispute"),
+    ("UpdV", "list_periods activity budgets anomalies variance list_disputes"),
     ("i", "ingest void put_sheets import_sacct import_focus"),
     ("U", "put_module propose"),
     ("Upd", "list_proposals review"),
@@ -25,8 +28,11 @@ const ALLOWED: [(&str, &str); 8] = [
 /// Each route of a tenant: its name, its method and its path.
 fn routes(server: &Server<'_>) -> Vec<(String, String, String)> {
     let (document, mut routes) = (server.stranger().get("//openapi.json").json(), Vec::new());
-    for (path, methods) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/v1/me") {
-        let path = path.strip_prefix("/v1/tenants/{tenant}").unwrap().replace("{period}", "2026-01");
+    for (path, methods) in
+        document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/v1/me")
+    {
+        let path =
+            path.strip_prefix("/v1/tenants/{tenant}").unwrap().replace("{period}", "2026-01");
         for (method, operation) in methods.as_object().unwrap() {
             let name = operation["operationId"].as_str().unwrap().to_owned();
             routes.push((name, method.to_uppercase(), path.replace("{id}", "999")));
@@ -41,8 +47,17 @@ fn every_route_lets_in_its_roles_and_nobody_else() {
     let home = TestBook::empty();
     let server = Server::start(&home, "");
     let admin = server.host(&small_book(), "acme");
-    let roles = [('i', "ingest"), ('u', "author"), ('p', "approver"), ('d', "auditor"), ('v', "viewer"), ('U', "author --cost-center a"), ('V', "viewer --cost-center a")];
-    let users = roles.map(|(letter, role)| (letter, server.user("acme", &format!("--role {role}"))));
+    let roles = [
+        ('i', "ingest"),
+        ('u', "author"),
+        ('p', "approver"),
+        ('d', "auditor"),
+        ('v', "viewer"),
+        ('U', "author --cost-center a"),
+        ('V', "viewer --cost-center a"),
+    ];
+    let users =
+        roles.map(|(letter, role)| (letter, server.user("acme", &format!("--role {role}"))));
     let foreign = User { tenant: "acme".to_owned(), ..server.user("globex", "") };
     let (revoked, expired) = (server.user("acme", ""), server.user("acme", "--name expired"));
     admin.send("DELETE /tokens/10", "").is(200);
@@ -54,15 +69,33 @@ fn every_route_lets_in_its_roles_and_nobody_else() {
             assert_eq!(ask(nobody).is(401).headers["www-authenticate"], "Bearer");
         }
         // Nor can a stranger tell which tenants exist.
-        assert_eq!(ask(&foreign).is(403).body, ask(&User { tenant: "none".to_owned(), ..foreign.clone() }).body);
-        let allowed = ALLOWED.iter().find(|(_, names)| names.split(' ').any(|it| it == name)).map_or("", |it| it.0);
+        assert_eq!(
+            ask(&foreign).is(403).body,
+            ask(&User { tenant: "none".to_owned(), ..foreign.clone() }).body
+        );
+        let allowed = ALLOWED
+            .iter()
+            .find(|(_, names)| names.split(' ').any(|it| it == name))
+            .map_or("", |it| it.0);
         for (letter, user) in users.iter().chain([&('*', admin.clone())]) {
-            let may = *letter == '*' || allowed.contains(*letter) || allowed.contains(letter.to_ascii_uppercase());
+            let may = *letter == '*'
+                || allowed.contains(*letter)
+                || allowed.contains(letter.to_ascii_uppercase());
             let status = ask(user).status;
-            assert!((status == 403) != may && status != 401 && status < 500, "{name} as {letter}: {status}");
+            assert!(
+                (status == 403) != may && status != 401 && status < 500,
+                "{name} as {letter}: {status}"
+            );
         }
     }
-    assert_eq!(home.sql(&format!("SELECT count(*) FROM tokens WHERE record LIKE '%{}%'", &admin.token[4..])).unwrap(), [0]);
+    assert_eq!(
+        home.sql(&format!(
+            "SELECT count(*) FROM tokens WHERE record LIKE '%{}%'",
+            &admin.token[4..]
+        ))
+        .unwrap(),
+        [0]
+    );
 }
 
 /// Its text, and that of its members if it is a workbook.
@@ -70,7 +103,8 @@ fn readable(reply: &Reply) -> String {
     let mut text = format!("{:?}{}", reply.headers.get_all("chargebook-warning"), reply.text());
     if let Ok(mut zip) = zip::ZipArchive::new(std::io::Cursor::new(&reply.body)) {
         text.clear();
-        (0..zip.len()).for_each(|index| _ = zip.by_index(index).unwrap().read_to_string(&mut text).unwrap());
+        (0..zip.len())
+            .for_each(|index| _ = zip.by_index(index).unwrap().read_to_string(&mut text).unwrap());
     }
     text.to_lowercase()
 }
@@ -118,7 +152,12 @@ fn a_team_viewer_learns_nothing_of_another_team() {
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     admin.job("/periods/2026-01/close", json!({ "accept": ["unassigned"], "reason": "zebra's" }));
-    admin.send("POST /usage", "id,start,end,sku,cost_center\nzebra-2,2026-01-07,2026-01-08,H100,zebra\n").is(200);
+    admin
+        .send(
+            "POST /usage",
+            "id,start,end,sku,cost_center\nzebra-2,2026-01-07,2026-01-08,H100,zebra\n",
+        )
+        .is(200);
     admin.job("/periods/2026-01/restate", json!({ "reason": "late" }));
     admin.job("/periods/2026-02/run", json!({}));
     let viewer = server.user("acme", "--role viewer --cost-center vision");
@@ -126,11 +165,17 @@ fn a_team_viewer_learns_nothing_of_another_team() {
     let mut seen = 0;
     for period in ["2026-01", "2026-02"] {
         let whole = admin.get(&format!("/periods/{period}/statement")).json();
-        let lines = items(&whole["lines"]).iter().map(|line| format!("line={}", line["id"].as_str().unwrap()));
+        let lines = items(&whole["lines"])
+            .iter()
+            .map(|line| format!("line={}", line["id"].as_str().unwrap()));
         let more = "corrected=true as=html by=sku by=workload line= record=both record=v1 cost_center=faces cost_center=zebr step=zebr step=rest";
-        let queries: Vec<String> = lines.chain(more.split(' ').chain([""]).map(str::to_owned)).collect();
+        let queries: Vec<String> =
+            lines.chain(more.split(' ').chain([""]).map(str::to_owned)).collect();
         for (_, method, path) in routes(&server) {
-            for (query, accept) in queries.iter().flat_map(|query| ["application/json", "text/plain"].map(|it| (query, it))) {
+            for (query, accept) in queries
+                .iter()
+                .flat_map(|query| ["application/json", "text/plain"].map(|it| (query, it)))
+            {
                 let line = format!("{method} {}?{query}", path.replace("2026-01", period));
                 let reply = viewer.try_send(&line, &[("accept", accept)], b"{}").unwrap();
                 let text = readable(&reply);
@@ -144,12 +189,26 @@ fn a_team_viewer_learns_nothing_of_another_team() {
     }
     assert!(seen > 80, "{seen}");
     // What is another team's is answered as what does not exist.
-    for asked in ["statement?cost_center=zebra", "explain?record=zebra-1", "exports/focus?cost_center=zebra", "evaluations?cost_center=zebra", "evaluations?step=zebra-fee"] {
-        let answer = |name| viewer.get(&format!("/periods/2026-01/{}", asked.replace("zebra", name))).text().replace(name, "");
+    for asked in [
+        "statement?cost_center=zebra",
+        "explain?record=zebra-1",
+        "exports/focus?cost_center=zebra",
+        "evaluations?cost_center=zebra",
+        "evaluations?step=zebra-fee",
+    ] {
+        let answer = |name| {
+            viewer
+                .get(&format!("/periods/2026-01/{}", asked.replace("zebra", name)))
+                .text()
+                .replace(name, "")
+        };
         assert_eq!(answer("zebra"), answer("yakky"));
     }
     let own = viewer.get("/periods/2026-01/statement").json();
-    assert_eq!(own["total"], admin.get("/periods/2026-01/statement?cost_center=vision").json()["total"]);
+    assert_eq!(
+        own["total"],
+        admin.get("/periods/2026-01/statement?cost_center=vision").json()["total"]
+    );
     assert_eq!(viewer.get("/periods/2026-01/explain?record=both").json()["priced"], "2");
 }
 
@@ -160,16 +219,28 @@ impl Provider {
     pub fn start(console: &str) -> Self {
         let mut command = Command::new("node");
         command.args(["provider.js", console]).current_dir(repository().join("tests/browser"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let url = lines.find(|line| line.starts_with("http")).expect("run scripts/node-packages first");
+        let url =
+            lines.find(|line| line.starts_with("http")).expect("run scripts/node-packages first");
         Self(child, url)
     }
 
     fn token(&self, client: &str, audience: &str) -> String {
-        let form = format!("grant_type=client_credentials&client_id={client}&client_secret=made-up&resource=urn:{audience}");
+        let form = format!(
+            "grant_type=client_credentials&client_id={client}&client_secret=made-up&resource=urn:{audience}"
+        );
         let provider = User { url: self.1.clone(), tenant: String::new(), token: String::new() };
-        let reply = provider.try_send("POST //token", &[("content-type", "application/x-www-form-urlencoded")], form.as_bytes());
+        let reply = provider.try_send(
+            "POST //token",
+            &[("content-type", "application/x-www-form-urlencoded")],
+            form.as_bytes(),
+        );
         reply.unwrap().json()["access_token"].as_str().unwrap().to_owned()
     }
 }
@@ -182,7 +253,11 @@ impl Drop for Provider {
 
 #[test]
 fn an_identity_providers_groups_give_roles() {
-    let (home, provider, impostor) = (TestBook::empty(), Provider::start("http://localhost"), Provider::start("http://localhost"));
+    let (home, provider, impostor) = (
+        TestBook::empty(),
+        Provider::start("http://localhost"),
+        Provider::start("http://localhost"),
+    );
     let groups = r#"group = [
         { name = "finance", tenant = "acme", role = "approver" },
         { name = "team-a", tenant = "acme", role = "viewer", cost_center = "a" },
@@ -191,9 +266,13 @@ fn an_identity_providers_groups_give_roles() {
     let server = Server::start(&home, "--config settings.toml");
     server.host(&small_book(), "acme");
     let with = |token| User { token, ..server.stranger() };
-    let [controller, lead, visitor] = ["controller", "lead", "visitor"].map(|name| with(provider.token(name, "chargebook")));
+    let [controller, lead, visitor] =
+        ["controller", "lead", "visitor"].map(|name| with(provider.token(name, "chargebook")));
     assert_eq!(controller.job("/periods/2026-01/close", json!({}))["total"], "8.00");
-    assert_eq!(items(&controller.get("/log").json()["items"]).last().unwrap()["actor"], "controller@example.com");
+    assert_eq!(
+        items(&controller.get("/log").json()["items"]).last().unwrap()["actor"],
+        "controller@example.com"
+    );
     assert_eq!(lead.get("/periods/2026-01/statement").json()["total"], "2.00");
     lead.get("/log").is(403);
     assert_eq!(visitor.get("//v1/me").json()["grants"], Value::Array(Vec::new()));
@@ -203,7 +282,13 @@ fn an_identity_providers_groups_give_roles() {
     let (high, low) = (parts(&controller), parts(&visitor));
     let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", high[1]);
     let altered = format!("{}.{}.{}", low[0], high[1], low[2]);
-    for token in [provider.token("controller", "another"), provider.token("lapsed", "chargebook"), impostor.token("controller", "chargebook"), unsigned, altered] {
+    for token in [
+        provider.token("controller", "another"),
+        provider.token("lapsed", "chargebook"),
+        impostor.token("controller", "chargebook"),
+        unsigned,
+        altered,
+    ] {
         with(token).get("/log").is(401);
     }
     assert!(!server.process.log().contains(&high[2]));
@@ -218,14 +303,35 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema() {
     // Small numbers are the ones that get tried, and revoking its own token would end the trial.
     home.sql("UPDATE tokens SET id = id + 7654321").unwrap();
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance";
-    let passes = [("tenant = \"acme\"", "coverage,fuzzing"), ("tenant = \"acme\"\nperiod = \"2026-01\"\nid = 1", "fuzzing")];
+    let passes = [
+        ("tenant = \"acme\"", "coverage,fuzzing"),
+        ("tenant = \"acme\"\nperiod = \"2026-01\"\nid = 1", "fuzzing"),
+    ];
     for (fixed, phases) in passes {
         home.write("schemathesis.toml", format!("[parameters]\n{fixed}\n"));
         let mut command = Command::new(repository().join("scripts/python"));
-        command.args(["schemathesis", "run", &format!("{}/openapi.json", server.url), "--checks", checks, "--phases", phases]);
-        command.args(["--seed", "1", "--max-examples", "12", "--no-color", "--suppress-health-check", "all"]);
+        command.args([
+            "schemathesis",
+            "run",
+            &format!("{}/openapi.json", server.url),
+            "--checks",
+            checks,
+            "--phases",
+            phases,
+        ]);
+        command.args([
+            "--seed",
+            "1",
+            "--max-examples",
+            "12",
+            "--no-color",
+            "--suppress-health-check",
+            "all",
+        ]);
         command.args(["--header", &format!("Authorization: Bearer {}", admin.token)]);
-        Outcome::of(command.current_dir(home.path("")).output().unwrap()).exits(0).says(&["passed"]);
+        Outcome::of(command.current_dir(home.path("")).output().unwrap())
+            .exits(0)
+            .says(&["passed"]);
     }
     admin.get("/log").is(200);
     assert_eq!(server.process.events("the host failed"), [] as [Value; 0]);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{slow_book, small_book};
+use super::small_book;
 use crate::support::server::{Server, User, eventually};
 use crate::support::{COLUMNS, TestBook, row};
 
@@ -14,7 +14,7 @@ fn neighbour(server: &Server<'_>) -> User {
 fn a_neighbour_is_served_while_a_run_goes_on_and_on_and_that_can_be_cancelled() {
     let home = TestBook::empty();
     let server = Server::start(&home, "--threads 1");
-    let (book, other) = (slow_book(900, 90_000_000), neighbour(&server));
+    let (book, other) = (TestBook::slow(900, 90_000_000), neighbour(&server));
     let hog = server.host(&book, "acme");
     let [running, queued] = [0; 2].map(|_| hog.post("/periods/2026-01/run", json!({})).json());
     let state = |job: &serde_json::Value| hog.get(&format!("/jobs/{}", job["id"])).json();
@@ -40,14 +40,21 @@ fn a_neighbour_is_served_while_a_run_goes_on_and_on_and_that_can_be_cancelled() 
 fn an_endless_loop_is_a_blocker_and_a_job_has_a_limit_on_its_time() {
     let home = TestBook::empty();
     let server = Server::start(&home, "");
-    let looping = server.host(&slow_book(1, u32::MAX), "acme");
-    assert_eq!(looping.job("/periods/2026-01/run", json!({}))["blockers"][0]["kind"], "policy_failed");
-    let slow = server.host(slow_book(900, 90_000_000).edit("book.toml", "acme", "globex"), "globex");
+    let looping = server.host(&TestBook::slow(1, u32::MAX), "acme");
+    assert_eq!(
+        looping.job("/periods/2026-01/run", json!({}))["blockers"][0]["kind"],
+        "policy_failed"
+    );
+    let slow =
+        server.host(TestBook::slow(900, 90_000_000).edit("book.toml", "acme", "globex"), "globex");
     drop(server);
     let server = Server::start(&home, "--job-seconds 1");
     let slow = User { url: server.url.clone(), ..slow };
     let job = slow.ended(&slow.post("/periods/2026-01/run", json!({})).json());
-    assert_eq!([&job["state"], &job["errors"][0]["cause"]], ["failed", "it ran past its limit of 1 second"]);
+    assert_eq!(
+        [&job["state"], &job["errors"][0]["cause"]],
+        ["failed", "it ran past its limit of 1 second"]
+    );
 }
 
 #[test]
@@ -63,7 +70,8 @@ fn size_and_rate_are_limited_for_each_tenant() {
     admin.send("POST /usage", padded((1 << 20) + 1)).is(413).says("1 MiB");
     admin.send("POST /tokens", padded((1 << 20) + 1)).is(413);
     admin.send("PUT /modules?name=a.wasm", padded((8 << 20) + 1)).is(413).says("8 MiB");
-    let refused = eventually(|| Some(admin.get("/log")).filter(|reply| reply.status != 200)).is(429);
+    let refused =
+        eventually(|| Some(admin.get("/log")).filter(|reply| reply.status != 200)).is(429);
     assert!(refused.headers.contains_key("retry-after"));
     other.get("/log").is(200);
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{slow_book, small_book};
+use super::small_book;
 use crate::support::postgres::SHARED;
 use crate::support::server::{Server, User, eventually};
 use crate::support::{Outcome, TestBook, items};
@@ -18,13 +18,18 @@ fn with_no_settings_it_serves_a_books_store_and_says_how_to_get_a_token() {
     let server = Server::start(&book, "");
     eventually(|| server.process.log().contains("chargebook token create").then_some(()));
     let token = book.run("token create").exits(0).stdout.trim().to_owned();
-    let admin = User { token, tenant: draft["tenant"].as_str().unwrap().to_owned(), ..server.stranger() };
+    let admin =
+        User { token, tenant: draft["tenant"].as_str().unwrap().to_owned(), ..server.stranger() };
     assert_eq!(admin.job("/periods/2026-01/run", json!({})), draft);
     // With no book at hand, the token says which tenant is meant.
     admin.run(&TestBook::empty(), "statement 2026-01").exits(0);
     book.run("token list").exits(0).says(&["admin"]);
-    book.run("token create --role approver --cost-center vision").exits(1).says(&["only a viewer or an author"]);
-    book.run("token create --role viewer --cost-center vison").exits(1).says(&["did you mean `vision`"]);
+    book.run("token create --role approver --cost-center vision")
+        .exits(1)
+        .says(&["only a viewer or an author"]);
+    book.run("token create --role viewer --cost-center vison")
+        .exits(1)
+        .says(&["did you mean `vision`"]);
     book.run("token revoke 1").exits(0);
     admin.get("/log").is(401);
     book.run("worker").exits(1).says(&["postgres://"]);
@@ -45,7 +50,9 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
     serve("", &[("CHARGEBOOK_LISTEN", &variable)]).says(&[&variable]);
     serve(&format!("--listen {flag}"), &[("CHARGEBOOK_LISTEN", &variable)]).says(&[&flag]);
     home.write("settings.toml", "\ndbb = \"postgres://me:secret@host/db\"");
-    assert!(!serve("", &[]).says(&["settings.toml:2", "did you mean `db`"]).stderr.contains("secret"));
+    assert!(
+        !serve("", &[]).says(&["settings.toml:2", "did you mean `db`"]).stderr.contains("secret")
+    );
 }
 
 #[test]
@@ -56,23 +63,50 @@ fn logs_are_json_with_ids_and_metrics_name_no_tenant() {
     let started = admin.post("/periods/2026-01/run", json!({}));
     admin.result(&started.json());
     let (request, job) = (started.headers["x-request-id"].to_str().unwrap(), &started.json()["id"]);
-    assert!(server.process.events("job queued").iter().any(|event| event["span"]["request_id"] == request && event["run_id"] == *job));
-    eventually(|| server.process.events("job ended").iter().find(|event| event["span"]["run_id"] == *job).map(drop));
+    assert!(
+        server
+            .process
+            .events("job queued")
+            .iter()
+            .any(|event| event["span"]["request_id"] == request && event["run_id"] == *job)
+    );
+    eventually(|| {
+        server
+            .process
+            .events("job ended")
+            .iter()
+            .find(|event| event["span"]["run_id"] == *job)
+            .map(drop)
+    });
     let log = server.process.log();
-    assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()) && !log.contains(&admin.token));
+    assert!(
+        log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok())
+            && !log.contains(&admin.token)
+    );
 
-    let metrics = server.stranger().get("//metrics").says("chargebook_records_total 2").says("chargebook_unfinished_jobs 0");
-    assert!(!metrics.says("chargebook_job_seconds_count{kind=\"run\",state=\"done\"} 1").text().contains("acme"));
+    let metrics = server
+        .stranger()
+        .get("//metrics")
+        .says("chargebook_records_total 2")
+        .says("chargebook_unfinished_jobs 0");
+    assert!(
+        !metrics
+            .says("chargebook_job_seconds_count{kind=\"run\",state=\"done\"} 1")
+            .text()
+            .contains("acme")
+    );
     server.stranger().get("//readyz").is(200);
 }
 
 #[test]
 fn a_signal_ends_it_in_order_and_its_job_is_finished_after_a_restart() {
-    let (home, book) = (TestBook::empty(), slow_book(3, 20_000_000));
+    let (home, book) = (TestBook::empty(), TestBook::slow(3, 20_000_000));
     let mut server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let job = admin.post("/periods/2026-01/close", json!({})).json();
-    eventually(|| (admin.get(&format!("/jobs/{}", job["id"])).json()["state"] == "running").then_some(()));
+    eventually(|| {
+        (admin.get(&format!("/jobs/{}", job["id"])).json()["state"] == "running").then_some(())
+    });
     assert!(server.process.end("-TERM"));
     assert!(server.process.events("stopped with work unfinished").is_empty());
     let server = Server::start(&home, "");
@@ -86,14 +120,26 @@ fn a_backup_restores_to_a_service_that_goes_on_signing() {
     let server = Server::start(&home, "");
     let admin = server.host(&small_book(), "acme");
     let close = admin.job("/periods/2026-01/close", json!({}));
-    restored.write("filed", admin.run(&home, "checkpoint").exits(0).stdout).write("key", admin.run(&home, "key").stdout);
+    restored
+        .write("filed", admin.run(&home, "checkpoint").exits(0).stdout)
+        .write("key", admin.run(&home, "key").stdout);
 
     let run = |program: &str, arguments: &[&str]| {
         let mut command = Command::new(SHARED.programs.join(program));
-        Outcome::of(command.args(arguments).current_dir(restored.path("")).output().unwrap()).exits(0);
+        Outcome::of(command.args(arguments).current_dir(restored.path("")).output().unwrap())
+            .exits(0);
     };
     run("pg_dump", &["--format=custom", "--file=chargebook.dump", home.database.as_ref().unwrap()]);
-    run("pg_restore", &["--no-owner", "--exit-on-error", "--dbname", restored.database.as_ref().unwrap(), "chargebook.dump"]);
+    run(
+        "pg_restore",
+        &[
+            "--no-owner",
+            "--exit-on-error",
+            "--dbname",
+            restored.database.as_ref().unwrap(),
+            "chargebook.dump",
+        ],
+    );
     drop(server);
     let server = Server::start(&restored, "");
     let admin = User { url: server.url.clone(), ..admin };
@@ -101,11 +147,14 @@ fn a_backup_restores_to_a_service_that_goes_on_signing() {
     admin.run(&restored, "verify").exits(0);
     // Without the keys, the tenant learns only that the operator must look.
     let failed = admin.run(&restored, "close 2026-02").exits(1).says(&["operator"]);
-    assert!(!failed.stderr.contains(".key") && server.process.log().contains("private key is missing"));
+    assert!(
+        !failed.stderr.contains(".key") && server.process.log().contains("private key is missing")
+    );
 
     let key = home.key_files().remove(0);
     std::fs::rename(key.parent().unwrap(), restored.path("../keys")).unwrap();
-    for line in ["close 2026-02", "bundle 2026-02 -o b.zip", "replay b.zip --key key --since filed"] {
+    for line in ["close 2026-02", "bundle 2026-02 -o b.zip", "replay b.zip --key key --since filed"]
+    {
         admin.run(&restored, line).exits(0);
     }
     assert!(restored.sql("DELETE FROM postings").is_err());
@@ -118,11 +167,23 @@ fn one_nightly_job_drafts_the_current_month_however_often_a_server_starts() {
     for _ in 0..2 {
         let server = Server::start(&home, "--nightly-at 00:00");
         let admin = User { url: server.url.clone(), ..admin.clone() };
-        let nightly = || items(&admin.get("/jobs").json()["items"]).iter().filter(|job| job["kind"] == "nightly").cloned().collect::<Vec<_>>();
+        let nightly = || {
+            items(&admin.get("/jobs").json()["items"])
+                .iter()
+                .filter(|job| job["kind"] == "nightly")
+                .cloned()
+                .collect::<Vec<_>>()
+        };
         let draft = admin.result(&eventually(|| nightly().pop()));
-        assert_eq!(admin.get(&format!("/periods/{}/statement", draft["period"].as_str().unwrap())).json(), draft);
+        assert_eq!(
+            admin.get(&format!("/periods/{}/statement", draft["period"].as_str().unwrap())).json(),
+            draft
+        );
         admin.job("/verify", json!({}));
-        let dates: std::collections::BTreeSet<_> = nightly().iter().map(|job| job["created_at"].as_str().unwrap()[..10].to_owned()).collect();
+        let dates: std::collections::BTreeSet<_> = nightly()
+            .iter()
+            .map(|job| job["created_at"].as_str().unwrap()[..10].to_owned())
+            .collect();
         assert_eq!(nightly().len(), dates.len());
     }
 }

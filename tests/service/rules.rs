@@ -20,30 +20,50 @@ fn a_second_person_sees_the_effect_and_only_then_puts_rules_in_force() {
     let (home, book) = (TestBook::empty(), small_book());
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
-    let [author, twin, approver] = ["--name Pricing --role author,approver", "--name pricing --role approver", "--name controller --role approver"].map(|options| server.user("acme", options));
+    let [author, twin, approver] = [
+        "--name Pricing --role author,approver",
+        "--name pricing --role approver",
+        "--name controller --role approver",
+    ]
+    .map(|options| server.user("acme", options));
     let text = book.read("book.toml");
     assert_eq!(propose(&author, &text).json()["proposal"], Value::Null);
     propose(&author, &text.replace("\"2.00\"", "\"two\"")).is(422).says("book.toml:");
     propose(&author, &text.replace("acme", "globex")).is(422).says("its own tenant");
 
     book.edit("book.toml", "2.00", "3.00");
-    author.run(&book, "push --reason 'power costs more'").exits(0).says(&["Proposal 2", "changed step `gpu`"]);
+    author
+        .run(&book, "push --reason 'power costs more'")
+        .exits(0)
+        .says(&["Proposal 2", "changed step `gpu`"]);
     author.run(&book, "push").exits(0).says(&["Proposal 2"]);
     let rival = id(&admin, &text.replace("2.00", "1.00"));
     assert_eq!(admin.job("/periods/2026-01/run", json!({}))["total"], "8.00");
     author.approve(&2.into()).is(403).says("their own");
     twin.approve(&2.into()).is(403);
-    approver.post("/proposals/2/approve", json!({ "effect": approver.effect(&rival)["id"] })).is(409);
+    approver
+        .post("/proposals/2/approve", json!({ "effect": approver.effect(&rival)["id"] }))
+        .is(409);
 
-    let shown = approver.run(&book, "rules show 2").exits(0).says(&["+params", "6.00", "9.00"]).stdout;
+    let shown =
+        approver.run(&book, "rules show 2").exits(0).says(&["+params", "6.00", "9.00"]).stdout;
     let effect = approver.effect(&2.into());
     assert_eq!(effect["comparison"]["cost_centers"][0]["change"], "3.00");
     for _ in 0..2 {
-        approver.run(&book, shown.split_once("force: chargebook ").unwrap().1).exits(0).says(&["approved"]);
+        approver
+            .run(&book, shown.split_once("force: chargebook ").unwrap().1)
+            .exits(0)
+            .says(&["approved"]);
     }
-    assert_eq!(admin.job("/periods/2026-01/run", json!({}))["digest"], effect["comparison"]["digest"]);
+    assert_eq!(
+        admin.job("/periods/2026-01/run", json!({}))["digest"],
+        effect["comparison"]["digest"]
+    );
     let version = &admin.get("/rules").json()["leaf"];
-    assert_eq!([&version["actor"], &version["reason"]], ["controller", "proposal 2 by Pricing: power costs more"]);
+    assert_eq!(
+        [&version["actor"], &version["reason"]],
+        ["controller", "proposal 2 by Pricing: power costs more"]
+    );
     approver.approve(&rival).is(409).says("changed since");
     approver.run(&book, &format!("rules reject {rival} --reason stale")).exits(0);
     approver.run(&book, "rules list").exits(0).says(&["rejected", "controller"]);
@@ -58,7 +78,12 @@ fn a_module_is_data_and_never_a_path() {
     let module = Module::new("price").bytes();
     home.write("there.wasm", &module);
     other.send("PUT /modules?name=there.wasm", &module).is(200);
-    let using = |name: &str| format!("{}[[step]]\nname = \"x\"\npool = \"gpu\"\npolicy = {name:?}", book.read("book.toml"));
+    let using = |name: &str| {
+        format!(
+            "{}[[step]]\nname = \"x\"\npool = \"gpu\"\npolicy = {name:?}",
+            book.read("book.toml")
+        )
+    };
     for name in ["there.wasm", "../book/there.wasm", home.path("there.wasm").to_str().unwrap()] {
         propose(&admin, &using(name)).is(422).says("no module has been sent");
     }
@@ -72,7 +97,10 @@ fn a_module_is_data_and_never_a_path() {
     let proposal = id(&admin, &using("../out.wasm"));
     admin.send("PUT /modules?name=../out.wasm", Module::spinning(1).bytes()).is(200);
     server.user("acme", "--name other").approve(&proposal).is(200);
-    assert_eq!(admin.get("/rules").json()["modules"]["../out.wasm"], blake3::hash(&module).to_hex().as_str());
+    assert_eq!(
+        admin.get("/rules").json()["modules"]["../out.wasm"],
+        blake3::hash(&module).to_hex().as_str()
+    );
 }
 
 #[test]
@@ -80,8 +108,15 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
     let (home, book) = (TestBook::empty(), small_book());
     book.edit("book.toml", "b = {}", "b = {}\nb1 = { parent = \"b\" }\nleaver = { parent = \"b\", moves = [{ from = \"2026-06-01\", parent = \"a\" }] }");
     let server = Server::start(&home, "");
-    let (admin, unit) = (server.host(&book, "acme"), server.user("acme", "--name unit --role author --cost-center B"));
-    let split = |weights: &str| format!("[[step]]\nname = \"ours\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nfor = \"b\"\nparams = {{ weights = {{ {weights} }} }}\n");
+    let (admin, unit) = (
+        server.host(&book, "acme"),
+        server.user("acme", "--name unit --role author --cost-center B"),
+    );
+    let split = |weights: &str| {
+        format!(
+            "[[step]]\nname = \"ours\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nfor = \"b\"\nparams = {{ weights = {{ {weights} }} }}\n"
+        )
+    };
     let discount = "[[step]]\nname = \"off\"\npolicy = \"spot-discount\"\npool = \"gpu\"\nfor = \"b\"\nparams = { discount = 1 }";
     let ours = split("b1 = 1");
     let others = [
@@ -96,16 +131,28 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
     for steps in others {
         propose(&unit, &steps).is(403).says("only re-split");
     }
-    for (weights, owed) in [("b = 1, b1 = 2", ["2", "2", "4"]), ("b = 1, b1 = 1", ["2", "3", "3"])] {
+    for (weights, owed) in [("b = 1, b1 = 2", ["2", "2", "4"]), ("b = 1, b1 = 1", ["2", "3", "3"])]
+    {
         let proposal = id(&unit, &split(weights));
         let seen = unit.effect(&proposal)["comparison"].clone();
-        assert_eq!((&seen["total"]["change"], items(&seen["cost_centers"]).len()), (&"0.00".into(), 2));
+        assert_eq!(
+            (&seen["total"]["change"], items(&seen["cost_centers"]).len()),
+            (&"0.00".into(), 2)
+        );
         assert_eq!(unit.get(&format!("/proposals/{proposal}")).json()["diff"], Value::Null);
         admin.approve(&proposal).is(200);
         let draft = admin.job("/periods/2026-01/run", json!({}));
-        assert_eq!(bills(items(&draft["lines"])).values().map(ToString::to_string).collect::<Vec<_>>(), owed);
+        assert_eq!(
+            bills(items(&draft["lines"])).values().map(ToString::to_string).collect::<Vec<_>>(),
+            owed
+        );
     }
-    assert!(admin.get("/rules").json()["book"].as_str().unwrap().starts_with(book.read("book.toml").trim_end()));
+    assert!(
+        admin.get("/rules").json()["book"]
+            .as_str()
+            .unwrap()
+            .starts_with(book.read("book.toml").trim_end())
+    );
     unit.get("/proposals/1").is(404);
     assert_eq!(items(&unit.get("/proposals").json()["items"]).len(), 2);
 }

@@ -2,6 +2,8 @@
 
 pub mod forge;
 pub mod modules;
+pub mod postgres;
+pub mod server;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -57,11 +59,46 @@ pub fn number(value: &Value) -> Decimal {
 
 pub struct TestBook {
     home: tempfile::TempDir,
+    /// The URL of its PostgreSQL database, unless it is on SQLite.
+    pub database: Option<String>,
+}
+
+impl Drop for TestBook {
+    fn drop(&mut self) {
+        self.database.iter().for_each(|url| postgres::discard(url));
+    }
 }
 
 impl TestBook {
+    /// On whichever database the suite is being run on.
     pub fn empty() -> Self {
-        let book = Self { home: tempfile::tempdir().unwrap() };
+        if postgres::is_chosen() { Self::on_postgres() } else { Self::on_sqlite() }
+    }
+
+    pub fn on_postgres() -> Self {
+        Self::on(&postgres::SHARED)
+    }
+
+    pub fn on(server: &postgres::Postgres) -> Self {
+        let mut book = Self::on_sqlite();
+        book.database = Some(server.database());
+        book
+    }
+
+    /// Its store, for `--db`.
+    pub fn url(&self) -> String {
+        self.database
+            .clone()
+            .unwrap_or(format!("sqlite://{}", self.path(".chargebook/store.db").display()))
+    }
+
+    /// The one that suits its database.
+    pub fn dialect<T>(&self, sqlite: T, postgres: T) -> T {
+        if self.database.is_some() { postgres } else { sqlite }
+    }
+
+    pub fn on_sqlite() -> Self {
+        let book = Self { home: tempfile::tempdir().unwrap(), database: None };
         std::fs::create_dir(book.path("")).unwrap();
         book
     }
@@ -76,6 +113,20 @@ impl TestBook {
     /// A book of `FLAT` with these rows of `COLUMNS`.
     pub fn flat(rows: &[String]) -> Self {
         Self::new(FLAT, &format!("{COLUMNS}{}", rows.concat()))
+    }
+
+    /// One record a day, through steps that each count to `turns` before they charge 5.00.
+    pub fn slow(steps: usize, turns: u32) -> Self {
+        let day = |day| format!("u{day},2026-01-{day:02}T00:00Z,2026-01-{day:02}T01:00Z,H100,a\n");
+        let step = |number| {
+            format!("[[step]]\nname = \"s{number}\"\npolicy = \"slow.wasm\"\npool = \"gpu\"\n")
+        };
+        let book = Self::new(
+            &format!("[cost_centers]\na = {{}}\n{}", (0..steps).map(step).collect::<String>()),
+            &format!("{COLUMNS}{}", (1..=31).map(day).collect::<String>()),
+        );
+        book.write("slow.wasm", modules::Module::spinning(turns).bytes());
+        book
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -103,7 +154,10 @@ impl TestBook {
         command
             .args(shlex::split(line).unwrap())
             .current_dir(self.path(""))
-            .env_remove("CHARGEBOOK_DB");
+            .env_remove("CHARGEBOOK_DB")
+            .env_remove("CHARGEBOOK_SERVER")
+            .env_remove("CHARGEBOOK_TENANT")
+            .envs(self.database.iter().map(|url| ("CHARGEBOOK_DB", url)));
         command
             .env("CHARGEBOOK_CACHE", env!("CARGO_TARGET_TMPDIR"))
             .env("CHARGEBOOK_KEYS", self.home.path().join("keys"));
@@ -140,16 +194,17 @@ impl TestBook {
     /// Runs SQL on the store, as someone with access to its file could.
     pub fn sql(&self, sql: &str) -> Result<Vec<i64>, sqlx::Error> {
         use sqlx::ConnectOptions;
+        if let Some(url) = &self.database {
+            return postgres::sql(url, sql);
+        }
         let options =
             sqlx::sqlite::SqliteConnectOptions::new().filename(self.path(".chargebook/store.db"));
-        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(
-            async {
-                let mut connection = options.connect().await?;
-                let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await;
-                let rows = rows.map(|rows| rows.iter().map(|row| sqlx::Row::get(row, 0)).collect());
-                sqlx::Connection::close(connection).await.and(rows)
-            },
-        )
+        postgres::wait(async {
+            let mut connection = options.connect().await?;
+            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await;
+            let rows = rows.map(|rows| rows.iter().map(|row| sqlx::Row::get(row, 0)).collect());
+            sqlx::Connection::close(connection).await.and(rows)
+        })
     }
 
     pub fn key_files(&self) -> Vec<PathBuf> {

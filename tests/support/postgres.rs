@@ -43,7 +43,8 @@ impl Postgres {
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(script.stdout.as_mut().unwrap()).lines();
-        let [url, programs] = [0; 2].map(|_| lines.next().expect("PostgreSQL did not start").unwrap());
+        let [url, programs] =
+            [0; 2].map(|_| lines.next().expect("PostgreSQL did not start").unwrap());
         Self { url, programs: programs.into(), script: Mutex::new(script) }
     }
 

@@ -32,7 +32,8 @@ impl<'a> Process<'a> {
     pub fn start(home: &'a TestBook, line: &str, ready: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let log = format!("{}.log", COUNT.fetch_add(1, Ordering::Relaxed));
-        let child = home.command(line).stderr(std::fs::File::create(home.path(&log)).unwrap()).spawn();
+        let child =
+            home.command(line).stderr(std::fs::File::create(home.path(&log)).unwrap()).spawn();
         let mut process = Self { home, child: child.unwrap(), log };
         eventually(|| {
             assert!(process.child.try_wait().unwrap().is_none(), "{}", process.log());
@@ -69,7 +70,10 @@ impl Drop for Process<'_> {
         let _ = (self.child.kill(), self.child.wait());
         if std::thread::panicking() {
             let log = self.log();
-            log.lines().filter(|line| !line.contains("\"answered\"")).take(60).for_each(|line| println!("{line}"));
+            log.lines()
+                .filter(|line| !line.contains("\"answered\""))
+                .take(60)
+                .for_each(|line| println!("{line}"));
         }
     }
 }
@@ -90,7 +94,11 @@ impl<'a> Server<'a> {
     /// `options` are those of `token create`.
     pub fn user(&self, tenant: &str, options: &str) -> User {
         let made = self.process.home.run(&format!("token create --tenant {tenant} {options}"));
-        User { url: self.url.clone(), tenant: tenant.to_owned(), token: made.exits(0).stdout.trim().to_owned() }
+        User {
+            url: self.url.clone(),
+            tenant: tenant.to_owned(),
+            token: made.exits(0).stdout.trim().to_owned(),
+        }
     }
 
     pub fn stranger(&self) -> User {
@@ -99,7 +107,8 @@ impl<'a> Server<'a> {
 
     /// Has a book's rules approved and its files sent. Returns an admin.
     pub fn host(&self, book: &TestBook, tenant: &str) -> User {
-        let [admin, approver] = ["--name admin", "--name approver --role approver"].map(|it| self.user(tenant, it));
+        let [admin, approver] =
+            ["--name admin", "--name approver --role approver"].map(|it| self.user(tenant, it));
         admin.run(book, "push").exits(0);
         approver.approve(&admin.get("/proposals").json()["items"][0]["id"]).is(200);
         admin.run(book, "push").exits(0);
@@ -147,24 +156,37 @@ impl Reply {
 
 impl User {
     /// `line` is a method and a path. One that starts with `//` is from the root, and not the tenant.
-    pub fn try_send(&self, line: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, ureq::Error> {
+    pub fn try_send(
+        &self,
+        line: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Reply, ureq::Error> {
         let (method, path) = line.split_once(' ').unwrap();
-        let path = path.strip_prefix("//").map_or(format!("v1/tenants/{}{path}", self.tenant), str::to_owned);
-        let mut request = ureq::http::Request::builder().method(method).uri(format!("{}/{path}", self.url));
+        let path = path
+            .strip_prefix("//")
+            .map_or(format!("v1/tenants/{}{path}", self.tenant), str::to_owned);
+        let mut request =
+            ureq::http::Request::builder().method(method).uri(format!("{}/{path}", self.url));
         let bearer = format!("Bearer {}", self.token);
         let bearer = (!self.token.is_empty()).then_some(("authorization", bearer.as_str()));
         let patient = (body.len() > 1 << 16).then_some(("expect", "100-continue"));
         for (name, value) in headers.iter().copied().chain(bearer).chain(patient) {
             request = request.header(name, value);
         }
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
+        let config =
+            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
         let agent = config.timeout_await_100(Some(Duration::from_secs(60))).build().new_agent();
         let (parts, mut body) = match method {
             "GET" | "DELETE" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         }?
         .into_parts();
-        Ok(Reply { status: parts.status.as_u16(), headers: parts.headers, body: body.with_config().read_to_vec()? })
+        Ok(Reply {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            body: body.with_config().read_to_vec()?,
+        })
     }
 
     pub fn send(&self, line: &str, body: impl AsRef<[u8]>) -> Reply {
@@ -182,7 +204,9 @@ impl User {
     /// The job, once it has ended.
     pub fn ended(&self, job: &Value) -> Value {
         eventually(|| {
-            let job = Some(self.get(&format!("/jobs/{}", job["id"]))).filter(|reply| reply.status != 503)?.json();
+            let job = Some(self.get(&format!("/jobs/{}", job["id"])))
+                .filter(|reply| reply.status != 503)?
+                .json();
             (job["state"] != "queued" && job["state"] != "running").then_some(job)
         })
     }
@@ -200,11 +224,17 @@ impl User {
     }
 
     pub fn effect(&self, proposal: &Value) -> Value {
-        eventually(|| Some(self.get(&format!("/proposals/{proposal}")).json()["effect"].take()).filter(Value::is_object))
+        eventually(|| {
+            Some(self.get(&format!("/proposals/{proposal}")).json()["effect"].take())
+                .filter(Value::is_object)
+        })
     }
 
     pub fn approve(&self, proposal: &Value) -> Reply {
-        self.post(&format!("/proposals/{proposal}/approve"), json!({ "effect": self.effect(proposal)["id"] }))
+        self.post(
+            &format!("/proposals/{proposal}/approve"),
+            json!({ "effect": self.effect(proposal)["id"] }),
+        )
     }
 
     /// The command line, as a client, in a book's folder.

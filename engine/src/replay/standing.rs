@@ -19,7 +19,8 @@ pub fn check_closing(
     let (run, Some(closing)) = (&trail.run, leaf.event.closing()) else { return Ok(()) };
     let known = history.leaves.iter().take(closing.facts_at as usize);
     let (mut rules, mut entries, mut carries) = (None, Vec::new(), BTreeMap::new());
-    let window = closing.period.window(trail.program.window_months(closing.period)).start..closing.period;
+    let window =
+        closing.period.window(trail.program.window_months(closing.period)).start..closing.period;
     for earlier in known {
         match (&earlier.event, earlier.event.closing()) {
             (Event::Rules(change), _) => rules = Some(change.rules),

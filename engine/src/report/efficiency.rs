@@ -16,7 +16,7 @@ use crate::calendar::Period;
 use crate::money::{Currency, Money, shown};
 use crate::rules::Term;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Efficiency {
     pub tenant: String,
     pub period: Period,
@@ -30,7 +30,7 @@ pub struct Efficiency {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct EfficiencyRow {
     /// `None` for the total, and for what has no workload or no SKU.
     pub name: Option<String>,
@@ -49,7 +49,7 @@ pub struct EfficiencyRow {
     pub energy: Vec<EnergyRow>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct EnergyRow {
     pub boundary: &'static str,
     pub kwh: String,

@@ -10,7 +10,7 @@ use crate::money::shown;
 use crate::run::{Charge, Evaluation, Input, Outcome, SHARE_RULE};
 
 /// One charge of an evaluation, or an evaluation that charged nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct EvaluationRow {
     /// The line that the amount goes to. For an allocate step the amount is a weight.
     pub line: Option<String>,

@@ -18,7 +18,7 @@ use crate::run::{CREDIT_RULE, Evaluation, Input, Outcome, Plan, Run, SliceView, 
 /// Past this many, terms with the same reason are shown as one, at their mean rate.
 const MOST_TERMS: usize = 24;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct LineExplanation {
     pub line: LineRow,
     pub currency: String,
@@ -40,7 +40,7 @@ pub struct LineExplanation {
     pub records: Vec<UsageRow>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CorrectionRow {
     pub corrects: crate::calendar::Period,
     /// The sum of the line's corrections in the period that was asked about.
@@ -48,7 +48,7 @@ pub struct CorrectionRow {
     pub reasons: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct StepRow {
     pub name: String,
     pub stage: &'static str,
@@ -62,7 +62,7 @@ pub struct StepRow {
     pub settings: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct TermRow {
     pub rule: String,
     pub outcome: Outcome,
@@ -75,7 +75,7 @@ pub struct TermRow {
     pub amount: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ShareRow {
     /// What was in the pool, or on the unit's bill.
     pub available: String,

@@ -11,7 +11,7 @@ use super::{EvaluationRow, Purview, UsageRow, in_view};
 use crate::money::shown;
 use crate::run::{Evaluation, Input, Outcome, SliceView, Witness};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct RecordExplanation {
     pub record: UsageRow,
     /// Who paid for it. An owner rule or a closure can change that in mid-record.
@@ -25,7 +25,7 @@ pub struct RecordExplanation {
 }
 
 /// Evaluations that concern the record, added up.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ChargeRow {
     pub stage: &'static str,
     pub step: String,

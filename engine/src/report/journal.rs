@@ -6,7 +6,7 @@ use crate::calendar::Period;
 use crate::ledger::{Posted, balances};
 use crate::money::{Currency, Money};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Journal {
     pub period: Period,
     pub currency: String,
@@ -16,7 +16,7 @@ pub struct Journal {
     pub total: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PostingRow {
     /// Its leaf, and its place among that leaf's postings. It never changes.
     pub id: String,
@@ -50,7 +50,7 @@ impl Journal {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct TrialBalance {
     /// The last period whose postings it holds, if it does not hold all.
     pub through: Option<Period>,
@@ -60,7 +60,7 @@ pub struct TrialBalance {
     pub credits: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AccountRow {
     pub account: String,
     pub debits: String,

@@ -9,7 +9,7 @@ use crate::log::{Event, Leaf};
 use crate::rules::Rules;
 use crate::words::{count, list};
 
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct LogRow {
     pub index: u64,
     pub time: String,

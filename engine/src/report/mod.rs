@@ -1,9 +1,11 @@
 //! Runs as people read them. Every amount is already text here, so no door does arithmetic.
 
-mod comparison;
+mod anomalies;
 mod bills;
 mod buckets;
+mod budgets;
 mod charges;
+mod comparison;
 mod efficiency;
 mod entries;
 mod evaluations;
@@ -12,18 +14,23 @@ mod explain_record;
 mod figures;
 mod journal;
 mod log;
-mod purview;
 mod meter;
+mod outlook;
+mod purview;
 mod regroup;
 mod selection;
+mod showback;
 mod statement;
 mod subtree;
 mod usage_row;
+mod variance;
 mod work;
 
-pub use self::comparison::{Change, Comparison, TeamChange};
+pub use self::anomalies::{Anomaly, AnomalyKind};
 pub use self::bills::{Bill, BillLine, Section};
+pub use self::budgets::{Budget, BudgetRow, Budgets};
 pub use self::charges::{ChargeKind, ChargeRow, Charges, Commitment, Priced, Subject};
+pub use self::comparison::{Change, Comparison, TeamChange};
 pub use self::efficiency::{Efficiency, EfficiencyRow, EnergyRow};
 pub use self::entries::{Entries, JournalEntry};
 pub use self::evaluations::EvaluationRow;
@@ -32,11 +39,14 @@ pub use self::explain_record::{RecordExplanation, RecordTracer};
 pub use self::figures::fixed;
 pub use self::journal::{Journal, TrialBalance};
 pub use self::log::{LogRow, rule_changes};
-pub use self::purview::{Purview, in_view};
 pub use self::meter::Meter;
+pub use self::outlook::{Activity, DayRow, HourRow, Outlook, SkuHours};
+pub use self::purview::{Purview, in_view};
 pub use self::selection::{Selection, Selector};
+pub use self::showback::Showback;
 pub use self::statement::{
     AcceptedRow, Correction, CostCenterRow, LineRow, PoolRow, Statement, Status,
 };
 pub use self::usage_row::UsageRow;
+pub use self::variance::{Variance, VarianceRow};
 pub use self::work::{BOUNDARIES, Grouping, Work};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_sdk::abi::fold;
 use serde::Serialize;
 
+use super::Showback;
 use super::subtree::Subtree;
 use crate::blob::Hash;
 use crate::calendar::Period;
@@ -17,7 +18,9 @@ use crate::rules::{Rules, Tree};
 use crate::run::{Blocker, BlockerKind, Run};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Draft,
@@ -36,7 +39,7 @@ pub struct Correction {
     pub spellings: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Statement {
     pub tenant: String,
     pub period: Period,
@@ -59,7 +62,7 @@ pub struct Statement {
     pub digest: Hash,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CostCenterRow {
     pub name: String,
     pub parent: Option<String>,
@@ -69,9 +72,11 @@ pub struct CostCenterRow {
     pub amount: String,
     /// Its own lines and those of all below it.
     pub rolled_up: String,
+    /// Whether its own lines are only shown, and stay out of the ERP journal.
+    pub showback: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct LineRow {
     pub id: String,
     pub cost_center: String,
@@ -88,7 +93,7 @@ pub struct LineRow {
     pub corrects: Option<Period>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PoolRow {
     pub name: String,
     pub cost: String,
@@ -97,7 +102,7 @@ pub struct PoolRow {
     pub residual: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AcceptedRow {
     pub kind: BlockerKind,
     pub message: String,
@@ -236,7 +241,7 @@ impl Statement {
             currency: currency.code.clone(),
             status,
             total: currency.format(lines.iter().map(|(_, row)| row.money).sum()),
-            cost_centers: roll_up(subtree, &lines, currency),
+            cost_centers: roll_up(subtree, &lines, currency, &Showback::new(rules, period)?),
             lines: lines.into_iter().map(|(.., row)| row).collect(),
             pools: pools.iter().map(row).collect(),
             all_pools: PoolRow::new(
@@ -259,6 +264,7 @@ fn roll_up(
     Subtree { tree, end, top }: Subtree<'_>,
     lines: &[(Option<u32>, LineRow)],
     currency: &Currency,
+    showback: &Showback,
 ) -> Vec<CostCenterRow> {
     // Keyed by the path from the top, which puts each parent before its children. A correction may
     // be for a cost center that the book has dropped since: it comes last, by its name.
@@ -288,6 +294,7 @@ fn roll_up(
         depth: path.len() - 1,
         amount: currency.format(own),
         rolled_up: currency.format(all),
+        showback: showback.holds(name),
     };
     sums.into_iter().map(row).collect()
 }

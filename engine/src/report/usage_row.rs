@@ -11,7 +11,7 @@ use crate::money::shown;
 use crate::run::SliceView;
 use crate::stage::slices::fraction;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct UsageRow {
     pub id: String,
     pub source: String,

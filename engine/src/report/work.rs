@@ -19,7 +19,9 @@ pub const BOUNDARIES: [&str; 3] = ["gpu", "server", "facility"];
 const CARBON_UNIT: &str = "kgCO2e";
 const MAX_TALLIES: usize = 2_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Grouping {
     Team,

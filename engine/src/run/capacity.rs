@@ -66,7 +66,7 @@ fn sum<'a>(plan: &Plan<'_>, series: impl Iterator<Item = &'a Vec<i128>>) -> Vec<
     total
 }
 
-fn available(plan: &Plan<'_>, rows: &[Capacity]) -> Vec<i128> {
+pub(super) fn available(plan: &Plan<'_>, rows: &[Capacity]) -> Vec<i128> {
     let gpu_hours = |(hour, length): (&crate::calendar::Hour, &i128)| {
         let in_force = rows
             .iter()

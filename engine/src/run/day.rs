@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use chargebook_sdk::abi::Stage;
 
+use super::activity::{self, Activity};
 use super::findings::Findings;
 use super::output::{Output, Sum, compact};
 use super::survey::{Survey, find_overlaps, find_unassigned};
@@ -37,6 +38,7 @@ canonical! {
         /// By pool, for those whose later steps need them.
         pub(crate) cells: BTreeMap<usize, Cells>,
         pub(crate) survey: Survey,
+pub(crate) activities: Vec<Activity>,
         pub(crate) findings: Findings,
         /// By step, what its policy did wrong.
         pub(crate) faults: BTreeMap<usize, String>,
@@ -91,6 +93,8 @@ struct Work<'a, 'j> {
     /// By slice: what the pool in hand has charged it, and whether a base step selects it.
     amounts: Vec<i128>,
     based: Vec<bool>,
+    /// By slice, what the pools before have charged it.
+    priced: Vec<i128>,
     output: Output,
     faults: BTreeMap<usize, String>,
     whole: bool,
@@ -108,13 +112,23 @@ pub(super) fn compute(
     });
     let (amounts, based) = (vec![0; slices.all.len()], vec![false; slices.all.len()]);
     let (output, faults) = Default::default();
-    let mut work =
-        Work { job, day, slices: &slices, failures, amounts, based, output, faults, whole: true };
+    let mut work = Work {
+        job,
+        day,
+        slices: &slices,
+        failures,
+        priced: vec![0; amounts.len()],
+        amounts,
+        based,
+        output,
+        faults,
+        whole: true,
+    };
     let (mut cells, all_cells) = (BTreeMap::new(), narrows_charges(plan));
     for (index, pool) in plan.program.pools.iter().enumerate() {
         cells.extend(work.pool(pool, all_cells)?.map(|kept| (index, kept)));
     }
-    let Work { mut output, based, faults, whole, .. } = work;
+    let Work { mut output, priced, based, faults, whole, .. } = work;
     if plan.program.steps.iter().any(|step| step.base) {
         for (slice, _) in slices.all.iter().zip(based).filter(|(_, based)| !based) {
             let (sku, id) = (
@@ -134,6 +148,7 @@ pub(super) fn compute(
         sums: compact(output.sums),
         cells,
         survey: Survey::of(day, &slices),
+        activities: activity::of(&slices, &priced),
         findings: output.findings,
         faults,
         kinds: slices.kinds,
@@ -166,7 +181,9 @@ impl Work<'_, '_> {
             .for_each(|kind| wanted[kind as usize] = true);
         let kinds = (0..).zip(wanted).filter_map(|(kind, wanted)| wanted.then_some(kind));
         let mut cells = Cells::of(slices, kinds, &self.amounts);
-        charged.iter().flatten().for_each(|index| self.amounts[*index as usize] = 0);
+        for index in charged.iter().flatten().map(|index| *index as usize) {
+            self.priced[index] += std::mem::take(&mut self.amounts[index]);
+        }
         for step in adjustments {
             running = running
                 && self

@@ -1,5 +1,6 @@
 //! Computes a period. A draft, a close, an explanation and a replay all come through [`Job::compute`].
 
+mod activity;
 mod books;
 mod capacity;
 mod day;
@@ -8,6 +9,7 @@ mod findings;
 mod gaps;
 mod job;
 mod output;
+mod overview;
 mod period;
 mod plan;
 mod record;
@@ -22,11 +24,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+pub use self::activity::Effort;
 use self::books::Books;
 pub use self::day::DayTotals;
 pub use self::failure::{FailedCall, Rerun, SavedCall};
 pub use self::job::{Answers, Archive, Job, Recorded};
 pub(crate) use self::output::{Output, Payer};
+pub use self::overview::{Idle, Overview, Team, Timeline};
 use self::period::Priced;
 pub use self::plan::Plan;
 pub use self::record::{
@@ -48,6 +52,16 @@ impl Job<'_> {
     /// The run, and the responses that belong to no one day.
     pub fn compute(&self) -> Result<(Run, Vec<Blob>)> {
         self.sandbox.work(|| self.finish(&self.days()?))
+    }
+
+    /// The same, with totals by day and hour for those who want more than the bill.
+    pub fn compute_with_timeline(&self) -> Result<(Run, Vec<Blob>, Timeline)> {
+        self.sandbox.work(|| {
+            let days = self.days()?;
+            let (run, responses) = self.finish(&days)?;
+            let timeline = Timeline::of(self.plan, &run, days);
+            Ok((run, responses, timeline))
+        })
     }
 
     /// Computes one day alone, and hands it to the archive.

@@ -133,6 +133,7 @@ impl Priced {
                 sum.gpu_hours += more.gpu_hours;
                 sum.energy_kwh += more.energy_kwh;
                 sum.tasks += more.tasks;
+                sum.quantity += more.quantity;
             }
             for more in &day.sums {
                 let payer = Payer { kind: more.key.payer.kind.map(rank), ..more.key.payer };

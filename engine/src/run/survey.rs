@@ -18,7 +18,8 @@ canonical! {
         pub gpu_hours: i128,
         pub energy_kwh: i128,
         pub tasks: i128,
-    }
+/// GPU-hours or any other.
+pub quantity: i128, }
 
     #[derive(Default)]
     pub(crate) struct Survey {
@@ -43,6 +44,7 @@ impl Survey {
                 |field| records.number(field, row).map_or(0, |total| slices.part(slice, total));
             kind.energy_kwh += part(NumberField::EnergyKwh);
             kind.tasks += part(NumberField::Tasks);
+            kind.quantity += slice.quantity;
             let source = &mut totals[sources.number(row) as usize];
             if records.is_gpu_time(row) {
                 kind.gpu_hours += slice.quantity;

@@ -33,7 +33,8 @@ canonical! {
         pub days: Vec<(Hash, Hash)>,
         /// Where its days are kept for the next draft.
         pub day_keys: Vec<Hash>,
-        /// Blockers that come from other periods, and so are not the run's own.
+        pub overview: Hash,
+/// Blockers that come from other periods, and so are not the run's own.
         pub blockers: Vec<Blocker>,
     }
 }

@@ -9,7 +9,7 @@ use chargebook_sdk::LocalHour;
 use serde::Serialize;
 
 use super::histories::{Shelf, histories};
-use super::load::check_fixed;
+use super::rules::check_fixed;
 use super::{App, Listener, Manner};
 use crate::book::Book;
 use crate::collect::Rows;
@@ -22,7 +22,7 @@ use crate::store::{Db, NOW};
 const GAPS_SHOWN: usize = 20;
 
 /// What became of a collector's records.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Taken {
     pub source: String,
     pub added: u64,
@@ -54,6 +54,15 @@ pub(super) struct Offer<'a> {
     rows: Rows,
     batch: Option<Batch>,
     settings: Settings,
+}
+
+/// Each is a date or a time, in the book's zone unless it has an offset.
+pub fn span(book: &Book, from: &str, until: &str) -> Result<Range<i64>> {
+    let time = |field: &str, text: &str| {
+        crate::import::cells::instant(text, &book.collectors.prometheus.site.zone)
+            .map_err(|fault| crate::error::Problem::new(fault.cause, fault.remedy).of_field(field))
+    };
+    Ok(time("--from", from)?..time("--until", until)?)
 }
 
 /// The records that a collection would store.

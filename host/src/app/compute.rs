@@ -2,6 +2,7 @@
 
 use chargebook_engine::blob::Blob;
 use chargebook_engine::calendar::Calendar;
+use chargebook_engine::codec::Document;
 use chargebook_engine::log::Acceptance;
 use chargebook_engine::program::Program;
 use chargebook_engine::report::{Statement, Status};
@@ -9,6 +10,7 @@ use chargebook_engine::run::{Answers, FailedCall, Job, Plan, Run};
 
 use super::archive::Recording;
 use super::basis::{Basis, Needs, Snapshot};
+use super::outlook::overview;
 use super::statement::corrections;
 use super::{Amount, App};
 use crate::error::{Kind, Result};
@@ -42,6 +44,7 @@ pub struct Computed<'a> {
     pub basis: Basis,
     pub snapshot: Snapshot,
     pub failure: Option<FailedCall>,
+    /// Those that belong to no day, and the overview.
     responses: Vec<Blob>,
     lease: Lease<'a>,
 }
@@ -77,8 +80,12 @@ impl<'a> App<'a> {
         };
         self.crew.map(|crew| crew.offer(&archive, program.hash, &snapshot)).transpose()?;
         self.listener.begin(&format!("Billing {period}"), Amount::Days(days.len() as u64));
-        let (run, responses) =
-            Job::new(&plan, &self.runtime.sandbox, &archive, Answers::Execute).compute()?;
+        let (run, mut responses, timeline) =
+            Job::new(&plan, &self.runtime.sandbox, &archive, Answers::Execute)
+                .compute_with_timeline()?;
+        let before =
+            period.previous().map(|before| self.read(|db| overview(db, before))).transpose()?;
+        let overview = Blob::pack(&timeline.finish(&run, before.flatten().as_ref()).encode())?;
         let basis = Basis {
             needs: snapshot.needs.clone(),
             facts: run.facts,
@@ -88,8 +95,10 @@ impl<'a> App<'a> {
                 .zip(run.usage.iter().copied())
                 .collect(),
             day_keys: days.iter().map(|day| archive.key(day, true)).collect(),
+            overview: overview.hash,
             blockers: Vec::new(),
         };
+        responses.push(overview);
         let failure = archive.failure.into_inner().unwrap_or_default();
         Ok(Computed { run, basis, snapshot, failure, responses, lease })
     }

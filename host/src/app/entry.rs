@@ -10,8 +10,8 @@ use chargebook_sdk::abi::fold;
 
 use super::{App, Load};
 
-use crate::error::{Error, Result};
-use crate::store::NOW;
+use crate::error::{Error, Kind, Result};
+use crate::store::{Db, NOW};
 
 /// The key of an open cost center, or of a pool that a step has.
 fn account(program: &Program, period: Period, typed: &str) -> Result<String> {
@@ -46,42 +46,51 @@ fn account(program: &Program, period: Period, typed: &str) -> Result<String> {
     Ok(tree.key(center).to_owned())
 }
 
+/// The entry with its accounts' keys, if it can be made.
+pub(super) fn checked(program: &Program, period: Period, entry: Entry) -> Result<Entry> {
+    let (debit, credit) =
+        (account(program, period, &entry.debit)?, account(program, period, &entry.credit)?);
+    if debit == credit || (debit.starts_with("pool:") && credit.starts_with("pool:")) {
+        return Err(Error::new(
+            "an entry is between two cost centers, or a cost center and a pool",
+            "change --debit or --credit",
+        ));
+    }
+    let currency = &program.rules.currency;
+    if !entry.amount.is_positive() || entry.amount.round(currency.digits) != entry.amount {
+        let cause = format!(
+            "{} is not a positive amount with at most {} decimals, as {} has",
+            entry.amount, currency.digits, currency.code
+        );
+        return Err(Error::new(
+            cause,
+            "correct it; to go the other way, swap --debit and --credit",
+        ));
+    }
+    Ok(Entry { debit, credit, ..entry })
+}
+
 impl App<'_> {
     pub fn entry(&self, load: Load<'_>, period: Period, entry: Entry) -> Result<LogRow> {
-        let program = self.program_of(load)?;
-        let (debit, credit) =
-            (account(&program, period, &entry.debit)?, account(&program, period, &entry.credit)?);
-        if debit == credit || (debit.starts_with("pool:") && credit.starts_with("pool:")) {
-            return Err(Error::new(
-                "an entry is between two cost centers, or a cost center and a pool",
-                "change --debit or --credit",
-            ));
-        }
-        let currency = &program.rules.currency;
-        if !entry.amount.is_positive() || entry.amount.round(currency.digits) != entry.amount {
-            let cause = format!(
-                "{} is not a positive amount with at most {} decimals, as {} has",
-                entry.amount, currency.digits, currency.code
-            );
-            return Err(Error::new(
-                cause,
-                "correct it; to go the other way, swap --debit and --credit",
-            ));
-        }
+        let entry = checked(&self.program_of(load)?, period, entry)?;
         self.write(|db| {
             db.enrol()?;
-            if let Some(open) = db.closings(NOW)?.first_open().filter(|open| period < *open) {
-                return Err(Error::new(
-                    format!("{period} is closed, or is before the first close"),
-                    format!("make the entry in {open}"),
-                ));
-            }
-            let entry = Entry { debit, credit, ..entry };
-            let seq = db.append(
-                self.because(&entry.reason),
-                Event::Entry(ManualEntry { period, entry: entry.clone() }),
-            )?;
+            let seq = self.enter(db, period, entry)?;
             Ok(LogRow::new(&db.leaf(seq)?))
         })
+    }
+
+    /// Returns the index of its leaf.
+    pub(super) fn enter(&self, db: &mut Db<'_>, period: Period, entry: Entry) -> Result<u64> {
+        if let Some(open) = db.closings(NOW)?.first_open().filter(|open| period < *open) {
+            return Err(Kind::Conflict.because(
+                format!("{period} is closed, or is before the first close"),
+                format!("make the entry in {open}"),
+            ));
+        }
+        db.append(
+            self.because(&entry.reason),
+            Event::Entry(ManualEntry { period, entry: entry.clone() }),
+        )
     }
 }

@@ -23,7 +23,7 @@ pub enum Question<'a> {
     Record(&'a str),
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Explanation {
     Line(Box<LineExplanation>),

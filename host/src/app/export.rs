@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::Facts;
-use chargebook_engine::report::{Charges, Entries, Meter, Statement, Status};
+use chargebook_engine::report::{Charges, Entries, Meter, Showback, Statement, Status};
 use chargebook_engine::rules::Rules;
 use chargebook_engine::run::Run;
 use chargebook_engine::words::count;
@@ -63,6 +63,7 @@ impl App<'_> {
     }
 
     pub fn focus(&self, period: Period, cost_center: Option<&str>) -> Result<Focus> {
+        let cost_center = self.team(period, View::Closed, cost_center)?;
         let ((stored, status), restated) = self.read(|db| {
             let closings = db.closings(NOW)?;
             Ok((self.reported(db, &closings, period, View::Closed)?, restated(&closings, period)))
@@ -76,14 +77,14 @@ impl App<'_> {
             all.correct(corrected, charges(&before)?, charges(&after)?);
             spans.insert(corrected, span(&after));
         }
-        all.narrow(&audit.trail, cost_center)?;
+        all.narrow(&audit.trail, cost_center.as_deref())?;
         let Rules { tenant, currency, .. } = audit.trail.program.rules;
         Ok(Focus { tenant, period, currency, status, spans, charges: all })
     }
 
     /// An open period's has the corrections posted into it, and its draft if it has one.
     pub fn erp_journal<'a>(&self, period: Period, accounts: &'a Accounts) -> Result<Journal<'a>> {
-        let entries = self.read(|db| {
+        let mut entries = self.read(|db| {
             let (closings, posted) = (db.closings(NOW)?, db.postings(Some(period), Some(period))?);
             let not_run = closings.of(period).next().is_none() && db.draft(period)?.is_none();
             if let Some(rules) = db.latest_rules()?.filter(|_| not_run && !posted.is_empty()) {
@@ -97,10 +98,21 @@ impl App<'_> {
             let draft = (status == Status::Draft).then_some(&run.movements);
             Ok(Entries::new(&rules, period, &posted, draft, &facts.entries)?)
         })?;
+        // A correction goes where the period that it corrects went.
+        let (mut left_out, all) = (0, entries.entries.iter().map(|entry| entry.corrects));
+        for corrects in all.collect::<std::collections::BTreeSet<_>>() {
+            let of = corrects.unwrap_or(period);
+            left_out +=
+                entries.leave_out(corrects, &Showback::new(&self.rules_of(of, View::Closed)?, of)?);
+        }
+        if left_out > 0 {
+            self.listener.warn(&format!("{} in showback left out", count(left_out, "line")));
+        }
         Ok(Journal { entries, accounts })
     }
 
     pub fn statements(&self, period: Period, cost_center: Option<&str>) -> Result<Statements> {
+        let cost_center = self.team(period, View::Closed, cost_center)?;
         self.read(|db| {
             let closings = db.closings(NOW)?;
             let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
@@ -108,7 +120,13 @@ impl App<'_> {
                 (db.document(stored.run)?, corrections(db, &closings, period)?);
             let (rules, facts): (Rules, Facts) = (db.document(run.rules)?, db.document(run.facts)?);
             Ok(Statements {
-                statement: Statement::new(&rules, &run, status, &corrections, cost_center)?,
+                statement: Statement::new(
+                    &rules,
+                    &run,
+                    status,
+                    &corrections,
+                    cost_center.as_deref(),
+                )?,
                 currency: rules.currency,
                 timezone: rules.timezone,
                 entries: facts.entries,

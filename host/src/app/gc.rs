@@ -30,9 +30,11 @@ impl App<'_> {
                 runs.push(draft);
             }
             for stored in runs {
-                needed.extend(
-                    db.document::<Run>(stored.run)?.responses().chain([stored.run, stored.basis]),
-                );
+                needed.extend(db.document::<Run>(stored.run)?.responses().chain([
+                    stored.run,
+                    stored.basis,
+                    db.document::<Basis>(stored.basis)?.overview,
+                ]));
             }
             for (key, period, totals) in db.days()? {
                 if reusable.contains(&key) || leased.contains(&period) {

@@ -13,7 +13,7 @@ use crate::import::usage::{self, Batch, UsageFile};
 use crate::import::{Report, Settings};
 use crate::store::{Db, Source};
 
-#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct Ingested {
     pub loaded: Vec<Intake>,
     /// Files that equal their latest load.

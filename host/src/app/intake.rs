@@ -29,7 +29,7 @@ pub struct Manner<'a> {
 }
 
 /// What became of one file's records.
-#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct Intake {
     pub source: String,
     pub added: u64,

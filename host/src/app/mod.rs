@@ -1,5 +1,6 @@
 //! The use cases. The command line and the service only parse, call one of these, and print.
 
+mod alerts;
 mod archive;
 mod audit;
 mod basis;
@@ -11,6 +12,7 @@ pub mod collect;
 mod compare;
 mod compute;
 pub mod crew;
+pub mod disputes;
 pub mod efficiency;
 mod entry;
 mod explain;
@@ -23,6 +25,7 @@ pub mod jobs;
 mod late;
 mod ledger;
 mod load;
+pub mod outlook;
 mod posting;
 pub mod proposals;
 mod reason;

@@ -8,7 +8,7 @@ use super::App;
 use crate::error::{Error, Kind, Result};
 use crate::store::{Db, NOW};
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Proof {
     /// The leaf that it proves to be in the checkpoint.
     pub leaf: Option<ProvenLeaf>,
@@ -18,7 +18,7 @@ pub struct Proof {
     pub checkpoint: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct ProvenLeaf {
     pub index: u64,
     pub hash: String,

@@ -12,7 +12,7 @@ use super::load::BOOK_SOURCE;
 use crate::error::{Error, Problem, Result};
 use crate::store::{IdEntry, Keep, Segment, SegmentKind, Source, id_hash};
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, schemars::JsonSchema)]
 pub struct Voided {
     pub voided: u64,
 }

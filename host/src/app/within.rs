@@ -14,16 +14,21 @@ use crate::error::{Kind, Result};
 use crate::store::NOW;
 
 impl App<'_> {
-    /// `None` for a person who sees the whole tenant.
-    pub(super) fn purview(&self, period: Period, view: View) -> Result<Option<Purview>> {
-        let Some(tops) = self.within else { return Ok(None) };
-        let rules: Rules = self.read(|db| {
+    /// Those of the period's stored run.
+    pub(super) fn rules_of(&self, period: Period, view: View) -> Result<Rules> {
+        self.read(|db| {
             let closings = db.closings(NOW)?;
             let stored = find(db, &closings, period, view)?.0;
             let rules = db.document::<Run>(stored.run)?.rules;
             db.document(rules)
-        })?;
-        Ok(Some(Purview::new(&rules, period, tops)))
+        })
+    }
+
+    /// `None` for a person who sees the whole tenant.
+    pub(super) fn purview(&self, period: Period, view: View) -> Result<Option<Purview>> {
+        self.within
+            .map(|tops| Ok(Purview::new(&self.rules_of(period, view)?, period, tops)))
+            .transpose()
     }
 
     /// The cost center to narrow a report to: the one that was asked for, or else the person's own.

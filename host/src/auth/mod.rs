@@ -112,6 +112,7 @@ impl Access {
     pub const REVIEW: Self = Self::of(&[Role::Author, Role::Approver, Role::Auditor]);
     pub const PROPOSE: Self = Self { roles: &[Role::Author], limited: &[Role::Author] };
     pub const PROPOSALS: Self = Self { limited: &[Role::Author], ..Self::REVIEW };
+    pub const CONTEST: Self = Self { roles: &[Role::Viewer], limited: &[Role::Viewer] };
     pub const BILLS: Self = Self {
         roles: &[Role::Author, Role::Approver, Role::Auditor, Role::Viewer],
         limited: &[Role::Author, Role::Viewer],

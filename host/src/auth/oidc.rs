@@ -57,7 +57,7 @@ impl Provider {
                 "use https; only a provider on this machine may use http",
             ));
         }
-        let agent = crate::net::agent(Some(Duration::from_secs(10)), true);
+        let agent = crate::net::agent(issuer, Duration::from_secs(10));
         Ok(Self { issuer: issuer.to_owned(), agent, latest: Mutex::default() })
     }
 

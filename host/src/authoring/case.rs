@@ -162,6 +162,7 @@ impl Case {
         parents
             .retain(|name, _| !name.is_empty() && name != UNASSIGNED && !name.starts_with("pool:"));
         let center = |(name, parent)| CostCenter {
+            showback: None,
             name,
             aliases: Vec::new(),
             parent,
@@ -169,6 +170,7 @@ impl Case {
             until: None,
         };
         let rules = Rules {
+            showback: false,
             tenant: STEP.to_owned(),
             currency: case
                 .optional("currency", rules::currency)?

@@ -21,7 +21,7 @@ pub struct Description {
 }
 
 /// A module that was admitted.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Module {
     pub path: String,
     pub name: String,

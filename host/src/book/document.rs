@@ -218,6 +218,15 @@ impl Node {
         })
     }
 
+    pub fn flag(&self) -> Checked<bool> {
+        match self.value {
+            Value::Flag(flag) => Ok(flag),
+            _ => {
+                Err(self.mistake("it must be true or false", "write one of those, without quotes"))
+            }
+        }
+    }
+
     /// A list's items. A single value stands for a list of one.
     pub fn items(&self) -> &[Self] {
         if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }

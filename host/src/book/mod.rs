@@ -1,6 +1,7 @@
 //! A book: the folder with `book.toml`, and the modules and files that it names.
 
 pub mod accounts;
+mod budgets;
 pub mod collectors;
 pub mod document;
 mod inputs;
@@ -34,6 +35,7 @@ pub struct Book {
     pub rules: Rules,
     // These decide no amount, so they are outside the rules and their hash.
     pub accounts: accounts::Accounts,
+    pub budgets: budgets::Budgets,
     pub collectors: collectors::Collectors,
     pub reading: reading::Reading,
 }
@@ -71,6 +73,7 @@ impl Book {
         let rules = rules::read(&document.root).map_err(|mistakes| refusal(&document, mistakes))?;
         let (root, refuse) = (&document.root, |mistake| refusal(&document, vec![mistake]));
         let accounts = accounts::Accounts::read(root, &rules).map_err(refuse)?;
+        let budgets = budgets::Budgets::read(root, &rules).map_err(refuse)?;
         let collectors = collectors::Collectors::read(root, &rules).map_err(refuse)?;
         let reading = reading::Reading::read(root, &rules).map_err(refuse)?;
         Ok(Self {
@@ -79,6 +82,7 @@ impl Book {
             document,
             rules,
             accounts,
+            budgets,
             collectors,
             reading,
         })

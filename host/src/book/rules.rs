@@ -13,7 +13,9 @@ use chargebook_sdk::abi::fold;
 use super::document::{Checked, Mistake, Node, Value};
 use crate::import::cells::{label_name, memory};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
+    "budgets",
+    "showback",
     "accounts",
     "date_order",
     "decimal_mark",
@@ -61,10 +63,22 @@ pub fn read(root: &Node) -> Result<Rules, Vec<Mistake>> {
     let (owners, steps) = (each(owners, owner, &mut note), each(steps, step, &mut note));
     skus.sort_by_cached_key(|sku| fold(&sku.name).into_owned());
     cost_centers.sort_by_cached_key(|center| fold(&center.name).into_owned());
+    let showback = root
+        .optional("showback", Node::flag)
+        .map_err(&mut note)
+        .is_ok_and(|flag| flag == Some(true));
     match currency {
-        Ok(currency) if mistakes.is_empty() => {
-            Ok(Rules { tenant, currency, timezone, dimensions, skus, cost_centers, owners, steps })
-        }
+        Ok(currency) if mistakes.is_empty() => Ok(Rules {
+            tenant,
+            currency,
+            timezone,
+            dimensions,
+            skus,
+            cost_centers,
+            owners,
+            steps,
+            showback,
+        }),
         _ => Err(mistakes),
     }
 }
@@ -139,7 +153,7 @@ fn sku(node: &Node) -> Checked<Sku> {
 }
 
 fn cost_center(node: &Node) -> Checked<CostCenter> {
-    node.with_keys(&["parent", "aliases", "moves", "until"])?;
+    node.with_keys(&["parent", "aliases", "moves", "until", "showback"])?;
     let to = |node: &Node| {
         let from =
             node.with_keys(&["from", "parent"])?.required("from", "\"2026-02-15\"")?.parsed()?;
@@ -158,6 +172,7 @@ fn cost_center(node: &Node) -> Checked<CostCenter> {
         parent: node.optional("parent", Node::text)?,
         moves,
         until: node.optional("until", Node::parsed)?,
+        showback: node.optional("showback", Node::flag)?,
     })
 }
 

@@ -164,8 +164,16 @@ pub enum Command {
     /// Write, test, build and inspect policies
     #[command(subcommand)]
     Policy(PolicyCommand),
-    /// Run a period under other rules, and show who wins and loses
-    Compare(super::comparing::Compare),
+    /// Show who wins and loses under other rules, or why bills changed between two months
+    Compare(super::steering::Compare),
+    /// Print each budget, what has been spent, and where the month is heading
+    #[command(alias = "budget")]
+    Budgets(super::steering::Watched),
+    /// List days that stand out, and GPUs that are held but barely used
+    Anomalies(super::steering::Watched),
+    /// Contest a line, or decide on one that is contested
+    #[command(subcommand)]
+    Dispute(super::steering::DisputeCommand),
     /// Serve the API for any number of tenants
     Serve(Box<Flags>),
     /// Compute days of the service's runs, from its queue on PostgreSQL

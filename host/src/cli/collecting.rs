@@ -7,13 +7,12 @@ use super::args::{Amend, Format};
 use super::print::{Grid, Page, Printable, delivered};
 use super::session::{Missing, Session};
 use super::terminal::plain;
-use crate::app::collect::{Gathered, Taken, preview};
+use crate::app::collect::{Gathered, Taken, preview, span};
 use crate::book::Book;
 use crate::collect::prometheus::{Request, Server};
 use crate::collect::{Row, Rows};
-use crate::error::{Error, Problem, Result};
+use crate::error::{Error, Result};
 use crate::files::read_at_most;
-use crate::import::cells;
 
 const TOKEN_VARIABLE: &str = "CHARGEBOOK_PROMETHEUS_TOKEN";
 const MAX_TOKEN_BYTES: usize = 64 << 10;
@@ -26,23 +25,23 @@ pub enum Collect {
 
 #[derive(clap::Args)]
 pub struct Prometheus {
-    /// The server, as in http://prometheus:9090
+    /// The server, as in http://prometheus:9090. With --server, the service's operator sets it
     #[arg(long)]
-    url: String,
+    pub url: Option<String>,
     /// The start: a date or time, in the book's zone unless it has an offset
     #[arg(long, value_name = "T")]
-    from: String,
+    pub from: String,
     /// The end, which is exclusive. Each hour that the range touches is collected whole
     #[arg(long, value_name = "T")]
-    until: String,
+    pub until: String,
     /// A file with a bearer token [default: the token in CHARGEBOOK_PROMETHEUS_TOKEN, if any]
     #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
     /// The cluster's name, for a book with several [default: `cluster` under [prometheus]]
     #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
+    pub cluster: Option<String>,
     #[command(flatten)]
-    storing: Storing,
+    pub storing: Storing,
 }
 
 #[derive(clap::Args)]
@@ -54,13 +53,15 @@ pub struct Storing {
     pub amend: Amend,
 }
 
+impl Collect {
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self, Self::Prometheus(it) if it.storing.dry_run)
+    }
+}
+
 pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Result<()> {
     let book = Book::open(&session.options.book)?;
-    let time = |flag: &str, text: &str| {
-        cells::instant(text, &book.collectors.prometheus.site.zone)
-            .map_err(|fault| Problem::new(fault.cause, fault.remedy).of_field(flag))
-    };
-    let span = time("--from", &args.from)?..time("--until", &args.until)?;
+    let span = span(&book, &args.from, &args.until)?;
     let token = match &args.token_file {
         // The path is not repeated, in case it is the token itself.
         Some(path) => Some(
@@ -71,7 +72,10 @@ pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Res
             .map(|token| token.into_encoded_bytes())
             .filter(|token| !token.is_empty()),
     };
-    let server = Server::new(&args.url, token.as_deref().map(String::from_utf8_lossy).as_deref())?;
+    let url = args
+        .url
+        .ok_or_else(|| Error::new("no Prometheus is named", "give its address with --url"))?;
+    let server = Server::new(&url, token.as_deref().map(String::from_utf8_lossy).as_deref())?;
     let request = Request { server: &server, span, cluster: args.cluster.as_deref() };
     if args.storing.dry_run {
         return print_rows(session, preview(&book, &request, session.terminal)?);

@@ -45,10 +45,10 @@ pub enum Export {
 #[derive(Args)]
 pub struct Target {
     #[command(flatten)]
-    month: Month,
+    pub month: Month,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "PATH")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -98,12 +98,12 @@ impl Target {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
-    fn ends_in(&self, extensions: &[&str]) -> bool {
+    pub fn ends_in(&self, extensions: &[&str]) -> bool {
         let extension = self.path().and_then(Path::extension);
         extension.is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
     }
 
-    fn folder(&self) -> Option<&Path> {
+    pub fn folder(&self) -> Option<&Path> {
         let is_new = |path: &Path| {
             !path.exists()
                 && (path.extension().is_none()
@@ -112,7 +112,7 @@ impl Target {
         self.path().filter(|path| path.is_dir() || is_new(path))
     }
 
-    fn send(&self, session: &Session<'_>, is_binary: bool, write: Writing<'_>) -> Result<()> {
+    pub fn send(&self, session: &Session<'_>, is_binary: bool, write: Writing<'_>) -> Result<()> {
         session.terminal.clear();
         let fits = |out: &dyn IsTerminal| match is_binary && out.is_terminal() {
             true => Err(Error::new(

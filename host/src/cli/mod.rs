@@ -10,13 +10,13 @@ mod exporting;
 mod facts;
 mod policy;
 
-mod comparing;
 mod remote;
 mod reporting;
 mod serving;
 mod session;
 mod slurm;
 mod starting;
+mod steering;
 mod terminal;
 
 use std::process::ExitCode;
@@ -59,7 +59,10 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         return remote::dispatch(session, command);
     }
     match command {
-        Command::Compare(compare) => return comparing::compare(session, &compare),
+        Command::Compare(compare) => return steering::compare(session, &compare),
+        Command::Budgets(watched) => steering::budgets(session, &watched),
+        Command::Anomalies(watched) => steering::anomalies(session, &watched),
+        Command::Dispute(command) => steering::dispute(session, command),
         Command::Serve(flags) => serving::serve(session, &flags),
         Command::Worker(flags) => serving::work(session, &flags),
         Command::Token(command) => serving::token(session, command),

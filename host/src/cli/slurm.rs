@@ -12,9 +12,9 @@ use crate::error::{Error, Result};
 #[derive(clap::Args)]
 pub struct Sacct {
     /// What `sacct -a -X -D -P` wrote, or - for standard input
-    file: PathBuf,
+    pub file: PathBuf,
     #[command(flatten)]
-    storing: Storing,
+    pub storing: Storing,
 }
 
 pub fn import(session: &Session<'_>, Sacct { file, storing }: Sacct) -> Result<()> {

@@ -3,6 +3,7 @@
 mod local;
 mod nightly;
 mod queue;
+mod webhooks;
 
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -29,15 +30,27 @@ pub async fn work(service: &Arc<Service>) {
             Location::Postgres(_) => queue::work_on_jobs(service).await,
         }
     };
-    tokio::join!(jobs, nightly::schedule(service));
+    tokio::join!(jobs, nightly::schedule(service), webhooks::send(service));
+}
+
+/// Raises the period's alerts, if its tenant has somewhere to send them.
+fn announced(
+    service: &Service,
+    app: &App<'_>,
+    statement: &chargebook_engine::report::Statement,
+) -> Result<Rendered> {
+    if service.settings.tenants.get(app.tenant).is_some_and(|tenant| tenant.webhook.is_some()) {
+        app.raise_alerts(statement.period)?;
+    }
+    Rendered::of(&Summary(statement))
 }
 
 fn perform(service: &Service, app: &App<'_>, task: &Task) -> Result<Rendered> {
     match task {
-        Task::Run { period } => Rendered::of(&Summary(&app.run(Load::Stored, *period)?.statement)),
+        Task::Run { period } => announced(service, app, &app.run(Load::Stored, *period)?.statement),
         Task::Close { period, accept, reason, expect } => {
             let closed = app.close(Load::Stored, *period, Consent { accept, reason }, *expect)?;
-            Rendered::of(&Summary(&closed.statement))
+            announced(service, app, &closed.statement)
         }
         Task::Restate { period, accept, reason, reprice } => {
             let pricing = if *reprice { Pricing::Today } else { Pricing::AsClosed };
@@ -56,7 +69,7 @@ fn perform(service: &Service, app: &App<'_>, task: &Task) -> Result<Rendered> {
         }
         Task::Verify => Rendered::of(&app.verify()?),
         Task::Gc => Rendered::of(&app.gc()?),
-        Task::Nightly => Rendered::of(&Summary(&nightly::perform(service, app)?)),
+        Task::Nightly => nightly::perform(service, app),
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chargebook_engine::calendar::{DAY, HOUR, Period, time_zone};
-use chargebook_engine::report::Statement;
+
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 
@@ -47,7 +47,7 @@ pub fn collect(
 
 /// Returns the draft of the month that has yesterday. If collecting fails, the drafts are still
 /// made, and the job then fails.
-pub fn perform(service: &Service, app: &App<'_>) -> Result<Statement> {
+pub fn perform(service: &Service, app: &App<'_>) -> Result<crate::print::Rendered> {
     let (until, zone) = (now() - HOUR, app.active_book()?.rules.timezone);
     let collects =
         service.settings.tenants.get(app.tenant).is_some_and(|it| it.prometheus_url.is_some());
@@ -58,9 +58,9 @@ pub fn perform(service: &Service, app: &App<'_>) -> Result<Statement> {
     if let Some(before) =
         last.previous().filter(|before| app.is_awaiting_close(*before) == Ok(true))
     {
-        app.run(Load::Stored, before)?;
+        super::announced(service, app, &app.run(Load::Stored, before)?.statement)?;
     }
-    let statement = app.run(Load::Stored, last)?.statement;
+    let statement = super::announced(service, app, &app.run(Load::Stored, last)?.statement)?;
     app.gc()?;
     collected.transpose().map(|_| statement)
 }

@@ -11,7 +11,7 @@ use super::statement::{accepted, pool_grid};
 use super::{Grid, Page, Printable};
 use crate::app::Proof;
 
-#[derive(Serialize, serde::Deserialize)]
+#[derive(Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct PublicKeys {
     pub key: String,
     pub keys: Vec<String>,
@@ -34,7 +34,7 @@ impl Printable for PublicKeys {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Signed {
     origin: String,
     size: u64,

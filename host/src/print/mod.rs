@@ -2,10 +2,12 @@
 
 mod authoring;
 mod comparison;
+mod efficiency;
 mod evidence;
 mod explanation;
 mod facts;
 mod ledger;
+mod outlook;
 mod page;
 mod policy;
 mod service;

@@ -1,8 +1,9 @@
-//! Tokens, proposals, versions of the rules, and jobs.
+//! Tokens, proposals, versions of the rules, jobs and disputes.
 
 use super::page::or_blank;
 use super::{Grid, Page, Printable};
 use crate::app::Issued;
+use crate::app::disputes::Dispute;
 use crate::app::jobs::Job;
 use crate::app::proposals::{Proposal, Proposed, Review, Standing};
 use crate::app::rules::RuleVersion;
@@ -81,6 +82,49 @@ listed!(
             job.actor.clone(),
             job.created_at.to_string(),
             note,
+        ]
+    }
+);
+
+listed!(
+    Dispute,
+    [
+        "Dispute",
+        "State",
+        "Period",
+        "Cost center",
+        "Line",
+        "#Amount",
+        "Reason",
+        "Decision",
+        "#Credited",
+        "In"
+    ],
+    [
+        "id",
+        "state",
+        "period",
+        "cost_center",
+        "line",
+        "#amount",
+        "reason",
+        "decision",
+        "#credited",
+        "credited_in"
+    ],
+    |it| {
+        let Dispute { cost_center, line, amount, reason, .. } = it.clone();
+        [
+            it.id.to_string(),
+            name(&it.state),
+            it.period.to_string(),
+            cost_center,
+            line,
+            amount,
+            reason,
+            or_blank(&it.decision),
+            or_blank(&it.credited),
+            or_blank(&it.credited_in),
         ]
     }
 );

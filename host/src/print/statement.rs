@@ -13,13 +13,14 @@ use crate::export::text::labels;
 pub struct Summary<'a>(pub &'a Statement);
 
 /// A statement's lines alone, for people.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Lines(pub Statement);
 
 impl Printable for Statement {
     fn is_blocked(&self) -> bool {
         !self.blockers.is_empty()
     }
+
     fn page(&self, page: &mut Page) {
         totals(self, page);
         page.section("Lines");
@@ -74,6 +75,7 @@ impl Printable for Summary<'_> {
     fn is_blocked(&self) -> bool {
         self.0.is_blocked()
     }
+
     fn page(&self, page: &mut Page) {
         totals(self.0, page);
         blockers(self.0, page);
@@ -87,9 +89,9 @@ impl Printable for Summary<'_> {
 
 impl Printable for Lines {
     fn page(&self, page: &mut Page) {
-        title(self.0, page);
+        title(&self.0, page);
         page.section("Lines");
-        page.grid(&lines(self.0));
+        page.grid(&lines(&self.0));
         page.section(
             "Add --line ID to explain one of these, or --record ID to follow a usage record.",
         );
@@ -148,13 +150,21 @@ fn totals(statement: &Statement, page: &mut Page) {
         } else {
             String::new()
         };
-        [format!("{}{}", "  ".repeat(center.depth), center.name), center.amount.clone(), rolled_up]
+        [
+            format!("{}{}", "  ".repeat(center.depth), center.name),
+            center.amount.clone(),
+            rolled_up,
+            if center.showback { "showback" } else { "" }.to_owned(),
+        ]
     });
-    let total = ["Total".to_owned(), statement.total.clone(), String::new()];
+    let total = ["Total".to_owned(), statement.total.clone(), String::new(), String::new()];
     let corrected = statement.status != Status::Restated
         && statement.lines.iter().any(|line| line.corrects.is_some());
     page.section(if corrected { "Bills, with corrections of earlier periods" } else { "Bills" });
-    page.grid(&Grid::new(["Cost center", "#Amount", "#With all below"], rows.chain([total])));
+    page.grid(&Grid::new(
+        ["Cost center", "#Amount", "#With all below", "Not charged"],
+        rows.chain([total]),
+    ));
 }
 
 pub fn dimensions(line: &LineRow) -> String {

@@ -138,6 +138,13 @@ pub fn usage() -> (String, String) {
             }
         }
     }
+    // A sweep that was left running over Wednesday the 21st, on GPUs that were rented for the day.
+    for trial in 1..=4 {
+        let (start, end) = (time(20 * DAY_MINUTES), time(21 * DAY_MINUTES));
+        gpu += &format!(
+            "sweep-{trial},{start},{end},H100,forecasting,8,1,on-demand,exclusive,0.91,125.000,forecasting-sweep-{trial},west,forecasting-train\n"
+        );
+    }
     let stored = |(team, size): &(&str, i64)| {
         format!(
             "storage-{team},{},{},storage,{team},{size},TB-months\n",

@@ -42,7 +42,7 @@ macro_rules! settings {
                 groups: root.get("group").map_or(&[][..], Node::items).iter().map(group).collect::<Checked<_>>()?,
                 tenants: tenants.map(|node| Ok((node.key.clone(), tenant(node)?))).collect::<Checked<_>>()?,
                 $($name: {
-                    let given = flags.$name.clone().or(root.optional(stringify!($name), Node::parsed)?);
+                    let given = flags.$name.clone().or(root.optional(stringify!($name), scalar)?);
                     $(let given = given.map_or_else(|| $default.parse().map_err(|_| root.mistake("", "")), Ok)?;)?
                     given
                 },)*
@@ -90,16 +90,58 @@ settings! {
     oidc_name_claim "CHARGEBOOK_OIDC_NAME_CLAIM": String = "email",
 }
 
+fn scalar<T: std::str::FromStr<Err: std::fmt::Display>>(node: &Node) -> Checked<T> {
+    node.flag()
+        .ok()
+        .and_then(|flag| flag.to_string().parse().ok())
+        .map_or_else(|| node.parsed(), Ok)
+}
+
 /// What the operator sets for a tenant. No tenant can make the host call an address.
 #[derive(Default)]
 pub struct Tenant {
     pub prometheus_url: Option<String>,
     pub prometheus_token_file: Option<PathBuf>,
+    pub webhook: Option<Webhook>,
+}
+
+#[derive(Clone)]
+pub struct Webhook {
+    pub url: String,
+    pub secret: Vec<u8>,
+}
+
+fn webhook(tenant: &Node, url: &Node) -> Checked<Webhook> {
+    if !crate::net::is_private_enough(&url.text()?) {
+        return Err(url.mistake(
+            "it is not an https URL",
+            "use https; only a receiver on this machine may use http",
+        ));
+    }
+    let file = tenant.required("webhook_secret_file", "\"/etc/chargebook/webhook\"")?;
+    let wrong = |cause: String| file.mistake(cause, "make it with `openssl rand -base64 32`");
+    let text = crate::files::read_at_most(&file.parsed::<PathBuf>()?, 4096)
+        .map_err(|error| wrong(format!("cannot read it: {error}")))?;
+    let encoded = text.trim_ascii().strip_prefix(b"whsec_").unwrap_or(text.trim_ascii());
+    let secret = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded)
+        .ok()
+        .filter(|secret| secret.len() >= 24);
+    Ok(Webhook {
+        url: url.text()?,
+        secret: secret
+            .ok_or_else(|| wrong("it does not hold 24 bytes or more in base64".to_owned()))?,
+    })
 }
 
 fn tenant(node: &Node) -> Checked<Tenant> {
-    node.with_keys(&["prometheus_url", "prometheus_token_file"])?;
+    node.with_keys(&[
+        "prometheus_url",
+        "prometheus_token_file",
+        "webhook_url",
+        "webhook_secret_file",
+    ])?;
     Ok(Tenant {
+        webhook: node.optional("webhook_url", |url| webhook(node, url))?,
         prometheus_url: node.optional("prometheus_url", Node::text)?,
         prometheus_token_file: node.optional("prometheus_token_file", Node::parsed)?,
     })

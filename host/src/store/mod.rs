@@ -1,8 +1,10 @@
 //! All the SQL. There is no row for a record or an evaluation: those are in blobs.
 
+mod alerts;
 mod blobs;
 mod connect;
 mod db;
+mod disputes;
 mod drafts;
 mod ids;
 mod jobs;

@@ -97,7 +97,7 @@ impl<'a> Client<'a> {
                 "ask an admin for one, and set it",
             ));
         }
-        let agent = crate::net::agent(Some(Duration::from_secs(3600)), false);
+        let agent = crate::net::agent(server, Duration::from_secs(3600));
         let mut client =
             Self { session, agent, server: server.to_owned(), token, tenant: String::new() };
         client.tenant = match &session.options.tenant {

@@ -12,6 +12,7 @@ use super::Ending;
 use super::args::{Command, Evaluations, Explain, PolicyCommand, Trail};
 use super::serving::TokenCommand;
 use super::session::Session;
+use super::steering::{Compare, DisputeCommand, Watched};
 use crate::app::jobs::Job;
 use crate::app::rules::RuleVersion;
 use crate::auth::Token;
@@ -84,9 +85,20 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             let body = json!({ "accept": restate.accept, "reason": restate.reason, "reprice": restate.reprice });
             return job(&format!("/periods/{}/restate", restate.month.period), body);
         }
-        Command::Compare(compare) => {
-            return job(&format!("/periods/{}/compare", compare.month.period), json!({ "book": client.send_rules(Some(&compare.with))? }));
+        Command::Compare(Compare { month, with: Some(with), .. }) => {
+            return job(&format!("/periods/{}/compare", month.period), json!({ "book": client.send_rules(Some(&with))? }));
         }
+        Command::Compare(Compare { month, to, only, .. }) => {
+            return get(&format!("/periods/{}/variance", month.period), json!({ "to": to, "cost_center": only.cost_center }));
+        }
+        Command::Budgets(Watched { month, only }) => return get(&format!("/periods/{}/budgets", month.period), json!({ "cost_center": only.cost_center })),
+        Command::Anomalies(Watched { month, only }) => return get(&format!("/periods/{}/anomalies", month.period), json!({ "cost_center": only.cost_center })),
+        Command::Dispute(DisputeCommand::Open { month, line, reason }) => {
+            return post("/disputes", json!({ "period": month.period, "line": line, "reason": reason }));
+        }
+        Command::Dispute(DisputeCommand::List) => session.print(&client.list::<crate::app::disputes::Dispute>("/disputes")?),
+        Command::Dispute(DisputeCommand::Reject { id, reason }) => return post(&format!("/disputes/{id}/reject"), json!({ "reason": reason })),
+        Command::Dispute(DisputeCommand::Uphold { id, upholding }) => return post(&format!("/disputes/{id}/uphold"), json!(upholding)),
         Command::Verify => return job("/verify", json!({})),
         Command::Gc => return job("/gc", json!({})),
         Command::Statement { month, view, cost_center } => {

@@ -1,13 +1,11 @@
 //! Asks a Prometheus over HTTP, with retries. No secret reaches a message or another address.
 
 use std::io::Read;
-use std::sync::Arc;
 use std::time::Duration;
 
 use chargebook_engine::words::excerpt;
 use serde::Deserialize;
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::series::{Data, Series};
 use crate::error::{Error, Result};
@@ -92,24 +90,10 @@ impl Server {
                 "give the token alone, on one line, without the word Bearer",
             ));
         }
-        #[expect(deprecated, reason = "it is the provider that the database driver brings")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider);
-        let mut config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(TIMEOUT));
-        if matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            config = config.proxy(None);
-        }
         let place = uri.authority().and_then(|place| place.as_str().rsplit('@').next());
         let (scheme, place) = (uri.scheme_str().unwrap_or_default(), place.unwrap_or_default());
         let shown = format!("{scheme}://{place}{}", uri.path().trim_end_matches('/'));
-        Ok(Self { agent: config.build().new_agent(), base: base.to_owned(), shown, token })
+        Ok(Self { agent: crate::net::agent(base, TIMEOUT), base: base.to_owned(), shown, token })
     }
 
     pub(super) fn ask(&self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Answer> {

@@ -5,6 +5,7 @@ mod bills;
 mod facts;
 mod jobs;
 mod rules;
+mod steering;
 mod tokens;
 
 use chargebook_engine::calendar::Period;
@@ -17,8 +18,15 @@ use super::route::Route;
 use crate::error::{Kind, Result};
 
 pub fn routes() -> Vec<Route> {
-    let groups =
-        [facts::routes, rules::routes, jobs::routes, bills::routes, audit::routes, tokens::routes];
+    let groups = [
+        facts::routes,
+        rules::routes,
+        jobs::routes,
+        bills::routes,
+        steering::routes,
+        audit::routes,
+        tokens::routes,
+    ];
     groups.into_iter().flat_map(|group| group()).collect()
 }
 
@@ -46,6 +54,12 @@ struct Paging {
     /// The default is 100.
     #[schemars(range(min = 1, max = 1000))]
     limit: Option<u16>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Why {
+    reason: crate::app::Reason,
 }
 
 impl Paging {

@@ -6,7 +6,7 @@ use chargebook_engine::report::LogRow;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Id, Nothing, Paging};
+use super::{Id, Nothing, Paging, Why};
 use crate::app::Reason;
 use crate::app::jobs::Task;
 use crate::app::proposals::{NewProposal, Proposal, Proposed, Review};
@@ -119,17 +119,7 @@ fn approve(call: &Call<'_>, Id { id }: Id, Json(approval): Json<Approval>) -> Re
     )
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Rejection {
-    reason: Reason,
-}
-
-fn reject(
-    call: &Call<'_>,
-    Id { id }: Id,
-    Json(Rejection { reason }): Json<Rejection>,
-) -> Result<Proposal> {
+fn reject(call: &Call<'_>, Id { id }: Id, Json(Why { reason }): Json<Why>) -> Result<Proposal> {
     call.app.reject(id, &reason)
 }
 
