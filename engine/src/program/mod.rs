@@ -6,7 +6,7 @@ mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chargebook_sdk::abi::fold;
+use chargebook_sdk::abi::{Stage, fold};
 use rayon::prelude::*;
 
 pub(crate) use self::filter::{Filter, OWNER_FIELDS};
