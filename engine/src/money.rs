@@ -81,6 +81,42 @@ canonical! {
     }
 }
 
+/// An exact sum of amounts, and how many they are. No order of adding them changes it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// It saturates, far past what a `Decimal` holds, after 10^11 amounts of the largest size.
+    scaled: i128,
+    count: u64,
+}
+
+impl Tally {
+    pub const fn of(amount: Decimal) -> Self {
+        Self { scaled: amount.scaled(), count: 1 }
+    }
+
+    pub const fn merge(&mut self, other: Self) {
+        self.scaled = self.scaled.saturating_add(other.scaled);
+        self.count += other.count;
+    }
+
+    /// `None` past 10^15.
+    pub const fn sum(self) -> Option<Decimal> {
+        Decimal::from_scaled(self.scaled)
+    }
+
+    pub const fn count(self) -> u64 {
+        self.count
+    }
+}
+
+impl FromIterator<Self> for Tally {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.merge(part));
+        all
+    }
+}
+
 impl Currency {
     fn unit(&self) -> i128 {
         10i128.pow(12 - self.digits.min(12))
