@@ -105,6 +105,11 @@ fn close() {
 }
 
 #[test]
+fn files() {
+    run_folder("files");
+}
+
+#[test]
 fn edges() {
     run_folder("edges");
 }

@@ -58,12 +58,10 @@ pub fn check(
     if !faults.is_empty() {
         return Err(book.locate(chargebook_engine::Error::Rules(faults)));
     }
-    let mut report = Report::default();
-    let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &mut report);
+    let (settings, mut report) = (Settings::of_book(book), Report::default());
+    let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &settings, &mut report)?;
     let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
-    let batch = runtime
-        .sandbox
-        .work(|| usage::read(&files, &Settings::of(&book.rules), &mut report, &|_| {}))?;
+    let batch = runtime.sandbox.work(|| usage::read(&files, &settings, &mut report, &|_| {}))?;
 
     let stated = sheet
         .monthly_drivers
@@ -102,6 +100,16 @@ pub fn check(
         report.warn(format!("`{policy}` is pinned to another release's module; `chargebook policy upgrade` moves to this one's"));
     }
     inputs.unmatched.iter().for_each(|pattern| report.warn(format!("no file matches `{pattern}`")));
+    let files = [&inputs.usage, &inputs.costs, &inputs.drivers, &inputs.capacity];
+    let names: Vec<&str> = files
+        .into_iter()
+        .flatten()
+        .chain(inputs.tables.values())
+        .map(|file| file.name.as_str())
+        .collect();
+    for path in book.reading.unused(&names) {
+        report.warn(format!("`{path}` under [[files]] applies to none of the book's inputs"));
+    }
     report.warnings.iter().for_each(|warning| listener.warn(warning));
     report.check()?;
     Ok(Checked {

@@ -62,8 +62,10 @@ impl App<'_> {
     ) -> Result<(Batch, Vec<String>)> {
         self.runtime.sandbox.work(|| {
             let is_unchanged = |file: &UsageFile| match known.get(&file.name) {
-                Some(source) => Ok(file.content()?.map(|content| settings.fingerprint(content))
-                    == Some(source.fingerprint)),
+                Some(source) => {
+                    Ok(file.content()?.map(|content| settings.fingerprint(&file.name, content))
+                        == Some(source.fingerprint))
+                }
                 None => Ok(false),
             };
             let verdicts: Vec<bool> = files.par_iter().map(is_unchanged).collect::<Result<_>>()?;
@@ -93,7 +95,7 @@ impl App<'_> {
             db.set_source(
                 name,
                 Source {
-                    fingerprint: settings.fingerprint(*content),
+                    fingerprint: settings.fingerprint(name, *content),
                     in_book: in_book(name),
                     void: false,
                 },

@@ -67,14 +67,15 @@ impl App<'_> {
         manner: Manner<'_>,
     ) -> Result<(Program, u64)> {
         let (program, inputs, settings) =
-            (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
+            (self.program(book)?, book.inputs()?, Settings::of_book(book));
         let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
         let reason = if manner.amend { "" } else { manner.reason };
         let sheet_files = SheetFiles::open(&inputs)?;
         let sheet_source =
             Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
         let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
-            .then(|| sheet_files.read(&program.tree, &mut report));
+            .then(|| sheet_files.read(&program.tree, &settings, &mut report))
+            .transpose()?;
         let files = inputs.usage.iter().map(UsageFile::from);
         let (batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;

@@ -9,6 +9,7 @@ use toml_edit::{Item, TableLike};
 
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
+use crate::import::text;
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -47,15 +48,28 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path, name: &str) -> Result<Self> {
         let bytes = read_at_most(path, MAX_BYTES).map_err(Error::io("read", path))?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let line = error.as_bytes()[..error.utf8_error().valid_up_to()]
-                .split(|byte| *byte == b'\n')
-                .count();
+        let text = match (text::utf16(&bytes), str::from_utf8(&bytes)) {
+            (Some(encoding), _) => match encoding.decode(&bytes) {
+                (text, _, false) => Ok(text),
+                _ => Err(0),
+            },
+            (None, Ok(text)) => Ok(text.into()),
+            (None, Err(error)) => text::western(&bytes).map_err(|_| error.valid_up_to()),
+        };
+        let text = text.map_err(|valid| {
+            let line = bytes[..valid].split(|byte| *byte == b'\n').count();
             Problem::new("it is not UTF-8 text", "save it as UTF-8")
                 .in_file(name)
                 .on_line(line as u64)
         })?;
-        Self::parse(name, text.trim_start_matches('\u{feff}'))
+        // A web page leaves no-break spaces, and a chat its code fence.
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+            .replace('\u{a0}', " ");
+        let fenced = text.strip_prefix("```").and_then(|text| text.trim_end().strip_suffix("```"));
+        Self::parse(name, fenced.map_or(&text, |text| text.trim_start_matches(char::is_alphabetic)))
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
@@ -133,7 +147,7 @@ impl Node {
             let path =
                 if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) };
             let node = self.child(
-                key.to_owned(),
+                text::tidy(key).into_owned(),
                 path,
                 table.key(key).and_then(|key| key.span()).or_else(|| item.span()),
             );
@@ -170,7 +184,11 @@ impl Node {
         use toml_edit::Value as Toml;
         let typed = value.span().and_then(|span| text.get(span)).unwrap_or_default();
         match value {
-            Toml::String(string) => Value::Text(string.value().clone()),
+            // Names are tidied as they are in files of facts, and a path must stay as it is.
+            Toml::String(path) if self.path.starts_with("inputs.") || self.key == "policy" => {
+                Value::Text(path.value().clone())
+            }
+            Toml::String(string) => Value::Text(text::tidy(string.value()).into_owned()),
             Toml::Integer(integer) => Value::Integer(*integer.value()),
             Toml::Float(_) | Toml::Datetime(_) => Value::Text(typed.replace('_', "")),
             Toml::Boolean(flag) => Value::Flag(*flag.value()),

@@ -4,6 +4,7 @@ pub mod accounts;
 pub mod collectors;
 pub mod document;
 mod inputs;
+mod mapping;
 pub mod params;
 pub mod reading;
 pub mod rules;

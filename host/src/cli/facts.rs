@@ -41,7 +41,7 @@ pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
     let manner = Manner { restore: ingest.restore, ..ingest.amend.manner() };
     session.print(
         &session
-            .app(Missing::Create, |app| app.ingest(files, &Settings::of(&book.rules), manner))?,
+            .app(Missing::Create, |app| app.ingest(files, &Settings::of_book(&book), manner))?,
     )
 }
 

@@ -4,13 +4,14 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use chargebook_engine::blob::Hash;
-
-use super::Report;
-use super::columns::Schema;
-use super::csv_rows::{self, Header};
+use super::csv_rows;
+use super::header::Header;
 use super::json_rows::{self, Splitter};
-use super::row::Row;
+use super::notation::{Form, Notation};
+use super::origin::Origin;
+use super::row::{Checker, Row};
+use super::unpack::{self, Bytes, Meter, Saved};
+use super::{Report, text};
 use crate::error::Problem;
 
 const BLOCK_BYTES: usize = 4 << 20;
@@ -22,10 +23,14 @@ enum Format {
 }
 
 pub struct Blocks<'a> {
-    file: &'a str,
-    schema: Option<&'static Schema>,
-    reader: Box<dyn Read + Send + 'a>,
-    hasher: blake3::Hasher,
+    origin: Arc<Origin>,
+    /// The file's own bytes until the first block is read, and its text from then on.
+    reader: Bytes<'a>,
+    saved: Saved,
+    meter: Meter,
+    /// How much has been read: of the file's own bytes, and of its text.
+    file_bytes: u64,
+    text_bytes: u64,
     format: Option<Format>,
     /// Read and not yet handed out, and the line on which that starts.
     pending: Vec<u8>,
@@ -34,6 +39,9 @@ pub struct Blocks<'a> {
 }
 
 pub struct Block {
+    pub origin: Arc<Origin>,
+    /// How much of the file was read for it.
+    pub file_bytes: u64,
     pub bytes: Vec<u8>,
     pub first_line: u64,
     pub rows: Rows,
@@ -46,17 +54,15 @@ pub enum Rows {
 }
 
 impl<'a> Blocks<'a> {
-    /// With no `schema` it is a CSV table, with columns of its own.
-    pub fn new(
-        file: &'a str,
-        schema: Option<&'static Schema>,
-        reader: Box<dyn Read + Send + 'a>,
-    ) -> Self {
+    pub fn new(origin: Origin, reader: Bytes<'a>) -> Self {
+        let meter = Meter::default();
         Self {
-            file,
-            schema,
-            reader,
-            hasher: blake3::Hasher::new(),
+            origin: Arc::new(origin),
+            reader: meter.on(reader),
+            saved: Saved::default(),
+            meter,
+            file_bytes: 0,
+            text_bytes: 0,
             format: None,
             pending: Vec::new(),
             line: 1,
@@ -64,15 +70,15 @@ impl<'a> Blocks<'a> {
         }
     }
 
-    /// The hash of all that has been read.
-    pub fn content(&self) -> Hash {
-        self.hasher.finalize().into()
+    /// It goes on to hash all that is read.
+    pub fn meter(&self) -> Meter {
+        self.meter.clone()
     }
 
     /// `None` at the end, or once a problem makes the rest unreadable.
     pub fn next(&mut self, report: &mut Report) -> Option<Block> {
         self.read(report).unwrap_or_else(|problem| {
-            report.refuse(problem.in_file(self.file));
+            report.refuse(problem.in_file(&self.origin.file));
             (self.ended, self.pending) = (true, Vec::new());
             None
         })
@@ -82,17 +88,11 @@ impl<'a> Blocks<'a> {
         if self.ended {
             return Ok(None);
         }
-        let before = self.pending.len();
-        self.pending.reserve(if self.format.is_some() { BLOCK_BYTES + 1 } else { 1 << 16 });
-        let read = (&mut self.reader).take(BLOCK_BYTES as u64).read_to_end(&mut self.pending);
-        let read = read.map_err(|error| {
-            Problem::new(format!("cannot read it: {error}"), "check the file and its permissions")
-        })?;
-        self.hasher.update(&self.pending[before..]);
-        self.ended = read < BLOCK_BYTES;
-        if self.ended {
-            self.pending.push(b'\n');
+        if self.format.is_none() {
+            let file = std::mem::replace(&mut self.reader, Box::new(std::io::empty()));
+            (self.reader, self.saved) = unpack::open(file, &self.meter, &self.origin, report)?;
         }
+        self.fill()?;
         if self.format.is_none() {
             self.format = self.recognise(report)?;
         }
@@ -115,36 +115,59 @@ impl<'a> Blocks<'a> {
         if rest.len() > MAX_ROW_BYTES {
             return Err(too_long().on_line(self.line));
         }
-        Ok(Some(Block { bytes: std::mem::replace(&mut self.pending, rest), first_line, rows }))
+        let (origin, bytes) =
+            (Arc::clone(&self.origin), std::mem::replace(&mut self.pending, rest));
+        let file_bytes =
+            self.meter.bytes() - std::mem::replace(&mut self.file_bytes, self.meter.bytes());
+        Ok(Some(Block { origin, file_bytes, bytes, first_line, rows }))
+    }
+
+    fn fill(&mut self) -> Result<(), Problem> {
+        self.pending.reserve(if self.format.is_some() { BLOCK_BYTES + 1 } else { 1 << 16 });
+        let read = (&mut self.reader).take(BLOCK_BYTES as u64).read_to_end(&mut self.pending);
+        let read = read.map_err(unpack::unreadable)?;
+        self.text_bytes += read as u64;
+        if self.text_bytes > self.origin.limit_bytes {
+            let cause = format!(
+                "it unpacks to more than its limit of {} MiB",
+                self.origin.limit_bytes >> 20
+            );
+            return Err(Problem::new(cause, "remove rows or columns"));
+        }
+        let undecoded = || memchr::memmem::find(&self.pending, "\u{fffd}".as_bytes());
+        if let Some(at) = (self.saved == Saved::Transcoded).then(undecoded).flatten() {
+            let line = self.line + memchr::memchr_iter(b'\n', &self.pending[..at]).count() as u64;
+            let cause = "the text is damaged, or is not in the encoding that it is read with";
+            return Err(Problem::new(cause, text::SET_ENCODING).on_line(line));
+        }
+        self.ended = read < BLOCK_BYTES;
+        if self.ended {
+            self.pending.push(b'\n');
+        }
+        Ok(())
     }
 
     /// Tells the format from the content, and reads past any header. `None` for an empty file.
     fn recognise(&mut self, report: &mut Report) -> Result<Option<Format>, Problem> {
-        let foreign = match self.pending.as_slice() {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, _, 0, ..] => Some("UTF-16 text"),
-            [0x1f, 0x8b, ..] => Some("compressed with gzip"),
-            [b'P', b'K', 3, 4, ..] => Some("a workbook or a zip file"),
-            _ => None,
-        };
-        if let Some(kind) = foreign {
-            return Err(Problem::new(
-                format!("it is {kind}"),
-                "save it as plain CSV or JSON in UTF-8",
-            ));
-        }
         if self.pending.starts_with("\u{feff}".as_bytes()) {
             self.pending.drain(..3);
         }
-        match self.pending.trim_ascii_start().first() {
-            None if self.ended => {
-                report.warn(format!("{}: the file is empty", self.file));
+        let is_json = self.saved != Saved::Workbook && json_rows::starts(&self.pending);
+        match self.origin.schema {
+            _ if self.ended && self.pending.trim_ascii_start().is_empty() => {
+                report.warn(format!("{}: the file is empty", self.origin.file));
                 Ok(None)
             }
-            Some(b'{' | b'[') if self.schema.is_some() => {
+            Some(schema) if is_json && !schema.is_foreign => {
+                self.origin.targets(schema)?;
                 Ok(Some(Format::Json(Splitter::default())))
             }
+            _ if is_json => {
+                Err(Problem::new("it is JSON, and this kind of file cannot be", "save it as CSV"))
+            }
             _ => {
-                let (header, length) = Header::find(self.file, self.schema, &self.pending, report)?;
+                let (header, length) =
+                    Header::find(&self.origin, &self.pending, self.saved, report)?;
                 self.line += header.lines(&self.pending[..length]);
                 self.pending.drain(..length);
                 Ok(Some(Format::Csv(Arc::new(header))))
@@ -158,17 +181,33 @@ pub fn too_long() -> Problem {
 }
 
 impl Block {
+    pub fn form(&self) -> Form {
+        match &self.rows {
+            Rows::Csv(header) if !header.is_workbook => match header.delimiter {
+                b',' => Form::Commas,
+                b';' => Form::Semicolons,
+                _ => Form::OtherText,
+            },
+            _ => Form::Typed,
+        }
+    }
+
+    /// Visits each row of a file that has a schema.
     pub fn each_row(
         &self,
-        file: &str,
-        schema: &Schema,
+        notation: &Notation<'_>,
         report: &mut Report,
-        visit: impl FnMut(&Row<'_>, &mut Report),
+        mut visit: impl FnMut(&mut Checker<'_, '_>),
     ) {
+        let Some(schema) = self.origin.schema else { return };
+        let check = |row: &Row<'_>, report: &mut Report| {
+            visit(&mut Checker::new(row, schema, &self.origin.file, report));
+            notation.end_row(row.line, |text| row.field_with(text, schema));
+        };
         match &self.rows {
-            Rows::Csv(header) => csv_rows::each_row(self, header, file, report, visit),
+            Rows::Csv(header) => csv_rows::each_row(self, header, notation, report, check),
             Rows::Json(objects) => {
-                json_rows::each_row(&self.bytes, objects, schema, file, report, visit)
+                json_rows::each_row(self, objects, schema, notation, report, check)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What one cell's text means. Nothing here passes through a float.
+//! What one cell's plain text means. Nothing here passes through a float.
 
 use chargebook_engine::calendar::{Period, SECOND};
 use chargebook_engine::facts::{INSTANTS, MAX_MEMORY_BYTES};
@@ -6,6 +6,7 @@ use chargebook_engine::rules::name_fault;
 use chargebook_engine::words::{excerpt, list, nearest};
 use chargebook_sdk::abi::{fold, mul_div};
 use chargebook_sdk::{Date, Decimal, LocalHour};
+use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
@@ -199,9 +200,17 @@ pub fn instant(text: &str, zone: &TimeZone) -> Cell<i64> {
     };
     let pieces = Pieces::parse(text).map_err(|_| unreadable())?;
     let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-    let offset = match pieces.to_numeric_offset() {
+    match pieces.to_numeric_offset() {
+        None if pieces.time_zone_annotation().is_some() => Err(unreadable()),
+        offset => place(text, clock, offset, zone),
+    }
+}
+
+/// The instant at which a clock shows that time.
+#[inline]
+pub fn place(text: &str, clock: DateTime, offset: Option<Offset>, zone: &TimeZone) -> Cell<i64> {
+    let offset = match offset {
         Some(offset) => offset,
-        None if pieces.time_zone_annotation().is_some() => return Err(unreadable()),
         None => local_offset(text, zone.to_ambiguous_timestamp(clock).offset(), zone)?,
     };
     let instant = offset

@@ -16,6 +16,8 @@ pub struct Schema {
     pub required: usize,
     /// Whether it has labels and measures.
     pub open: bool,
+    /// Whether its format is another's, so that most of its columns are not for us.
+    pub is_foreign: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,13 +29,22 @@ pub enum Column {
 }
 
 /// `Cost Centre` and `costCenter` are both `costcenter`.
-fn squeezed(heading: &str) -> String {
+pub fn squeezed(heading: &str) -> String {
     heading
         .to_lowercase()
-        .replace([' ', '_', '-'], "")
+        .replace(|mark: char| mark.is_whitespace() || "_-()[]:*".contains(mark), "")
         .replace("centre", "center")
         .replace("isation", "ization")
 }
+
+/// Other names for the fields whose default would be billed in silence.
+const SYNONYMS: [(&str, &[&str]); 2] = [
+    ("gpu_count", &["gpus", "ngpus", "numgpu", "numgpus", "numberofgpus"]),
+    ("gpu_fraction", &["fraction", "gpufrac", "gpushare", "gpumilli", "gpupercent"]),
+];
+
+/// Common headings that are near a field by chance.
+const WORDS: [&str; 5] = ["note", "mode", "code", "tool", "gpucost"];
 
 impl Schema {
     pub fn field(&self, heading: &str) -> Option<usize> {
@@ -63,19 +74,33 @@ impl Schema {
                 None => {}
             }
         }
-        let (typed, fields) = (squeezed(heading), self.fields.iter().enumerate());
+        let spaced = heading.split_once([' ', ':', '_', '-']).filter(|_| self.open);
+        match spaced.map(|(prefix, name)| (label_name(prefix), name)) {
+            Some((prefix, name)) if prefix == "label" => return own_name(name).map(Column::Label),
+            Some((prefix, name)) if prefix == "measure" => {
+                return own_name(name).map(Column::Measure);
+            }
+            _ => {}
+        }
+        // A field with a unit beside it, as in `GPU fraction (%)`, is not in our unit.
+        let name = heading.split(['(', '[', '%']).next().unwrap_or(heading);
+        let (spellings, fields) = ([heading, name].map(squeezed), self.fields.iter().enumerate());
         let near = |field: &str| {
-            let (field, slips) = (squeezed(field), if field.len() < 8 { 1 } else { 2 });
-            field.len() > 2 && strsim::damerau_levenshtein(&typed, &field) <= slips
+            let (own, slips) = (squeezed(field), if field.len() < 8 { 1 } else { 2 });
+            spellings.iter().filter(|typed| !WORDS.contains(&typed.as_str())).any(|typed| {
+                SYNONYMS
+                    .iter()
+                    .any(|(meant, others)| *meant == field && others.contains(&typed.as_str()))
+                    || (own.len() > 2
+                        && typed.len().abs_diff(own.len()) <= slips
+                        && strsim::damerau_levenshtein(typed, &own) <= slips)
+            })
         };
-        match fields
-            .filter(|_| typed.len() < 40)
-            .find(|(index, field)| lacks(*index) && near(field))
-        {
+        match fields.filter(|(_, field)| near(field)).find(|(index, _)| lacks(*index)) {
             Some((_, meant)) => Err(fault(
                 heading,
                 format_args!("is no column, and is close to `{meant}`"),
-                format!("rename it to `{meant}`, or to something unlike it"),
+                format!("rename it to `{meant}`, or map or ignore it under [[files]] in book.toml"),
             )),
             None => Ok(Column::Ignored),
         }

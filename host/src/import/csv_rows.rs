@@ -1,26 +1,17 @@
 //! Rows of delimited text.
 
-use chargebook_engine::words::{count, excerpt, list};
+use chargebook_engine::words::count;
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::Report;
 use super::blocks::{Block, MAX_ROW_BYTES, too_long};
-use super::columns::{Column, Schema};
+use super::columns::Column;
+use super::header::Header;
+use super::notation::Notation;
 use super::row::Row;
+use super::{Report, text};
 use crate::error::Problem;
 
-const MAX_COLUMNS: usize = 2048;
-/// How far down a header is looked for, below a title.
-const HEADER_ROWS: usize = 30;
-
-pub struct Header {
-    delimiter: u8,
-    /// The byte that is counted for line numbers.
-    newline: u8,
-    pub headings: Vec<String>,
-    /// Each column that is read, and its place, with labels and measures in the order of names.
-    columns: Vec<(Column, usize)>,
-}
+pub const MAX_COLUMNS: usize = 2048;
 
 /// One row's cells, unquoted.
 pub struct Cells<'a> {
@@ -31,13 +22,18 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     #[inline]
     pub fn get(&self, column: usize) -> &'a str {
+        let Some(end) = self.ends.get(column) else { return "" };
         let start = column.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let cell = self.text.get(start..self.ends[column]).unwrap_or_default();
+        let cell = self.text.get(start..*end).unwrap_or_default();
         let bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
         if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) {
             cell
         } else {
-            cell.trim()
+            // After a space, as in `a, "b"`, the parser leaves a cell its quotes.
+            let quoted = cell
+                .strip_prefix(' ')
+                .and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
+            quoted.filter(|cell| !cell.contains('"')).unwrap_or(cell).trim()
         }
     }
 
@@ -46,16 +42,38 @@ impl<'a> Cells<'a> {
     }
 }
 
-struct Reader<'a> {
+pub struct Reader<'a> {
     bytes: &'a [u8],
-    at: usize,
+    pub at: usize,
     parser: csv_core::Reader,
     text: Vec<u8>,
     ends: Vec<usize>,
+    /// The last row that was not plain ASCII, made tidy.
+    tidied: String,
+    met_western: bool,
+}
+
+/// Writes a row's cells tidily, and moves their ends to match. True if it was not UTF-8.
+#[cold]
+fn tidy(bytes: &[u8], ends: &mut [usize], out: &mut String) -> Result<bool, Problem> {
+    let (mut start, mut is_western) = (0, false);
+    out.clear();
+    for end in ends {
+        let cell = &bytes[std::mem::replace(&mut start, *end)..*end];
+        match str::from_utf8(cell) {
+            Ok(cell) => out.push_str(&text::tidy(cell)),
+            Err(_) => {
+                out.push_str(&text::tidy(&text::western(cell)?));
+                is_western = true;
+            }
+        }
+        *end = out.len();
+    }
+    Ok(is_western)
 }
 
 impl<'a> Reader<'a> {
-    fn new(bytes: &'a [u8], delimiter: u8) -> Self {
+    pub fn new(bytes: &'a [u8], delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
         Self {
             bytes,
@@ -63,12 +81,14 @@ impl<'a> Reader<'a> {
             parser,
             text: vec![0; bytes.len().min(MAX_ROW_BYTES) + 1],
             ends: vec![0; MAX_COLUMNS],
+            tidied: String::new(),
+            met_western: false,
         }
     }
 
     /// Where the next row starts, and its cells. Nothing can be read after a broken row.
     #[inline]
-    fn next(&mut self) -> Option<(usize, Result<Cells<'_>, Problem>)> {
+    pub fn next(&mut self) -> Option<(usize, Result<Cells<'_>, Problem>)> {
         let start = self.at
             + self.bytes[self.at..].iter().position(|byte| !matches!(byte, b'\r' | b'\n'))?;
         let (result, read, written, cells) =
@@ -76,10 +96,19 @@ impl<'a> Reader<'a> {
         self.at =
             if result == ReadRecordResult::Record { self.at + read } else { self.bytes.len() };
         let cells = match result {
-            ReadRecordResult::Record => match str::from_utf8(&self.text[..written]) {
-                Ok(text) => Ok(Cells { text, ends: &self.ends[..cells] }),
-                Err(_) => Err(Problem::new("the row is not UTF-8 text", "save the file as UTF-8")),
-            },
+            ReadRecordResult::Record => {
+                let (bytes, ends) = (&self.text[..written], &mut self.ends[..cells]);
+                // Only a row with quotes is longer than its cells, delimiters and line end.
+                let has_return =
+                    read > written + cells + 1 && memchr::memchr(b'\r', bytes).is_some();
+                match str::from_utf8(bytes) {
+                    Ok(text) if text.is_ascii() && !has_return => Ok(Cells { text, ends }),
+                    _ => tidy(bytes, ends, &mut self.tidied).map(|is_western| {
+                        self.met_western |= is_western;
+                        Cells { text: &self.tidied, ends }
+                    }),
+                }
+            }
             ReadRecordResult::OutputFull => Err(too_long()),
             ReadRecordResult::OutputEndsFull => {
                 Err(Problem::new("the row has more than 2,048 cells", "remove columns"))
@@ -94,114 +123,6 @@ impl<'a> Reader<'a> {
 }
 
 impl Header {
-    /// The header, and where the rows after it start. It is the first row that names the most of
-    /// the schema's fields under any delimiter; with no schema, the first with the most cells.
-    pub fn find(
-        file: &str,
-        schema: Option<&Schema>,
-        bytes: &[u8],
-        report: &mut Report,
-    ) -> Result<(Self, usize), Problem> {
-        let newline = if bytes[..bytes.len() - 1].contains(&b'\n') || !bytes.contains(&b'\r') {
-            b'\n'
-        } else {
-            b'\r'
-        };
-        let mut header =
-            Self { delimiter: b',', newline, headings: Vec::new(), columns: Vec::new() };
-        let (mut best, mut place) = (None, 0..0);
-        for delimiter in *b",;\t|" {
-            let mut reader = Reader::new(bytes, delimiter);
-            for _ in 0..if schema.is_some() { HEADER_ROWS } else { 1 } {
-                let Some((start, cells)) = reader.next() else { break };
-                let headings: Vec<String> = match cells {
-                    Ok(cells) => cells.iter().map(str::to_owned).collect(),
-                    Err(problem) if best.is_none() && delimiter == b',' => {
-                        return Err(problem.on_line(1 + header.lines(&bytes[..start])));
-                    }
-                    Err(_) => continue,
-                };
-                let score = Some(
-                    headings
-                        .iter()
-                        .filter(|heading| {
-                            schema.is_none_or(|schema| schema.field(heading).is_some())
-                        })
-                        .count(),
-                );
-                if score > best {
-                    (best, place, header.delimiter, header.headings) =
-                        (score, start..reader.at, delimiter, headings);
-                }
-                if schema.is_some_and(|schema| score >= Some(schema.required)) {
-                    break;
-                }
-            }
-        }
-        let line = 1 + header.lines(&bytes[..place.start]);
-        let mut above = bytes[..place.start]
-            .split(|byte| *byte == newline)
-            .filter(|row| row.iter().any(u8::is_ascii_alphanumeric));
-        if let Some(first) = above.next() {
-            let first = excerpt(String::from_utf8_lossy(first).trim(), 40);
-            report.warn(format!(
-                "{file}: the header is on line {line}, so what is above it is ignored (`{first}`)"
-            ));
-        }
-        if let Some(schema) = schema {
-            header.columns = header
-                .name_columns(file, schema, report)
-                .map_err(|problem| problem.on_line(line))?;
-        }
-        Ok((header, place.end))
-    }
-
-    fn name_columns(
-        &self,
-        file: &str,
-        schema: &Schema,
-        report: &mut Report,
-    ) -> Result<Vec<(Column, usize)>, Problem> {
-        let present: Vec<usize> =
-            self.headings.iter().filter_map(|heading| schema.field(heading)).collect();
-        let mut columns = Vec::new();
-        for (place, heading) in
-            self.headings.iter().enumerate().filter(|(_, heading)| !heading.is_empty())
-        {
-            match schema
-                .column(heading, |field| !present.contains(&field))
-                .map_err(|fault| Problem::new(fault.cause, fault.remedy))?
-            {
-                Column::Ignored => report.warn(schema.ignoring(file, &excerpt(heading, 60))),
-                column => columns.push((column, place)),
-            }
-        }
-        columns.sort();
-        if let Some([_, (_, place)]) = columns.array_windows().find(|[a, b]| a.0 == b.0) {
-            return Err(Problem::new(
-                format!("two columns are `{}`", self.headings[*place]),
-                "remove one",
-            ));
-        }
-        let missing: Vec<&str> = (0..schema.required)
-            .filter(|field| !present.contains(field))
-            .map(|field| schema.fields[field])
-            .collect();
-        if !missing.is_empty() {
-            let remedy = format!(
-                "{} starts with a row that names at least {}",
-                schema.kind,
-                list(&schema.fields[..schema.required])
-            );
-            return Err(Problem::new(format!("the header lacks {}", list(missing)), remedy));
-        }
-        Ok(columns)
-    }
-
-    pub fn lines(&self, bytes: &[u8]) -> u64 {
-        memchr::memchr_iter(self.newline, bytes).count() as u64
-    }
-
     /// The length of the whole rows that `bytes` starts with. A line end within quotes ends none.
     pub fn whole_rows(&self, bytes: &[u8]) -> usize {
         let last_end = |from: usize, to: usize| {
@@ -220,42 +141,107 @@ impl Header {
         last_end(outside_from, bytes.len()).filter(|_| !inside).unwrap_or(length)
     }
 
-    /// Visits each row that is not blank, with its line. It has a cell for every heading.
+    #[inline]
+    pub fn row<'a>(&'a self, line: u64, cells: &Cells<'a>, mapped: &'a [String]) -> Row<'a> {
+        let mut row = Row { line, ..Row::default() };
+        for (column, place) in &self.columns {
+            match place.checked_sub(self.headings.len()) {
+                None => row.set(column, cells.get(*place)),
+                Some(place) => row.set(column, &mapped[place]),
+            }
+        }
+        row
+    }
+
+    /// Whether a row is no data: the header again, a code fence, or our own units below the header.
+    #[inline]
+    fn is_decoration(&self, block: &Block, line: u64, first: &str, cells: &Cells<'_>) -> bool {
+        let is_unit = |cell: &str| {
+            matches!(cell, "" | "-")
+                || cell.eq_ignore_ascii_case("kwh")
+                || block.origin.dialect.is_currency(cell)
+        };
+        let has_schema = !self.columns.is_empty();
+        (self.headings.len() > 1
+            && self.headings.iter().enumerate().all(|(place, heading)| cells.get(place) == heading))
+            || (first == "```" && cells.ends.len() == 1)
+            || (line == self.line + 1 && has_schema && cells.iter().all(is_unit))
+    }
+
+    /// Whether a row is the sum of the others, which could not be read as one of them.
+    #[inline]
+    fn is_total(&self, block: &Block, first: &str, cells: &Cells<'_>) -> bool {
+        let words = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];
+        if !matches!(first.as_bytes().first(), Some(b't' | b'T' | b's' | b'S' | b'g' | b'G'))
+            || !words.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')))
+        {
+            return false;
+        }
+        let is_required = |column: &Column| matches!((column, block.origin.schema), (Column::Field(field), Some(schema)) if *field < schema.required);
+        let lacks_required = self.columns.iter().any(|(column, place)| {
+            is_required(column) && *place < self.headings.len() && cells.get(*place).is_empty()
+        });
+        let is_sum = |cell: &str| {
+            !cell.contains([':', '/']) && !cell.get(1..).is_some_and(|rest| rest.contains('-'))
+        };
+        lacks_required && cells.iter().filter(|cell| *cell != first).all(is_sum)
+    }
+
+    /// Visits each row of data, with its line, its cells and those that the book maps.
     pub fn each_line(
         &self,
         block: &Block,
-        file: &str,
+        notation: &Notation<'_>,
         report: &mut Report,
-        mut visit: impl FnMut(u64, &Cells<'_>, &mut Report),
+        mut visit: impl FnMut(u64, &Cells<'_>, &[String], &mut Report),
     ) {
+        let (file, mapping) = (&block.origin.file, &block.origin.dialect.mapping);
         let mut reader = Reader::new(&block.bytes, self.delimiter);
-        let (mut line, mut counted) = (block.first_line, 0);
-        let named = self
-            .headings
-            .iter()
-            .rposition(|heading| !heading.is_empty())
-            .map_or(0, |last| last + 1);
+        let (mut line, mut counted, named) = (block.first_line, 0, self.headings.len());
         while let Some((start, cells)) = reader.next().filter(|_| !report.is_full()) {
             line += self.lines(&block.bytes[std::mem::replace(&mut counted, start)..start]);
-            match cells {
-                Ok(cells) if cells.iter().all(str::is_empty) => {}
-                Ok(cells)
-                    if cells.ends.len() >= named
-                        && (named..cells.ends.len()).all(|extra| cells.get(extra).is_empty()) =>
+            let read = cells.and_then(|cells| {
+                let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return Ok(()) };
+                if self.is_decoration(block, line, first, &cells) {
+                    return Ok(());
+                }
+                if self.is_total(block, first, &cells) {
+                    report.warn(format!("{file}:{line}: the row `{first}` is ignored"));
+                    return Ok(());
+                }
+                let has_more = (named..cells.ends.len()).any(|extra| !cells.get(extra).is_empty());
+                if self.is_workbook && has_more {
+                    report.warn(format!(
+                        "{file}: cells to the right of the last heading are ignored"
+                    ));
+                    if (0..named).all(|place| cells.get(place).is_empty()) {
+                        return Ok(());
+                    }
+                } else if !self.is_workbook && (has_more || cells.ends.len() < named) {
+                    return Err(Problem::new(
+                        format!(
+                            "the row has {}, and the header has {named}",
+                            count(cells.ends.len(), "cell")
+                        ),
+                        "give every column a cell, and quote a cell that holds the delimiter",
+                    ));
+                }
+                if !mapping.changes_rows() {
+                    visit(line, &cells, &[], report);
+                } else if let Some(texts) =
+                    mapping.apply(|source| cells.get(self.sources[source]), notation)?
                 {
-                    visit(line, &cells, report);
+                    visit(line, &cells, &texts, report);
                 }
-                Ok(cells) => {
-                    let cause = format!(
-                        "the row has {}, and the header has {named}",
-                        count(cells.ends.len(), "cell")
-                    );
-                    let remedy =
-                        "give every column a cell, and quote a cell that holds the delimiter";
-                    report.refuse(Problem::new(cause, remedy).in_file(file).on_line(line));
-                }
-                Err(problem) => report.refuse(problem.in_file(file).on_line(line)),
+                Ok(())
+            });
+            notation.end_row(line, |_| None);
+            if let Err(problem) = read {
+                report.refuse(problem.in_file(file).on_line(line));
             }
+        }
+        if reader.met_western {
+            report.warn(text::read_as_western(file));
         }
     }
 }
@@ -263,14 +249,12 @@ impl Header {
 pub fn each_row(
     block: &Block,
     header: &Header,
-    file: &str,
+    notation: &Notation<'_>,
     report: &mut Report,
     mut visit: impl FnMut(&Row<'_>, &mut Report),
 ) {
-    header.each_line(block, file, report, |line, cells, report| {
-        let mut row = Row { line, ..Row::default() };
-        header.columns.iter().for_each(|(column, place)| row.set(column, cells.get(*place)));
-        visit(&row, report);
+    header.each_line(block, notation, report, |line, cells, mapped, report| {
+        visit(&header.row(line, cells, mapped), report);
     });
 }
 
@@ -287,7 +271,7 @@ mod tests {
 
         #[test]
         fn a_block_ends_where_the_parser_ends_a_row(text in "[a,\"\n]{0,30}") {
-            let header = Header { delimiter: b',', newline: b'\n', headings: Vec::new(), columns: Vec::new() };
+            let header = Header { delimiter: b',', ..Header::default() };
             let (mut reader, mut end) = (Reader::new(text.as_bytes(), b','), 0);
             while let Some((_, Ok(_))) = reader.next() {
                 end = reader.at;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_engine::facts::Usage;
 
 use super::columns::Column;
+use super::notation::{Form, Notation};
 use super::record::{RecordReader, SCHEMA};
 use super::row::{Checker, Row};
 use super::{Report, Settings};
@@ -16,8 +17,9 @@ pub fn usage(
     records: &[(u64, BTreeMap<String, String>)],
     settings: &Settings,
 ) -> Result<Usage> {
+    let notation = Notation::new(settings.reading.of(file), Form::Typed, None);
     let (mut usage, mut report, mut reader) =
-        (Usage::default(), Report::default(), RecordReader::new(settings));
+        (Usage::default(), Report::default(), RecordReader::new(settings, &notation));
     for (line, fields) in records {
         let mut cells = BTreeMap::new();
         for (key, text) in fields {
@@ -40,6 +42,9 @@ pub fn usage(
             .read(&mut Checker::new(&row, &SCHEMA, file, &mut report))
             .iter()
             .for_each(|record| usage.push(record));
+        notation.end_row(*line, |text| row.field_with(text, &SCHEMA));
     }
+    let open = notation.into_clues().verdict(settings.reading.of(file), Form::Typed).err();
+    open.into_iter().flatten().for_each(|problem| report.refuse(problem.in_file(file)));
     report.check().map(|()| usage)
 }

@@ -8,12 +8,32 @@ use chargebook_engine::words::excerpt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Report;
-use super::blocks::{MAX_ROW_BYTES, too_long};
-use super::cells::{Cell, fault};
+use super::blocks::{Block, MAX_ROW_BYTES, too_long};
+use super::cells::{Cell, Fault, fault};
 use super::columns::{Column, Schema, own_name};
+use super::notation::Notation;
+use super::origin::Origin;
 use super::row::Row;
+use super::{Report, text};
 use crate::error::Problem;
+
+fn is_remark(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"//") || bytes.starts_with(b"```")
+}
+
+/// Whether a file is JSON, which a title such as `[Draft]` is not.
+pub fn starts(bytes: &[u8]) -> bool {
+    let mut rest = bytes.trim_ascii_start();
+    while is_remark(rest) {
+        rest = rest[memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())..].trim_ascii_start();
+    }
+    match rest {
+        [b'[', rest @ ..] => {
+            matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b']' | b'['))
+        }
+        _ => rest.starts_with(b"{"),
+    }
+}
 
 /// Finds where each object starts and ends, without reading it.
 #[derive(Default)]
@@ -39,6 +59,11 @@ impl Splitter {
                     1
                 }
                 b' ' | b'\t' | b'\r' | b'\n' | b',' => 1,
+                _ if is_remark(&bytes[at..]) => match memchr::memchr2(b'\n', b'\r', &bytes[at..]) {
+                    Some(length) => length,
+                    None => break,
+                },
+                _ if bytes[at..].starts_with("\u{feff}".as_bytes()) => 3,
                 _ => match self.length(&bytes[at..]).or(is_last.then_some(bytes.len() - at)) {
                     Some(length) => {
                         objects.push((at..at + length, *line));
@@ -114,33 +139,56 @@ fn scalar(value: &RawValue) -> Cell<Cow<'_, str>> {
             Err(fault(json, "is not text or a number", "give one value"))
         }
         json if json.starts_with('"') => serde_json::from_str::<Text<'_>>(json)
-            .map(|text| text.0)
+            .map(|Text(text)| match text::tidy(&text) {
+                Cow::Owned(tidy) => tidy.into(),
+                Cow::Borrowed(_) => text,
+            })
             .map_err(|_| fault(json, "is not valid text", "mend its escapes")),
         json => Ok(json.into()),
     }
 }
 
-/// What each member is and holds, or the key that is wrong and why.
+type Cells<'a> = Vec<(Column, Cow<'a, str>)>;
+
+/// What each member is and holds, or the key that is wrong and why. `None` for a row to leave out.
 fn cells<'a>(
     members: &Members<'a>,
-    schema: &Schema,
+    (origin, schema, targets): (&Origin, &Schema, &[Column]),
+    notation: &Notation<'_>,
     mut ignore: impl FnMut(&str),
-) -> Result<Vec<(Column, Cow<'a, str>)>, Problem> {
-    let mut cells = Vec::with_capacity(members.0.len());
+) -> Result<Option<Cells<'a>>, Problem> {
+    let (mut cells, mapping) = (Vec::with_capacity(members.0.len()), &origin.dialect.mapping);
+    let of_key = |key: &str, fault: Fault| {
+        Problem::new(fault.cause, fault.remedy).of_field(excerpt(key, 60))
+    };
+    if mapping.changes_rows() {
+        let mut sources = vec![Cow::Borrowed(""); mapping.sources.len()];
+        for (Text(key), value) in &members.0 {
+            if let Some(source) = mapping.place(key) {
+                sources[source] = scalar(value).map_err(|fault| of_key(key, fault))?;
+            }
+        }
+        let Some(texts) = mapping.apply(|source| sources[source].trim(), notation)? else {
+            return Ok(None);
+        };
+        cells.extend(targets.iter().cloned().zip(texts.into_iter().map(Cow::Owned)));
+    }
     for (Text(key), value) in &members.0 {
         let mut add = || -> Cell<()> {
             let group: fn(String) -> Column = match &**key {
-                "labels" if schema.open => Column::Label,
-                "measures" if schema.open => Column::Measure,
+                "labels" | "Labels" if schema.open => Column::Label,
+                "measures" | "Measures" if schema.open => Column::Measure,
                 "label" | "measure" if schema.open => {
                     return Err(fault(key, "is no field", format!("did you mean `{key}s`?")));
                 }
                 _ => {
-                    let lacks =
-                        |field| members.0.iter().all(|(key, _)| key.0 != schema.fields[field]);
-                    match schema.column(key, lacks)? {
-                        Column::Ignored => ignore(key),
-                        column => cells.push((column, scalar(value)?)),
+                    let lacks = |field| {
+                        members.0.iter().all(|(key, _)| origin.field(&key.0) != Some(field))
+                    };
+                    match origin.column(schema, targets, key, lacks)? {
+                        Some(Column::Ignored) => ignore(key),
+                        Some(column) => cells.push((column, scalar(value)?)),
+                        None => {}
                     }
                     return Ok(());
                 }
@@ -153,8 +201,7 @@ fn cells<'a>(
             }
             Ok(())
         };
-        add()
-            .map_err(|fault| Problem::new(fault.cause, fault.remedy).of_field(excerpt(key, 60)))?;
+        add().map_err(|fault| of_key(key, fault))?;
     }
     cells.sort_by(|a, b| a.0.cmp(&b.0));
     let twice =
@@ -165,15 +212,21 @@ fn cells<'a>(
         });
     match twice {
         Some(name) => Err(Problem::new("it is given twice", "remove one").of_field(name)),
-        None => Ok(cells),
+        None => Ok(Some(cells)),
     }
 }
 
-fn members(bytes: &[u8]) -> Result<Members<'_>, Problem> {
+fn decode<'a>(bytes: &'a [u8], file: &str, report: &mut Report) -> Result<Cow<'a, str>, Problem> {
     if bytes.len() > MAX_ROW_BYTES {
         return Err(too_long());
     }
-    serde_json::from_slice(bytes).map_err(|error| {
+    str::from_utf8(bytes)
+        .map(Cow::Borrowed)
+        .or_else(|_| text::western(bytes).inspect(|_| report.warn(text::read_as_western(file))))
+}
+
+fn members(text: &str) -> Result<Members<'_>, Problem> {
+    serde_json::from_str(text).map_err(|error| {
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
         Problem::new(
@@ -184,22 +237,30 @@ fn members(bytes: &[u8]) -> Result<Members<'_>, Problem> {
 }
 
 pub fn each_row(
-    bytes: &[u8],
+    block: &Block,
     objects: &Objects,
     schema: &Schema,
-    file: &str,
+    notation: &Notation<'_>,
     report: &mut Report,
     mut visit: impl FnMut(&Row<'_>, &mut Report),
 ) {
+    let (origin, file) = (&*block.origin, &block.origin.file);
+    let targets = origin.targets(schema).unwrap_or_default();
     for (range, line) in objects {
-        let ignore = |key: &str| report.warn(schema.ignoring(file, &excerpt(key, 60)));
-        match members(&bytes[range.clone()]).and_then(|members| cells(&members, schema, ignore)) {
-            Ok(cells) => {
+        let read = decode(&block.bytes[range.clone()], file, report).and_then(|text| {
+            let ignore = |key: &str| report.warn(schema.ignoring(file, &excerpt(key, 60)));
+            if let Some(cells) =
+                cells(&members(&text)?, (origin, schema, &targets), notation, ignore)?
+            {
                 let mut row = Row { line: *line, ..Row::default() };
                 cells.iter().for_each(|(column, text)| row.set(column, text.trim()));
                 visit(&row, report);
             }
-            Err(problem) => report.refuse(problem.in_file(file).on_line(*line)),
+            Ok(())
+        });
+        notation.end_row(*line, |_| None);
+        if let Err(problem) = read {
+            report.refuse(problem.in_file(file).on_line(*line));
         }
         if report.is_full() {
             return;

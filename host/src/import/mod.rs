@@ -4,45 +4,63 @@ mod blocks;
 pub mod cells;
 mod columns;
 mod csv_rows;
+mod dates;
+pub mod dialect;
+mod doubts;
+pub mod focus;
+mod header;
 pub mod inline;
 mod json_rows;
+pub mod mapping;
+mod notation;
+mod numbers;
+mod origin;
 mod record;
 mod report;
 mod row;
 pub mod sheets;
 mod spool;
+mod tables;
+pub mod text;
+mod unpack;
 pub mod usage;
+mod workbook;
 
 use std::collections::BTreeMap;
 
 use chargebook_engine::blob::Hash;
-use chargebook_engine::calendar::time_zone;
 use chargebook_engine::rules::Rules;
 use chargebook_sdk::abi::fold;
-use jiff::tz::TimeZone;
 
+pub use self::columns::squeezed;
 pub use self::report::Report;
 pub use self::spool::{Packed, Piece, Spool};
+use crate::book::Book;
+use crate::book::reading::Reading;
 
-/// What a file is read with.
+/// What files are read with.
 pub struct Settings {
-    /// For times with no offset.
-    zone: TimeZone,
+    reading: Reading,
     /// Bytes on one device, by lower-case SKU.
     memory: BTreeMap<String, u64>,
 }
 
 impl Settings {
+    /// For clean files, which what a book says about its own files must not change.
     pub fn of(rules: &Rules) -> Self {
         let memory = rules
             .skus
             .iter()
             .filter_map(|sku| Some((fold(&sku.name).into_owned(), sku.memory_bytes?)));
-        Self { zone: time_zone(&rules.timezone).unwrap_or(TimeZone::UTC), memory: memory.collect() }
+        Self { reading: Reading::plain(rules), memory: memory.collect() }
     }
 
-    /// Changes when the content does, or any setting that could change what it is read as.
-    pub fn fingerprint(&self, content: Hash) -> Hash {
-        Hash::of(format!("{content} {}", self.zone.iana_name().unwrap_or_default()).as_bytes())
+    pub fn of_book(book: &Book) -> Self {
+        Self { reading: book.reading.clone(), ..Self::of(&book.rules) }
+    }
+
+    /// Changes when a file's content does, or any setting that could change what it is read as.
+    pub fn fingerprint(&self, file: &str, content: Hash) -> Hash {
+        Hash::of(format!("{content} {}", self.reading.of(file).signature).as_bytes())
     }
 }

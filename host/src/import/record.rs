@@ -1,8 +1,6 @@
 //! From a row to a usage record in canonical form: defaults filled in and names in lower case, so
 //! that two ways of saying the same thing are the same content.
 
-use std::collections::BTreeMap;
-
 use chargebook_engine::facts::{MAX_GPU_COUNT, MAX_LENGTH, NumberField, Record, TextField};
 use chargebook_sdk::Decimal;
 use foldhash::HashMap;
@@ -10,6 +8,8 @@ use foldhash::HashMap;
 use super::Settings;
 use super::cells::{self, Cell, Fault, fault};
 use super::columns::Schema;
+use super::notation::Notation;
+use super::numbers::{Kind, is_missing};
 use super::row::Checker;
 
 const MAX_ID_BYTES: usize = 1024;
@@ -19,7 +19,7 @@ macro_rules! fields {
         #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "they number the constants")]
         enum Place { $($constant),* }
         $(const $constant: usize = Place::$constant as usize;)*
-        pub const SCHEMA: Schema = Schema { kind: "a usage file", fields: &[$($name),*], required: 4, open: true };
+        pub const SCHEMA: Schema = Schema { kind: "a usage file", fields: &[$($name),*], required: 4, open: true, is_foreign: false };
     };
 }
 
@@ -60,6 +60,7 @@ impl<T> Memo<T> {
 
 pub struct RecordReader<'a> {
     settings: &'a Settings,
+    notation: &'a Notation<'a>,
     /// The last start and end, as typed and as read.
     times: [(String, i64); 2],
     skus: Memo<String>,
@@ -70,42 +71,45 @@ pub struct RecordReader<'a> {
 }
 
 impl<'a> RecordReader<'a> {
-    pub fn new(settings: &'a Settings) -> Self {
+    pub fn new(settings: &'a Settings, notation: &'a Notation<'a>) -> Self {
         let (times, skus, centers, fractions, labels, measures) = Default::default();
-        Self { settings, times, skus, centers, fractions, labels, measures }
+        Self { settings, notation, times, skus, centers, fractions, labels, measures }
     }
 
-    /// Adds how each SKU was spelt. Of several spellings the first in byte order stays.
-    pub fn spellings(&self, all: &mut BTreeMap<String, String>) {
-        for (typed, place) in &self.skus.places {
-            let spelling =
-                all.entry(self.skus.values[*place].clone()).or_insert_with(|| typed.to_string());
-            if **typed < **spelling {
-                *spelling = typed.to_string();
-            }
-        }
+    /// Each SKU that was met, and a way in which it was spelt.
+    pub fn spellings(self) -> Vec<(String, String)> {
+        let Memo { places, values } = self.skus;
+        places.into_iter().map(|(typed, place)| (values[place].clone(), typed.into())).collect()
     }
 
     /// `None` if any cell is wrong. Every one that is gets reported.
-    pub fn read<'r>(&'r mut self, row: &mut Checker<'r, '_>) -> Option<Record<'r>> {
+    pub fn read<'r, 'c: 'r>(&'r mut self, row: &mut Checker<'c, '_>) -> Option<Record<'r>> {
         let mut record = Record { id: row.cell(ID, id).unwrap_or_default(), ..Record::default() };
         (record.start, record.end) = self.span(row).unwrap_or_default();
         self.pairs(row);
-        let Self { settings, skus, centers, fractions, labels, measures, .. } = self;
+        let Self { settings, notation, skus, centers, fractions, labels, measures, .. } = self;
         let sku = row.cell(SKU, |text| skus.get(text, cells::name)).map_or("", String::as_str);
         let center = row.cell(COST_CENTER, |text| centers.get(text, cells::name));
         let mut number =
             |field: NumberField, value: Option<i128>| record.numbers[field as usize] = value;
-        let [energy, tasks, failed, quantity] = [ENERGY_KWH, TASKS, FAILED_TASKS, QUANTITY]
-            .map(|field| row.cell(field, cells::non_negative).map(Decimal::scaled));
+        let amount =
+            |text, kind| notation.number(text, kind, cells::non_negative).map(Decimal::scaled);
+        let energy = row.reading(ENERGY_KWH, |text| amount(text, Kind::Energy));
+        let [tasks, failed] =
+            [TASKS, FAILED_TASKS].map(|field| row.reading(field, |text| amount(text, Kind::Count)));
+        let quantity = row.cell(QUANTITY, |text| amount(text, Kind::Count));
+        let utilization =
+            row.reading(UTILIZATION, |text| notation.number(text, Kind::Share, cells::share));
+        let used =
+            row.reading(MEMORY_USED, |text| notation.size(text, |text| cells::memory(text, false)));
         number(NumberField::EnergyKwh, energy);
         number(NumberField::Tasks, tasks);
         number(NumberField::FailedTasks, failed);
         number(NumberField::Quantity, quantity);
-        number(NumberField::Utilization, row.cell(UTILIZATION, cells::share).map(Decimal::scaled));
-        number(NumberField::MemoryUsed, row.cell(MEMORY_USED, |text| cells::memory(text, false)));
-        let [request, limit] =
-            [MEMORY_REQUEST, MEMORY_LIMIT].map(|field| row.cell(field, reserved_memory).flatten());
+        number(NumberField::Utilization, utilization.map(Decimal::scaled));
+        number(NumberField::MemoryUsed, used);
+        let [request, limit] = [MEMORY_REQUEST, MEMORY_LIMIT]
+            .map(|field| row.cell(field, |text| notation.size(text, reserved_memory)).flatten());
         number(NumberField::MemoryRequest, request.or(limit));
         number(NumberField::MemoryLimit, limit.or(request));
         if request.zip(limit).is_some_and(|(request, limit)| limit < request) {
@@ -118,8 +122,11 @@ impl<'a> RecordReader<'a> {
                 ),
             );
         }
-        let count = row.cell(GPU_COUNT, |text| cells::whole(text, MAX_GPU_COUNT)).unwrap_or(1);
-        let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, cells::fraction)).copied();
+        let whole =
+            |text| notation.number(text, Kind::Count, |text| cells::whole(text, MAX_GPU_COUNT));
+        let count = row.cell(GPU_COUNT, whole).unwrap_or(1);
+        let fraction = |text: &str| notation.number(text, Kind::Share, cells::fraction);
+        let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, fraction)).copied();
         if !row.has(QUANTITY) {
             let fraction =
                 gpu_share(row, count, stated, request.or(limit), settings.memory.get(sku).copied());
@@ -161,7 +168,7 @@ impl<'a> RecordReader<'a> {
             let (typed, instant) = &mut self.times[field - START];
             row.cell(field, |text| {
                 if typed != text {
-                    *instant = cells::instant(text, &self.settings.zone)?;
+                    *instant = self.notation.instant(text)?;
                     text.clone_into(typed);
                 }
                 Ok(*instant)
@@ -196,8 +203,8 @@ impl<'a> RecordReader<'a> {
                 Err(fault) => row.refuse_named(&format!("label.{name}"), fault),
             }
         }
-        for (name, value) in &row.row.measures {
-            match cells::decimal(value) {
+        for (name, value) in row.row.measures.iter().filter(|(_, value)| !is_missing(value)) {
+            match self.notation.number(value, Kind::Any, cells::decimal) {
                 Ok(value) => self.measures.extend([*name, "\0", &value.to_string(), "\0"]),
                 Err(fault) => row.refuse_named(&format!("measure.{name}"), fault),
             }

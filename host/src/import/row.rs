@@ -3,6 +3,7 @@
 use super::Report;
 use super::cells::{Cell, Fault};
 use super::columns::{Column, MAX_FIELDS, Schema};
+use super::numbers::is_missing;
 use crate::error::Problem;
 
 /// Cells are trimmed, and a missing one is empty.
@@ -24,6 +25,18 @@ impl<'a> Row<'a> {
             Column::Measure(name) if !text.is_empty() => self.measures.push((name, text)),
             _ => {}
         }
+    }
+
+    /// The name of the first field that holds that text.
+    pub fn field_with(&self, text: &str, schema: &Schema) -> Option<String> {
+        let field = schema.fields.iter().zip(self.cells).find(|(_, cell)| cell.starts_with(text));
+        let measure = || {
+            self.measures
+                .iter()
+                .find(|(_, cell)| *cell == text)
+                .map(|(name, _)| format!("measure.{name}"))
+        };
+        field.map(|(name, _)| (*name).to_owned()).or_else(measure)
     }
 }
 
@@ -59,6 +72,13 @@ impl<'a, 'r> Checker<'a, 'r> {
     pub fn cell<T>(&mut self, field: usize, read: impl FnOnce(&'a str) -> Cell<T>) -> Option<T> {
         let text = Some(self.row.cells[field]).filter(|text| !text.is_empty())?;
         read(text).map_err(|fault| self.refuse(field, fault)).ok()
+    }
+
+    /// As `cell`, for a measurement, which may say in words that it was not taken.
+    #[inline]
+    pub fn reading<T>(&mut self, field: usize, read: impl FnOnce(&'a str) -> Cell<T>) -> Option<T> {
+        self.cell(field, |text| if is_missing(text) { Ok(None) } else { read(text).map(Some) })
+            .flatten()
     }
 
     pub fn has(&self, field: usize) -> bool {

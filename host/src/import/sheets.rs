@@ -1,6 +1,6 @@
 //! Reads a book's costs, drivers, capacity and tables into one sheet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
@@ -8,11 +8,16 @@ use chargebook_engine::facts::{Capacity, Cost, DriverValue, Sheet, Table, USAGE_
 use chargebook_engine::rules::Tree;
 use chargebook_sdk::Date;
 
-use super::blocks::{Blocks, Rows};
+use super::blocks::{Block, Blocks};
 use super::cells::{self, Cell, Fault, fault};
-use super::columns::{Schema, own_name};
+use super::columns::Schema;
+use super::dialect::Dialect;
+use super::doubts::read_file;
+use super::notation::Notation;
+use super::numbers::Kind;
+use super::origin::Origin;
 use super::row::Checker;
-use super::{Report, Settings};
+use super::{Report, Settings, tables};
 use crate::book::{InputFile, Inputs};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
@@ -26,18 +31,21 @@ const COSTS: Schema = Schema {
     fields: &["period", "pool", "amount", "description"],
     required: 3,
     open: false,
+    is_foreign: false,
 };
 const DRIVERS: Schema = Schema {
     kind: "a drivers file",
     fields: &["driver", "cost_center", "value", "period", "from"],
     required: 3,
     open: false,
+    is_foreign: false,
 };
 const CAPACITY: Schema = Schema {
     kind: "a capacity file",
     fields: &["sku", "gpus", "from", "until", "cluster"],
     required: 3,
     open: false,
+    is_foreign: false,
 };
 
 enum Role<'a> {
@@ -45,6 +53,23 @@ enum Role<'a> {
     Drivers,
     Capacity,
     Table(&'a str),
+}
+
+impl Role<'_> {
+    fn limit_bytes(&self) -> usize {
+        if matches!(self, Self::Table(_)) { MAX_TABLE_BYTES } else { MAX_FILE_BYTES }
+    }
+
+    fn origin(&self, file: &str, settings: &Settings) -> Origin {
+        let (schema, table) = match self {
+            Self::Costs => (Some(&COSTS), None),
+            Self::Drivers => (Some(&DRIVERS), None),
+            Self::Capacity => (Some(&CAPACITY), None),
+            Self::Table(name) => (None, Some((*name).to_owned())),
+        };
+        let origin = Origin::new(file, schema, settings.reading.of(file).clone());
+        Origin { table, limit_bytes: self.limit_bytes() as u64, ..origin }
+    }
 }
 
 /// The bytes of the book's files other than usage.
@@ -60,72 +85,91 @@ impl<'a> SheetFiles<'a> {
             .chain(inputs.capacity.iter().map(|file| (Role::Capacity, file)))
             .chain(inputs.tables.iter().map(|(name, file)| (Role::Table(name), file)));
         let read = |(role, file): (Role<'a>, &'a InputFile)| {
-            let limit =
-                if matches!(role, Role::Table(_)) { MAX_TABLE_BYTES } else { MAX_FILE_BYTES };
-            Ok((
-                role,
-                file,
-                read_at_most(&file.path, limit).map_err(Error::io("read", &file.path))?,
-            ))
+            let bytes = read_at_most(&file.path, role.limit_bytes());
+            Ok((role, file, bytes.map_err(Error::io("read", &file.path))?))
         };
         files.map(read).collect::<Result<_>>().map(Self)
     }
 
     pub fn fingerprint(&self, settings: &Settings) -> Hash {
-        let describe = |(role, _, bytes): &(Role<'_>, _, Vec<u8>)| match role {
-            Role::Costs => format!("costs {}\n", Hash::of(bytes)),
-            Role::Drivers => format!("drivers {}\n", Hash::of(bytes)),
-            Role::Capacity => format!("capacity {}\n", Hash::of(bytes)),
-            Role::Table(name) => format!("table {name} {}\n", Hash::of(bytes)),
+        let describe = |(role, file, bytes): &(Role<'_>, &InputFile, Vec<u8>)| {
+            let own = settings.fingerprint(&file.name, Hash::of(bytes));
+            match role {
+                Role::Costs => format!("costs {own}\n"),
+                Role::Drivers => format!("drivers {own}\n"),
+                Role::Capacity => format!("capacity {own}\n"),
+                Role::Table(name) => format!("table {name} {own}\n"),
+            }
         };
-        settings.fingerprint(Hash::of(self.0.iter().map(describe).collect::<String>().as_bytes()))
+        Hash::of(self.0.iter().map(describe).collect::<String>().as_bytes())
     }
 
-    pub fn read(&self, tree: &Tree, report: &mut Report) -> Sheet {
-        let (mut sheet, mut seen) = (Sheet::default(), BTreeMap::new());
+    pub fn read(&self, tree: &Tree, settings: &Settings, report: &mut Report) -> Result<Sheet> {
+        let (mut sheet, mut seen) = (Sheet::default(), BTreeMap::<DriverKey, _>::new());
         for (role, InputFile { name, .. }, bytes) in &self.0 {
+            let origin = role.origin(name, settings);
             match role {
-                Role::Costs => each_row(name, bytes, &COSTS, report, |row| cost(row, &mut sheet)),
-                Role::Drivers => each_row(name, bytes, &DRIVERS, report, |row| {
-                    driver(row, name, tree, &mut seen, &mut sheet)
-                }),
-                Role::Capacity => {
-                    each_row(name, bytes, &CAPACITY, report, |row| capacity(row, &mut sheet))
+                Role::Costs => {
+                    for (_, (period, cost)) in rows(origin, bytes, report, cost)? {
+                        sheet.costs.entry(period).or_default().push(cost);
+                    }
                 }
+                Role::Drivers => {
+                    for (line, (period, value)) in
+                        rows(origin, bytes, report, |row, notation| driver(row, notation, tree))?
+                    {
+                        let key = (value.driver.clone(), value.target.clone(), period, value.from);
+                        if let Some(earlier) = seen.insert(key, format!("{name}:{line}")) {
+                            report.refuse(repeated(&earlier, &value).in_file(name).on_line(line));
+                        }
+                        match period {
+                            Some(period) => {
+                                sheet.monthly_drivers.entry(period).or_default().push(value)
+                            }
+                            None => sheet.standing_drivers.push(value),
+                        }
+                    }
+                }
+                Role::Capacity => sheet
+                    .capacity
+                    .extend(rows(origin, bytes, report, capacity)?.into_iter().map(|(_, row)| row)),
                 Role::Table(key) => {
-                    _ = sheet.tables.insert((*key).to_owned(), table(name, bytes, report))
+                    _ = sheet.tables.insert((*key).to_owned(), tables::read(origin, bytes, report)?)
                 }
             }
         }
-        sheet
+        Ok(sheet)
     }
 }
 
-fn each_row(
-    file: &str,
+/// What `read` makes of each sound row, in the order of their lines.
+fn rows<T>(
+    origin: Origin,
     bytes: &[u8],
-    schema: &'static Schema,
     report: &mut Report,
-    mut visit: impl FnMut(&mut Checker<'_, '_>) -> Option<()>,
-) {
-    let mut blocks = Blocks::new(file, Some(schema), Box::new(bytes));
-    while let Some(block) = blocks.next(report) {
-        block.each_row(file, schema, report, |row, report| {
-            _ = visit(&mut Checker::new(row, schema, file, report))
+    read: impl Fn(&mut Checker<'_, '_>, &Notation<'_>) -> Option<T>,
+) -> Result<Vec<(u64, T)>> {
+    let mut all = Vec::new();
+    let read_block = |block: &Block, notation: &Notation<'_>, report: &mut Report| {
+        let mut rows = Vec::new();
+        block.each_row(notation, report, |row| {
+            rows.extend(read(row, notation).map(|value| (row.row.line, value)))
         });
-    }
+        rows
+    };
+    read_file(Blocks::new(origin, Box::new(bytes)), report, read_block, |rows| {
+        all.extend(rows);
+        Ok(())
+    })?;
+    all.sort_by_key(|(line, _)| *line);
+    Ok(all)
 }
 
-fn cost(row: &mut Checker<'_, '_>, sheet: &mut Sheet) -> Option<()> {
-    let (period, pool, amount) =
-        (row.cell(0, cells::period), row.cell(1, cells::name), row.cell(2, cells::decimal));
-    let cost = Cost {
-        description: row.cell(3, cells::text).unwrap_or_default().to_owned(),
-        pool: pool?,
-        amount: amount?,
-    };
-    sheet.costs.entry(period?).or_default().push(cost);
-    Some(())
+fn cost(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<(Period, Cost)> {
+    let (period, pool) = (row.cell(0, |text| notation.period(text)), row.cell(1, cells::name));
+    let amount = row.cell(2, |text| notation.number(text, Kind::Money, cells::decimal));
+    let description = row.cell(3, cells::text).unwrap_or_default().to_owned();
+    Some((period?, Cost { description, pool: pool?, amount: amount? }))
 }
 
 fn driver_name(text: &str) -> Cell<String> {
@@ -152,17 +196,16 @@ fn target(text: &str, tree: &Tree) -> Cell<String> {
 
 fn driver(
     row: &mut Checker<'_, '_>,
-    file: &str,
+    notation: &Notation<'_>,
     tree: &Tree,
-    seen: &mut BTreeMap<DriverKey, String>,
-    sheet: &mut Sheet,
-) -> Option<()> {
+) -> Option<(Option<Period>, DriverValue)> {
     let (driver, target, value) = (
         row.cell(0, driver_name),
         row.cell(1, |text| target(text, tree)),
-        row.cell(2, cells::non_negative),
+        row.cell(2, |text| notation.number(text, Kind::Any, cells::non_negative)),
     );
-    let (period, from) = (row.cell(3, cells::period), row.cell(4, cells::date));
+    let (period, from) =
+        (row.cell(3, |text| notation.period(text)), row.cell(4, |text| notation.date(text)));
     if row.has(3) == row.has(4) {
         let remedy = "give `period` for a value of that month alone, or `from` for one that holds until the next row".to_owned();
         row.refuse(
@@ -179,27 +222,19 @@ fn driver(
         from,
         value: value.filter(|_| row.is_sound)?,
     };
-    let key = (value.driver.clone(), value.target.clone(), period, from);
-    if let Some(earlier) = seen.insert(key, format!("{file}:{}", row.row.line)) {
-        let cause = format!(
-            "{earlier} already gives `{}` of `{}` for that time",
-            value.driver, value.target
-        );
-        row.refuse(
-            2,
-            Fault { cause, remedy: "keep one row, with their sum if both count".to_owned() },
-        );
-    }
-    match period {
-        Some(period) => sheet.monthly_drivers.entry(period).or_default().push(value),
-        None => sheet.standing_drivers.push(value),
-    }
-    Some(())
+    Some((period, value))
 }
 
-fn capacity(row: &mut Checker<'_, '_>, sheet: &mut Sheet) -> Option<()> {
-    let (sku, gpus) = (row.cell(0, cells::name), row.cell(1, cells::non_negative));
-    let (from, until) = (row.cell(2, cells::local_hour), row.cell(3, cells::local_hour));
+fn repeated(earlier: &str, value: &DriverValue) -> Problem {
+    let cause =
+        format!("{earlier} already gives `{}` of `{}` for that time", value.driver, value.target);
+    Problem::new(cause, "keep one row, with their sum if both count").of_field("value")
+}
+
+fn capacity(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<Capacity> {
+    let sku = row.cell(0, cells::name);
+    let gpus = row.cell(1, |text| notation.number(text, Kind::Count, cells::non_negative));
+    let [from, until] = [2, 3].map(|field| row.cell(field, |text| notation.local_hour(text)));
     if from.zip(until).is_some_and(|(from, until)| until <= from) {
         row.refuse(
             3,
@@ -207,40 +242,16 @@ fn capacity(row: &mut Checker<'_, '_>, sheet: &mut Sheet) -> Option<()> {
         );
     }
     let cluster = row.cell(4, cells::text).unwrap_or_default().to_owned();
-    sheet.capacity.push(Capacity { sku: sku?, cluster, from: from?, until, gpus: gpus? });
-    Some(())
+    Some(Capacity { sku: sku?, cluster, from: from?, until, gpus: gpus? })
 }
 
+/// A table that belongs to no book, as a test case's does.
 pub fn table(file: &str, bytes: &[u8], report: &mut Report) -> Table {
-    let mut table = Table { header: Vec::new(), rows: Vec::new() };
-    let mut blocks = Blocks::new(file, None, Box::new(bytes));
-    while let Some(block) = blocks.next(report) {
-        let Rows::Csv(header) = &block.rows else { break };
-        let named = header
-            .headings
-            .iter()
-            .rposition(|heading| !heading.is_empty())
-            .map_or(0, |last| last + 1);
-        match header.headings[..named]
-            .iter()
-            .map(|heading| own_name(heading))
-            .collect::<Cell<Vec<_>>>()
-        {
-            Ok(names) if names.iter().collect::<BTreeSet<_>>().len() == names.len() => {
-                table.header = names
-            }
-            _ => {
-                report.refuse(
-                    Problem::new("a heading is empty or repeated", "give each column its own name")
-                        .in_file(file)
-                        .on_line(1),
-                );
-                break;
-            }
-        }
-        header.each_line(&block, file, report, |_, cells, _| {
-            table.rows.push(cells.iter().take(named).map(str::to_owned).collect())
-        });
-    }
-    table
+    let origin = Origin::new(file, None, Dialect::new("UTC", "").into());
+    let read =
+        tables::read(Origin { limit_bytes: MAX_TABLE_BYTES as u64, ..origin }, bytes, report);
+    read.unwrap_or_else(|error| {
+        error.problems.into_iter().for_each(|problem| report.refuse(problem));
+        Table { header: Vec::new(), rows: Vec::new() }
+    })
 }

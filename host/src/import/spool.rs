@@ -62,7 +62,7 @@ impl Default for Spool {
     }
 }
 
-fn failed(error: std::io::Error) -> Error {
+pub fn failed(error: std::io::Error) -> Error {
     Error::io("use a temporary file in", &std::env::temp_dir())(error)
 }
 

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{DAY, SECOND};
 use chargebook_engine::facts::{Record, Usage};
+use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 use super::blocks::{Block, Blocks};
+use super::doubts::{Doubts, attempt};
+use super::notation::{Answers, Notation};
+use super::origin::Origin;
 use super::record::{RecordReader, SCHEMA};
-use super::row::Checker;
 use super::{Packed, Piece, Report, Settings, Spool};
 use crate::book::InputFile;
 use crate::error::{Error, Result};
@@ -68,6 +71,7 @@ pub struct Batch {
 /// Hands out the files' blocks, one file after another.
 struct Feed<'a> {
     files: &'a [UsageFile],
+    settings: &'a Settings,
     current: Option<Blocks<'a>>,
     contents: Vec<Hash>,
 }
@@ -78,7 +82,11 @@ impl Feed<'_> {
             if self.current.is_none() {
                 match file.open() {
                     Ok(reader) => {
-                        self.current = Some(Blocks::new(&file.name, Some(&SCHEMA), reader))
+                        let dialect = self.settings.reading.of(&file.name).clone();
+                        self.current = Some(Blocks::new(
+                            Origin::new(&file.name, Some(&SCHEMA), dialect),
+                            reader,
+                        ));
                     }
                     Err(error) => {
                         error.problems.into_iter().for_each(|problem| report.refuse(problem))
@@ -89,7 +97,7 @@ impl Feed<'_> {
                 return Some((self.contents.len(), block));
             }
             self.contents
-                .push(self.current.take().map(|blocks| blocks.content()).unwrap_or_default());
+                .push(self.current.take().map(|blocks| blocks.meter().hash()).unwrap_or_default());
         }
         None
     }
@@ -102,55 +110,91 @@ pub fn read(
     report: &mut Report,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<Batch> {
-    let feed = Mutex::new(Feed { files, current: None, contents: Vec::new() });
-    let shared = Mutex::new((Batch::default(), report));
-    (0..rayon::current_num_threads()).into_par_iter().with_max_len(1).try_for_each(|_| {
-        loop {
-            let mut own = Report::default();
-            let next = feed.lock().unwrap_or_else(PoisonError::into_inner).next(&mut own);
-            let mut reader = RecordReader::new(settings);
-            let pieces = next.as_ref().map(|(file, block)| {
-                read_block(*file, &files[*file].name, block, &mut reader, settings, &mut own)
-            });
-            let (batch, report) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
-            report.merge(own);
-            reader.spellings(&mut batch.spellings);
-            match pieces.transpose()? {
-                Some(pieces) if report.is_clean() => pieces
-                    .into_iter()
-                    .try_for_each(|(packed, hashes)| batch.add(packed, &hashes))?,
-                Some(_) if !report.is_full() => {}
-                _ => return Ok::<(), Error>(()),
-            }
-            progress(next.map_or(0, |(_, block)| block.bytes.len() as u64));
-        }
-    })?;
-    let (mut batch, _) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let feed = Mutex::new(Feed { files, settings, current: None, contents: Vec::new() });
+    let shared = Mutex::new((Batch::default(), Doubts::default(), report));
+    let first_reading =
+        |report: &mut Report| Ok(lock(&feed).next(report).map(|(file, block)| (file, block, None)));
+    read_blocks(&shared, settings, progress, first_reading)?;
+    {
+        let (_, doubts, report) = &mut *lock(&shared);
+        doubts.settle(report);
+    }
+    let second_reading = |_: &mut Report| {
+        Ok(lock(&shared).1.resume()?.map(|(file, block, answers)| (file, block, Some(answers))))
+    };
+    read_blocks(&shared, settings, progress, second_reading)?;
+    let (mut batch, ..) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
     let contents = feed.into_inner().unwrap_or_else(PoisonError::into_inner).contents;
     batch.files = files.iter().map(|file| file.name.clone()).zip(contents).collect();
     batch.put_in_order();
     Ok(batch)
 }
 
-/// Each piece, with the hashes of its ids.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads on all threads, until `next` has no more.
+fn read_blocks(
+    shared: &Mutex<(Batch, Doubts, &mut Report)>,
+    settings: &Settings,
+    progress: &(dyn Fn(u64) + Sync),
+    next: impl Fn(&mut Report) -> Result<Option<(usize, Block, Option<Answers>)>> + Sync,
+) -> Result<()> {
+    (0..rayon::current_num_threads()).into_par_iter().with_max_len(1).try_for_each(|_| {
+        loop {
+            let mut own = Report::default();
+            let attempted = next(&mut own)?.map(|(file, block, answers)| {
+                let read = |notation: &Notation<'_>, report: &mut Report| {
+                    read_block(file, &block, notation, settings, report)
+                };
+                (file, attempt(&block, answers, read), block)
+            });
+            let (batch, doubts, report) = &mut *lock(shared);
+            report.merge(own);
+            let Some((file, attempt, block)) = attempted.filter(|_| !report.is_full()) else {
+                return Ok(());
+            };
+            progress(block.file_bytes);
+            if let Some(read) = doubts
+                .note(file, block, attempt, report)?
+                .transpose()?
+                .filter(|_| report.is_clean())
+            {
+                read.spellings.into_iter().for_each(|(sku, typed)| batch.spell(sku, typed));
+                read.pieces
+                    .into_iter()
+                    .try_for_each(|(packed, hashes)| batch.add(packed, &hashes))?;
+            }
+        }
+    })
+}
+
+struct Records {
+    /// Each piece, with the hashes of its ids.
+    pieces: Vec<(Packed, Vec<u64>)>,
+    spellings: Vec<(String, String)>,
+}
+
 fn read_block(
     file: usize,
-    name: &str,
     block: &Block,
-    reader: &mut RecordReader<'_>,
+    notation: &Notation<'_>,
     settings: &Settings,
     report: &mut Report,
-) -> Result<Vec<(Packed, Vec<u64>)>> {
+) -> Result<Records> {
+    let mut reader = RecordReader::new(settings, notation);
     let mut groups: BTreeMap<(i64, u32), (Usage, Vec<u64>)> = BTreeMap::new();
     let mut last = (0..0, (0, 0));
-    block.each_row(name, &SCHEMA, report, |row, report| {
-        if let Some(record) = reader.read(&mut Checker::new(row, &SCHEMA, name, report)) {
+    block.each_row(notation, report, |row| {
+        let line = row.row.line;
+        if let Some(record) = reader.read(row) {
             if last.0 != (record.start..record.end) {
-                last = (record.start..record.end, group(&record, settings));
+                last = (record.start..record.end, group(&record, &notation.dialect.book_zone));
             }
             let (records, lines) = groups.entry(last.1).or_default();
             records.push(&record);
-            lines.push(row.line);
+            lines.push(line);
         }
     });
     let pack = |(records, lines): (Usage, Vec<u64>)| {
@@ -159,20 +203,30 @@ fn read_block(
             (0..records.len()).map(|row| id_hash(records.id(row))).collect(),
         ))
     };
-    groups.into_values().filter(|_| report.is_clean()).map(pack).collect()
+    let pieces =
+        groups.into_values().filter(|_| report.is_clean()).map(pack).collect::<Result<_>>()?;
+    Ok(Records { pieces, spellings: reader.spellings() })
 }
 
 /// The local day on which a record starts, and roughly how many more it lasts. This only keeps a
 /// day's run from reading much that it does not need.
-fn group(record: &Record<'_>, settings: &Settings) -> (i64, u32) {
+fn group(record: &Record<'_>, zone: &TimeZone) -> (i64, u32) {
     let offset = jiff::Timestamp::from_microsecond(record.start)
-        .map_or(0, |time| settings.zone.to_offset(time).seconds());
+        .map_or(0, |time| zone.to_offset(time).seconds());
     let day = |instant: i64| (instant + i64::from(offset) * SECOND).div_euclid(DAY);
     let more_days = (day(record.end - 1) - day(record.start)).max(0) as u64;
     (day(record.start), more_days.checked_ilog(4).map_or(0, |size| size + 1))
 }
 
 impl Batch {
+    /// Of several spellings of a SKU, the first in byte order stays.
+    fn spell(&mut self, sku: String, typed: String) {
+        let spelling = self.spellings.entry(sku).or_insert_with(|| typed.clone());
+        if typed < *spelling {
+            *spelling = typed;
+        }
+    }
+
     fn add(&mut self, packed: Packed, hashes: &[u64]) -> Result<()> {
         // Amendments can add as many segments again.
         if self.ids.len() + hashes.len() > MAX_RECORDS || self.pieces.len() >= IdEntry::PLACES / 8 {

@@ -1,0 +1,88 @@
+//! What a book says about how one file is written.
+
+use chargebook_engine::calendar::time_zone;
+use encoding_rs::Encoding;
+use jiff::tz::TimeZone;
+
+use super::mapping::Mapping;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Point,
+    Comma,
+}
+
+#[derive(Clone)]
+pub struct Dialect {
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<Mark>,
+    pub encoding: Option<&'static Encoding>,
+    /// The sheets of a workbook to choose from. With none, any that is visible.
+    pub sheets: Vec<String>,
+    /// For times with no offset.
+    pub zone: TimeZone,
+    pub book_zone: TimeZone,
+    pub currency: String,
+    pub mapping: Mapping,
+    /// Every setting, as text.
+    pub signature: String,
+    /// The ways of writing the currency, in lower case.
+    signs: Vec<String>,
+}
+
+impl Dialect {
+    pub fn new(timezone: &str, currency: &str) -> Self {
+        let zone = time_zone(timezone).unwrap_or(TimeZone::UTC);
+        Self {
+            date_order: None,
+            decimal_mark: None,
+            encoding: None,
+            sheets: Vec::new(),
+            book_zone: zone.clone(),
+            zone,
+            mapping: Mapping::default(),
+            signature: format!("{timezone} {currency}"),
+            signs: signs(currency),
+            currency: currency.to_owned(),
+        }
+    }
+
+    pub fn is_currency(&self, sign: &str) -> bool {
+        let sign = sign.trim_end_matches('.').to_lowercase();
+        self.signs.contains(&sign)
+    }
+
+    /// Whether `$1,234` and `$1.234` mean the same wherever this currency is at home.
+    pub fn currency_takes_point(&self) -> bool {
+        ["USD", "GBP", "JPY", "CNY", "INR", "KRW", "AUD", "NZD", "SGD", "HKD", "TWD"]
+            .contains(&self.currency.as_str())
+    }
+}
+
+fn signs(code: &str) -> Vec<String> {
+    let symbol = iso_currency::Currency::from_code(code).map(|known| known.symbol().to_string());
+    let (code, symbol) = (code.to_lowercase(), symbol.unwrap_or_default().to_lowercase());
+    let others: &[&str] = match code.as_str() {
+        "chf" => &["fr", "sfr"],
+        "cny" => &["元", "rmb", "cn¥"],
+        "inr" => &["rs"],
+        "jpy" => &["円", "jp¥"],
+        "vnd" => &["đ"],
+        _ => &[],
+    };
+    let mut signs: Vec<String> = others.iter().map(|&sign| sign.to_owned()).collect();
+    if symbol.ends_with('$') {
+        signs.extend((0..=3).filter_map(|letters| Some(format!("{}$", code.get(..letters)?))));
+        signs.push(format!("${code}"));
+    }
+    signs.extend([symbol.trim_end_matches('.').to_owned(), code]);
+    signs.retain(|sign| !sign.is_empty());
+    signs
+}
