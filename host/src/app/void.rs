@@ -83,6 +83,9 @@ impl App<'_> {
     /// too stays billed.
     pub fn void_source(&self, names: &[String], reason: &str) -> Result<Voided> {
         self.write(|db| {
+            if let Some(voided) = self.void_bill(db, names, reason)? {
+                return Ok(voided);
+            }
             let mut sources = db.sources()?;
             sources.remove(BOOK_SOURCE);
             let Some((name, source)) = names.iter().find_map(|name| sources.get_key_value(name))
