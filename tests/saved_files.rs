@@ -194,6 +194,18 @@ fn a_decimal_comma_in_the_book_never_multiplies_a_clean_number() {
 }
 
 #[test]
+fn numbers_that_a_workbook_has_as_text_are_read_as_in_any_other_file() {
+    let mut workbook = Workbook::new();
+    let costs = sheet(
+        &mut workbook,
+        "Costs",
+        &["period,pool,amount", "2026-01,ops", "2026-01,ops", "2026-01,ops,0.25"],
+    );
+    costs.write_column(1, 2, ["1.250", "0,5"]).unwrap();
+    assert_eq!(costs_book(workbook.save_to_buffer().unwrap()).total(), "1250.75");
+}
+
+#[test]
 fn date_order_settles_a_date_and_is_part_of_the_fingerprint() {
     let book = usage_book(format!("{COLUMNS}u1,01/05/2026 00:00,01/05/2026 10:00,H100,a\n"));
     at_top(&book, "date_order = \"mdy\"");
@@ -371,7 +383,7 @@ fn every_kind_of_fact_may_come_from_a_spreadsheet() {
         "Kosten\n\nPeriod;Pool;Amount\n01.01.2026;ops;1.234,5 $\nSumme;;1.234,5",
         "Driver\tCost Centre\tValue\tFrom\nheadcount\ta\t1.500\t1 Jan 2026\nheadcount\tb\t2,5\t20/01/2026",
         "SKU;GPUs;From\nH100;8,0;02.01.2026 10:00 +01:00",
-        "Tariff, January;;;\n;;;\nSKU;Date;Unit Price;Code\nH100;05/01/2026;$1,125;x1\nT4;25/01/2026;$1.000,5;007a",
+        "Tariff, January;;;\n;;;\nSKU;Date;Unit Price;Code\nH100;05/01/2026;$1,125;x1\nT4;25/01/2026;$1.000,5;007a\nTotal;;1.001,625;",
     ];
     let mut workbook = Workbook::new();
     sheet(&mut workbook, "Read me", &["Made up for a test"]);
@@ -388,6 +400,22 @@ fn every_kind_of_fact_may_come_from_a_spreadsheet() {
     assert_eq!(expected.0, "1239.00");
     assert_eq!(with(&|kind| gzip(utf16(european[kind], u16::to_le_bytes))), expected);
     assert_eq!(with(&|_| one_workbook.clone()), expected);
+}
+
+#[test]
+fn a_driver_that_no_step_reads_is_named() {
+    let book = TestBook::new(
+        &format!(
+            "drivers = \"d\"\n{FLAT}[[step]]\nname = \"s\"\npolicy = \"headcount-split\"\npool = \"ops\"\n"
+        ),
+        COLUMNS,
+    );
+    book.write(
+        "d",
+        "driver,cost_center,value,period\nheadcount,a,1,2026-01\nheadcount.,b,1,2026-01\n",
+    );
+    book.run("run 2026-01")
+        .says(&["no step reads the driver `headcount.`; did you mean `headcount`"]);
 }
 
 #[test]

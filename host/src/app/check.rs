@@ -8,6 +8,7 @@ use chargebook_engine::words::suggest;
 use serde::Serialize;
 
 use super::Listener;
+use super::load::warn_of_unread_drivers;
 use crate::book::Book;
 use crate::error::Result;
 use crate::import::sheets::SheetFiles;
@@ -63,6 +64,7 @@ pub fn check(
     let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
     let batch = runtime.sandbox.work(|| usage::read(&files, &settings, &mut report, &|_| {}))?;
 
+    warn_of_unread_drivers(&sheet, &program, &mut report);
     let stated = sheet
         .monthly_drivers
         .values()

@@ -1,6 +1,6 @@
 //! Loads a book's rules and files: all of them, or nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::blob::Blob;
 use chargebook_engine::calendar::{Calendar, Period};
@@ -9,7 +9,7 @@ use chargebook_engine::facts::Sheet;
 use chargebook_engine::log::{Event, RulesChange, SheetLoad};
 use chargebook_engine::program::Program;
 use chargebook_engine::rules::Rules;
-use chargebook_engine::words::count;
+use chargebook_engine::words::{count, suggest};
 
 use super::{App, Manner};
 use crate::book::{Book, Inputs};
@@ -38,6 +38,17 @@ pub(super) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
             "change it back, or start a new tenant",
         )),
         _ => Ok(()),
+    }
+}
+
+/// A slip in a driver's name would leave that row's cost center out of a split.
+pub(super) fn warn_of_unread_drivers(sheet: &Sheet, program: &Program, report: &mut Report) {
+    let read: BTreeSet<&str> = program.steps.iter().flat_map(|step| step.drivers()).collect();
+    let rows = sheet.monthly_drivers.values().flatten().chain(&sheet.standing_drivers);
+    let given: BTreeSet<&str> = rows.map(|row| row.driver.as_str()).collect();
+    for driver in given.difference(&read).filter(|_| !read.is_empty()) {
+        let remedy = suggest(driver, read.iter().copied(), "add a step for it, or remove its rows");
+        report.warn(format!("no step reads the driver `{driver}`; {remedy}"));
     }
 }
 
@@ -76,6 +87,7 @@ impl App<'_> {
         let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
             .then(|| sheet_files.read(&program.tree, &settings, &mut report))
             .transpose()?;
+        sheet.iter().for_each(|sheet| warn_of_unread_drivers(sheet, &program, &mut report));
         let files = inputs.usage.iter().map(UsageFile::from);
         let (batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;
@@ -129,7 +141,7 @@ impl App<'_> {
             return Ok(());
         }
         let segments = self.read(|db| db.segments(&(calendar.start()..calendar.end), NOW))?;
-        let billed: std::collections::BTreeSet<&String> = segments
+        let billed: BTreeSet<&String> = segments
             .iter()
             .filter(|segment| segment.kind == SegmentKind::Usage)
             .map(|segment| &segment.source)

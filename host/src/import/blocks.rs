@@ -152,7 +152,7 @@ impl<'a> Blocks<'a> {
         if self.pending.starts_with("\u{feff}".as_bytes()) {
             self.pending.drain(..3);
         }
-        let is_json = self.saved != Saved::Workbook && json_rows::starts(&self.pending);
+        let is_json = !matches!(self.saved, Saved::Workbook(_)) && json_rows::starts(&self.pending);
         match self.origin.schema {
             _ if self.ended && self.pending.trim_ascii_start().is_empty() => {
                 report.warn(format!("{}: the file is empty", self.origin.file));
@@ -183,12 +183,8 @@ pub fn too_long() -> Problem {
 impl Block {
     pub fn form(&self) -> Form {
         match &self.rows {
-            Rows::Csv(header) if !header.is_workbook => match header.delimiter {
-                b',' => Form::Commas,
-                b';' => Form::Semicolons,
-                _ => Form::OtherText,
-            },
-            _ => Form::Typed,
+            Rows::Csv(header) => header.form(),
+            Rows::Json(_) => Form::Typed,
         }
     }
 

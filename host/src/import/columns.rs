@@ -50,8 +50,12 @@ impl Schema {
     pub fn field(&self, heading: &str) -> Option<usize> {
         let exact = self.fields.iter().position(|field| *field == heading);
         exact.or_else(|| {
-            Some(squeezed(heading))
-                .and_then(|heading| self.fields.iter().position(|field| squeezed(field) == heading))
+            let heading = squeezed(heading);
+            let is_named = |field: &&str| {
+                let letters = field.bytes().filter(|byte| *byte != b'_');
+                letters.map(|byte| byte.to_ascii_lowercase()).eq(heading.bytes())
+            };
+            self.fields.iter().position(is_named)
         })
     }
 

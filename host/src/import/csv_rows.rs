@@ -8,6 +8,7 @@ use super::columns::Column;
 use super::header::Header;
 use super::notation::Notation;
 use super::row::Row;
+use super::unpack::Saved;
 use super::{Report, text};
 use crate::error::Problem;
 
@@ -19,21 +20,23 @@ pub struct Cells<'a> {
     ends: &'a [usize],
 }
 
+/// After a space, as in `a, "b"`, the parser leaves a cell its quotes.
+#[cold]
+fn trimmed(cell: &str) -> &str {
+    let quoted =
+        cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
+    quoted.filter(|cell| !cell.contains('"')).unwrap_or(cell).trim()
+}
+
 impl<'a> Cells<'a> {
     #[inline]
     pub fn get(&self, column: usize) -> &'a str {
         let Some(end) = self.ends.get(column) else { return "" };
         let start = column.checked_sub(1).map_or(0, |before| self.ends[before]);
         let cell = self.text.get(start..*end).unwrap_or_default();
-        let bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
-        if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) {
-            cell
-        } else {
-            // After a space, as in `a, "b"`, the parser leaves a cell its quotes.
-            let quoted = cell
-                .strip_prefix(' ')
-                .and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
-            quoted.filter(|cell| !cell.contains('"')).unwrap_or(cell).trim()
+        match cell.as_bytes() {
+            [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+            _ => trimmed(cell),
         }
     }
 
@@ -51,6 +54,9 @@ pub struct Reader<'a> {
     /// The last row that was not plain ASCII, made tidy.
     tidied: String,
     met_western: bool,
+    /// What holds for all the bytes need not be checked for each row.
+    is_ascii: bool,
+    has_quotes: bool,
 }
 
 /// Writes a row's cells tidily, and moves their ends to match. True if it was not UTF-8.
@@ -83,6 +89,8 @@ impl<'a> Reader<'a> {
             ends: vec![0; MAX_COLUMNS],
             tidied: String::new(),
             met_western: false,
+            is_ascii: bytes.is_ascii(),
+            has_quotes: memchr::memchr(b'"', bytes).is_some(),
         }
     }
 
@@ -102,7 +110,9 @@ impl<'a> Reader<'a> {
                 let has_return =
                     read > written + cells + 1 && memchr::memchr(b'\r', bytes).is_some();
                 match str::from_utf8(bytes) {
-                    Ok(text) if text.is_ascii() && !has_return => Ok(Cells { text, ends }),
+                    Ok(text) if (self.is_ascii || text.is_ascii()) && !has_return => {
+                        Ok(Cells { text, ends })
+                    }
                     _ => tidy(bytes, ends, &mut self.tidied).map(|is_western| {
                         self.met_western |= is_western;
                         Cells { text: &self.tidied, ends }
@@ -142,49 +152,73 @@ impl Header {
     }
 
     #[inline]
-    pub fn row<'a>(&'a self, line: u64, cells: &Cells<'a>, mapped: &'a [String]) -> Row<'a> {
-        let mut row = Row { line, ..Row::default() };
+    pub fn fill<'a>(&'a self, row: &mut Row<'a>, cells: &Cells<'a>, mapped: &'a [String]) {
         for (column, place) in &self.columns {
             match place.checked_sub(self.headings.len()) {
                 None => row.set(column, cells.get(*place)),
                 Some(place) => row.set(column, &mapped[place]),
             }
         }
-        row
     }
 
-    /// Whether a row is no data: the header again, a code fence, or our own units below the header.
+    /// A quick test, which nearly all rows of data fail.
     #[inline]
-    fn is_decoration(&self, block: &Block, line: u64, first: &str, cells: &Cells<'_>) -> bool {
+    fn may_be_no_data(&self, line: u64, first_cell: &str) -> bool {
+        matches!(
+            first_cell.as_bytes(),
+            [] | [b'`' | b'T' | b'S' | b'G', ..]
+                | [b't', b'o', ..]
+                | [b's', b'u', ..]
+                | [b'g', b'r' | b'e', ..]
+        ) || line == self.line + 1
+            || self.headings.first().is_some_and(|heading| heading == first_cell)
+    }
+
+    /// Whether a row is blank, the header again, a code fence, our own units or a total.
+    fn is_no_data(&self, block: &Block, line: u64, cells: &Cells<'_>, report: &mut Report) -> bool {
+        let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return true };
+        if self.is_total(block, first, cells) {
+            report.warn(format!("{}:{line}: the row `{first}` is ignored", block.origin.file));
+            return true;
+        }
         let is_unit = |cell: &str| {
             matches!(cell, "" | "-")
                 || cell.eq_ignore_ascii_case("kwh")
                 || block.origin.dialect.is_currency(cell)
         };
-        let has_schema = !self.columns.is_empty();
-        (self.headings.len() > 1
-            && self.headings.iter().enumerate().all(|(place, heading)| cells.get(place) == heading))
+        let is_heading = |(place, heading): (usize, &String)| cells.get(place) == heading;
+        (self.headings.len() > 1 && self.headings.iter().enumerate().all(is_heading))
             || (first == "```" && cells.ends.len() == 1)
-            || (line == self.line + 1 && has_schema && cells.iter().all(is_unit))
+            || (line == self.line + 1 && self.headings.len() > 1 && cells.iter().all(is_unit))
+    }
+
+    /// The lines of a row with no quotes, whose line ends all come last.
+    #[inline]
+    fn lines_at_end(&self, mut bytes: &[u8]) -> u64 {
+        let mut lines = 0;
+        while let [before @ .., end @ (b'\r' | b'\n')] = bytes {
+            (bytes, lines) = (before, lines + u64::from(*end == self.newline));
+        }
+        lines
     }
 
     /// Whether a row is the sum of the others, which could not be read as one of them.
-    #[inline]
     fn is_total(&self, block: &Block, first: &str, cells: &Cells<'_>) -> bool {
         let words = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];
-        if !matches!(first.as_bytes().first(), Some(b't' | b'T' | b's' | b'S' | b'g' | b'G'))
-            || !words.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')))
-        {
+        if !words.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':'))) {
             return false;
         }
-        let is_required = |column: &Column| matches!((column, block.origin.schema), (Column::Field(field), Some(schema)) if *field < schema.required);
+        let required = block.origin.schema.map_or(0, |schema| schema.required);
+        let is_required =
+            |column: &Column| matches!(column, Column::Field(field) if *field < required);
         let lacks_required = self.columns.iter().any(|(column, place)| {
             is_required(column) && *place < self.headings.len() && cells.get(*place).is_empty()
         });
         let is_sum = |cell: &str| {
             !cell.contains([':', '/']) && !cell.get(1..).is_some_and(|rest| rest.contains('-'))
         };
-        lacks_required && cells.iter().filter(|cell| *cell != first).all(is_sum)
+        let lacks_key = block.origin.schema.is_none() && cells.iter().any(str::is_empty);
+        (lacks_required || lacks_key) && cells.iter().filter(|cell| *cell != first).all(is_sum)
     }
 
     /// Visits each row of data, with its line, its cells and those that the book maps.
@@ -198,26 +232,27 @@ impl Header {
         let (file, mapping) = (&block.origin.file, &block.origin.dialect.mapping);
         let mut reader = Reader::new(&block.bytes, self.delimiter);
         let (mut line, mut counted, named) = (block.first_line, 0, self.headings.len());
+        // A workbook's rows end with their last value, and its cells cannot slip sideways.
+        let is_workbook = matches!(self.saved, Saved::Workbook(_));
+        let has_quotes = reader.has_quotes;
         while let Some((start, cells)) = reader.next().filter(|_| !report.is_full()) {
-            line += self.lines(&block.bytes[std::mem::replace(&mut counted, start)..start]);
+            let passed = &block.bytes[std::mem::replace(&mut counted, start)..start];
+            line += if has_quotes { self.lines(passed) } else { self.lines_at_end(passed) };
             let read = cells.and_then(|cells| {
-                let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return Ok(()) };
-                if self.is_decoration(block, line, first, &cells) {
-                    return Ok(());
-                }
-                if self.is_total(block, first, &cells) {
-                    report.warn(format!("{file}:{line}: the row `{first}` is ignored"));
+                if self.may_be_no_data(line, cells.get(0))
+                    && self.is_no_data(block, line, &cells, report)
+                {
                     return Ok(());
                 }
                 let has_more = (named..cells.ends.len()).any(|extra| !cells.get(extra).is_empty());
-                if self.is_workbook && has_more {
+                if is_workbook && has_more {
                     report.warn(format!(
                         "{file}: cells to the right of the last heading are ignored"
                     ));
                     if (0..named).all(|place| cells.get(place).is_empty()) {
                         return Ok(());
                     }
-                } else if !self.is_workbook && (has_more || cells.ends.len() < named) {
+                } else if !is_workbook && (has_more || cells.ends.len() < named) {
                     return Err(Problem::new(
                         format!(
                             "the row has {}, and the header has {named}",
@@ -254,7 +289,9 @@ pub fn each_row(
     mut visit: impl FnMut(&Row<'_>, &mut Report),
 ) {
     header.each_line(block, notation, report, |line, cells, mapped, report| {
-        visit(&header.row(line, cells, mapped), report);
+        let mut row = Row { line, ..Row::default() };
+        header.fill(&mut row, cells, mapped);
+        visit(&row, report);
     });
 }
 

@@ -155,7 +155,7 @@ fn date_parts(text: &str) -> Option<(Vec<&str>, Option<i8>)> {
 fn year(text: &str) -> Option<i16> {
     match text.len() {
         2 => Some(2000 + digits::<i16>(text)?),
-        4 => digits(text),
+        4 => digits(text).filter(|year| (1900..3000).contains(year)),
         _ => None,
     }
 }
@@ -319,12 +319,13 @@ impl Notation<'_> {
                 let no_will_do = text.contains('.') && self.form == Form::Semicolons;
                 Ok(readings[usize::from(self.ask(Topic::Dates, typed, no_will_do))])
             }
-            ([Some(_), None], Some(DateOrder::Mdy))
-            | ([None, Some(_)], Some(DateOrder::Dmy)) => Err(fault(
-                typed,
-                "goes against the book's date_order",
-                format!("correct the date, or set date_order {set_order}"),
-            )),
+            ([Some(_), None], Some(DateOrder::Mdy)) | ([None, Some(_)], Some(DateOrder::Dmy)) => {
+                Err(fault(
+                    typed,
+                    "goes against the book's date_order",
+                    format!("correct the date, or set date_order {set_order}"),
+                ))
+            }
             ([one, other], _) => {
                 if one != other {
                     self.show(Topic::Dates, other.is_some());

@@ -21,7 +21,7 @@ use super::mapping::Glob;
 use super::notation::Notation;
 use super::numbers::Kind;
 use super::origin::Origin;
-use super::row::Checker;
+use super::row::{Checker, Row};
 use super::{Report, Settings};
 use crate::error::{Error, Problem, Result};
 
@@ -255,7 +255,8 @@ fn read_block(
     }
     let (currency, mut foreign) = (&notation.dialect.currency, None);
     header.each_line(block, notation, report, |line, cells, mapped, report| {
-        let mut row = header.row(line, cells, mapped);
+        let mut row = Row { line, ..Row::default() };
+        header.fill(&mut row, cells, mapped);
         row.cells.iter_mut().for_each(|cell| *cell = not_null(cell));
         let mut checker = Checker::new(&row, &SCHEMA, file, report);
         let is_taken = selection.takes(&places, |place| cells.get(place));
@@ -293,6 +294,8 @@ fn add(
             row.refuse(field, Fault { cause: "it is empty or NULL".to_owned(), remedy });
         }
     }
+    // Months all start on the first, so only a charge's date can show which number is the day.
+    row.cell(CHARGE_START, |text| Ok(notation.moment(text).is_ok()));
     let period = row.cell(start, |text| month(text, notation, start == BILLING_START));
     let account =
         ACCOUNT.into_iter().find_map(|field| row.cell(field, cells::name)).unwrap_or_default();

@@ -8,6 +8,7 @@ use chargebook_sdk::Decimal;
 use super::Report;
 use super::columns::{Column, Schema};
 use super::csv_rows::Reader;
+use super::notation::Form;
 use super::origin::Origin;
 use super::unpack::Saved;
 use crate::error::Problem;
@@ -20,8 +21,7 @@ pub struct Header {
     pub delimiter: u8,
     /// The byte that is counted for line numbers.
     pub newline: u8,
-    /// A workbook's rows end with their last value.
-    pub is_workbook: bool,
+    pub saved: Saved,
     pub line: u64,
     /// Up to the last that is not empty.
     pub headings: Vec<String>,
@@ -110,10 +110,10 @@ impl Header {
         bytes: &[u8],
         saved: Saved,
     ) -> Result<(Self, Range<usize>), Problem> {
-        let is_workbook = saved == Saved::Workbook;
+        let is_workbook = matches!(saved, Saved::Workbook(_));
         let has_only_returns = !bytes[..bytes.len() - 1].contains(&b'\n') && bytes.contains(&b'\r');
         let newline = if is_workbook || has_only_returns { b'\r' } else { b'\n' };
-        let header = Self { newline, is_workbook, ..Self::default() };
+        let header = Self { newline, saved, ..Self::default() };
         let (delimiters, start) = match stated_delimiter(bytes) {
             _ if is_workbook => (vec![b','], 0),
             Some((delimiter, end)) => (vec![delimiter], end),
@@ -292,6 +292,15 @@ impl Header {
             return Err(Problem::new(format!("the header lacks {}", list(missing)), remedy));
         }
         Ok(columns)
+    }
+
+    pub fn form(&self) -> Form {
+        match (self.saved, self.delimiter) {
+            (Saved::Workbook(form), _) => form,
+            (_, b',') => Form::Commas,
+            (_, b';') => Form::Semicolons,
+            _ => Form::OtherText,
+        }
     }
 
     pub fn lines(&self, bytes: &[u8]) -> u64 {

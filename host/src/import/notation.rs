@@ -14,6 +14,8 @@ use crate::error::Problem;
 pub enum Form {
     /// JSON or a workbook, where a number's point is a decimal point in any country.
     Typed,
+    /// A workbook where all that is like `1.234` is stored as text.
+    Sheet,
     Commas,
     /// What a spreadsheet writes where the comma is the decimal mark.
     Semicolons,
@@ -184,5 +186,66 @@ impl<'a> Notation<'a> {
 
     pub fn into_clues(self) -> Clues {
         self.clues.into_inner()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chargebook_sdk::Decimal;
+    use proptest::prelude::*;
+
+    use super::super::cells;
+    use super::super::numbers::Kind;
+    use super::*;
+
+    fn reading<T>(answers: Answers, read: impl FnOnce(&Notation<'_>) -> T) -> T {
+        read(&Notation::new(&Dialect::new("UTC", "EUR"), Form::OtherText, Some(answers)))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 3000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_number_is_read_back_under_any_marks(
+            plain in "-?[1-9][0-9]{0,9}(\\.[0-9]{1,4})?",
+            marks in prop::sample::select(vec![(",", "."), (".", ","), (" ", ","), ("’", "."), ("", ",")]),
+        ) {
+            let grouped = chargebook_engine::words::grouped(&plain).replace(',', "_");
+            let text = grouped.replace('.', marks.1).replace('_', marks.0) + " €";
+            let read = reading([false, marks.1 == ","], |notation| notation.number(&text, Kind::Money, cells::decimal));
+            prop_assert_eq!(read, Ok(plain.parse::<Decimal>().unwrap()));
+        }
+
+        #[test]
+        fn the_quick_way_to_an_amount_agrees_with_the_general_one(text in "[0-9]{0,15}\\.?[0-9]{0,14}", comma: bool) {
+            let quick = reading([false, comma], |notation| notation.amount(&text, Kind::Count));
+            prop_assert_eq!(quick, reading([false, comma], |notation| notation.number(&text, Kind::Count, cells::non_negative)));
+        }
+
+        #[test]
+        fn a_time_is_read_back_in_any_spelling(
+            minutes in 28_000_000..33_000_000i64,
+            format in prop::sample::select(vec![
+                "%d/%m/%Y %H:%M", "%-m/%-d/%y %-I:%M:%S %p", "%d.%m.%Y, %H:%M", "%Y/%m/%d %H:%M", "%d-%b-%y %H:%M", "%s",
+                "%A, %B %-d, %Y at %-I:%M %p", "%a, %d %b %Y %T GMT", "%Y-%m-%d %T +0000 UTC", "%Y%m%d%H%M%S", "%Y年%-m月%-d日 %H:%M",
+            ]),
+        ) {
+            let time = jiff::Timestamp::from_second(minutes * 60).unwrap();
+            let text = time.strftime(format).to_string();
+            let read = reading([format.starts_with("%-m"), false], |notation| notation.instant(&text));
+            prop_assert_eq!(read, Ok(time.as_microsecond()));
+        }
+
+        #[test]
+        fn only_a_noted_doubt_depends_on_the_guess(text in "([0-9]{1,4}|[-/., :()+%€eé年]|jan|pm|utc){0,9}") {
+            let read = |notation: &Notation<'_>| {
+                let values = (notation.instant(&text), notation.period(&text), notation.number(&text, Kind::Any, cells::decimal));
+                (values, notation.clues.borrow().0.iter().any(|question| question.first().is_some()))
+            };
+            let (one, other) = (reading([false; 2], read), reading([true; 2], read));
+            prop_assert!(one.1 || one == other);
+        }
     }
 }

@@ -37,13 +37,42 @@ fn may_be_thousands(digits: &[u8], mark: u8) -> bool {
 
 #[inline]
 pub fn is_doubtful(text: &str) -> bool {
-    may_be_thousands(text.strip_prefix('-').unwrap_or(text).as_bytes(), b'.')
+    may_be_thousands(unsigned(text), b'.')
+}
+
+#[inline]
+fn unsigned(text: &str) -> &[u8] {
+    match text.as_bytes() {
+        [b'-', digits @ ..] | digits => digits,
+    }
+}
+
+/// The value of a few digits, and whether they have a point. Nearly every cell of a large file is
+/// such, and this one pass over it stands for both `plain` and the general parser.
+#[inline]
+fn short(text: &str) -> Option<(Decimal, bool)> {
+    let digits = text.as_bytes();
+    if digits.len() > 14 || !digits.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut value, mut unit, mut has_point) = (0u64, Decimal::ONE.scaled() as u64, false);
+    for byte in digits {
+        match byte {
+            b'0'..=b'9' => {
+                (value, unit) =
+                    (value * 10 + u64::from(byte - b'0'), if has_point { unit / 10 } else { unit })
+            }
+            b'.' if !has_point => has_point = true,
+            _ => return None,
+        }
+    }
+    Some((Decimal::from_scaled((u128::from(value) * u128::from(unit)) as i128)?, has_point))
 }
 
 /// How databases and statistics tools write a measurement that was not taken.
 #[inline]
 pub fn is_missing(text: &str) -> bool {
-    !text.starts_with(|first: char| first.is_ascii_digit())
+    !matches!(text.as_bytes(), [b'0'..=b'9', ..])
         && ["null", "na", "n/a", "#n/a", "nan", "none", "\\n", "-"]
             .iter()
             .any(|word| word.eq_ignore_ascii_case(text))
@@ -113,6 +142,21 @@ impl Notation<'_> {
         }
     }
 
+    /// 0 or more, and at most 1 for a share.
+    #[inline]
+    pub fn amount(&self, text: &str, kind: Kind) -> Cell<Decimal> {
+        let in_range = |value| kind != Kind::Share || value <= Decimal::ONE;
+        match short(text) {
+            Some((value, has_point))
+                if in_range(value) && !(has_point && self.point_sets_off_thousands(text, kind)) =>
+            {
+                Ok(value)
+            }
+            _ if kind == Kind::Share => self.number(text, kind, cells::share),
+            _ => self.number(text, kind, cells::non_negative),
+        }
+    }
+
     /// As `number`, for a number with a unit of memory.
     #[inline]
     pub fn size<T>(&self, text: &str, read: impl FnOnce(&str) -> Cell<T>) -> Cell<T> {
@@ -130,22 +174,30 @@ impl Notation<'_> {
     #[inline]
     pub fn plain<'t>(&self, text: &'t str, kind: Kind) -> Cell<Cow<'t, str>> {
         let (mut points, mut others) = (0, false);
-        for byte in text.strip_prefix('-').unwrap_or(text).bytes() {
+        for &byte in unsigned(text) {
             points += usize::from(byte == b'.');
             others |= byte != b'.' && !byte.is_ascii_digit();
         }
         if others || points > 1 {
             return Ok(self.rewrite(text, kind)?.map_or(text.into(), Cow::Owned));
         }
-        if points == 0 || self.form == Form::Typed {
-            return Ok(text.into());
+        let is_grouped = points == 1 && self.point_sets_off_thousands(text, kind);
+        Ok(if is_grouped { text.replace('.', "").into() } else { text.into() })
+    }
+
+    /// For digits with one point.
+    #[inline]
+    fn point_sets_off_thousands(&self, text: &str, kind: Kind) -> bool {
+        match self.form {
+            Form::Typed => {}
+            form if kind != Kind::Share && is_doubtful(text) => {
+                return self.ask(Topic::Numbers, text, form != Form::Semicolons);
+            }
+            // It is surely a number's own, and shows nothing of how texts are written.
+            Form::Sheet => {}
+            _ => self.show(Topic::Numbers, false),
         }
-        if kind == Kind::Share || !is_doubtful(text) {
-            self.show(Topic::Numbers, false);
-        } else if self.ask(Topic::Numbers, text, self.form != Form::Semicolons) {
-            return Ok(text.replace('.', "").into());
-        }
-        Ok(text.into())
+        false
     }
 
     #[cold]

@@ -92,14 +92,12 @@ impl<'a> RecordReader<'a> {
         let center = row.cell(COST_CENTER, |text| centers.get(text, cells::name));
         let mut number =
             |field: NumberField, value: Option<i128>| record.numbers[field as usize] = value;
-        let amount =
-            |text, kind| notation.number(text, kind, cells::non_negative).map(Decimal::scaled);
+        let amount = |text, kind| notation.amount(text, kind).map(Decimal::scaled);
         let energy = row.reading(ENERGY_KWH, |text| amount(text, Kind::Energy));
         let [tasks, failed] =
             [TASKS, FAILED_TASKS].map(|field| row.reading(field, |text| amount(text, Kind::Count)));
         let quantity = row.cell(QUANTITY, |text| amount(text, Kind::Count));
-        let utilization =
-            row.reading(UTILIZATION, |text| notation.number(text, Kind::Share, cells::share));
+        let utilization = row.reading(UTILIZATION, |text| notation.amount(text, Kind::Share));
         let used =
             row.reading(MEMORY_USED, |text| notation.size(text, |text| cells::memory(text, false)));
         number(NumberField::EnergyKwh, energy);

@@ -7,6 +7,7 @@ use chargebook_engine::blob::Hash;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use super::notation::Form;
 use super::origin::Origin;
 use super::{Report, text, workbook};
 use crate::error::Problem;
@@ -61,7 +62,7 @@ pub enum Saved {
     /// What could not be decoded has become U+FFFD.
     Transcoded,
     /// A sheet as CSV, with a carriage return after each row and nowhere else.
-    Workbook,
+    Workbook(Form),
 }
 
 pub fn unreadable(error: io::Error) -> Problem {
@@ -106,7 +107,7 @@ pub fn open<'a>(
     }
     let foreign = match head.as_slice() {
         [b'P', b'K', 3, 4, ..] => {
-            return Ok((workbook::open(reader, meter, origin, report)?, Saved::Workbook));
+            return workbook::open(reader, meter, origin, report);
         }
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32 text"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Some("an xls workbook, or one with a password"),

@@ -11,6 +11,7 @@ use tempfile::SpooledTempFile;
 
 use super::csv_rows::MAX_COLUMNS;
 use super::header::Header;
+use super::notation::Form;
 use super::origin::Origin;
 use super::unpack::{Bytes, Meter, Saved, most_unpacked, unreadable};
 use super::{Report, dates, numbers};
@@ -47,7 +48,7 @@ pub fn open(
     meter: &Meter,
     origin: &Origin,
     report: &mut Report,
-) -> Result<Bytes<'static>, Problem> {
+) -> Result<(Bytes<'static>, Saved), Problem> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -58,13 +59,15 @@ pub fn open(
     // The library's arithmetic on a damaged cell address can overflow.
     let read = catch_unwind(AssertUnwindSafe(|| choose(&bytes, origin, limit_bytes)));
     let sheet = read.unwrap_or_else(|_| Err(broken("a cell's address is damaged")))?;
-    if let Some((line, text)) = sheet.doubtful {
+    let [as_text, as_number] = sheet.doubtful;
+    let form = if as_number.is_some() { Form::Typed } else { Form::Sheet };
+    if let Some((line, text)) = as_text.filter(|_| form == Form::Typed) {
         report.warn(format!(
             "{}:{line}: `{text}` is stored as text; as a number, it is read with a decimal point",
             origin.file
         ));
     }
-    Ok(Box::new(sheet.csv))
+    Ok((Box::new(sheet.csv), Saved::Workbook(form)))
 }
 
 /// A zip file's word for its sizes is not enough, so they are counted.
@@ -90,8 +93,8 @@ struct Sheet {
     csv: SpooledTempFile,
     /// The line of its header, if it has one for this kind of file.
     header_line: Option<u64>,
-    /// The first text that could be either of two numbers, and its line.
-    doubtful: Option<(u32, String)>,
+    /// The first text that is like `1.234` and the first such number, with their lines.
+    doubtful: [Option<(u32, String)>; 2],
     /// The line of the first formula that has no result.
     uncalculated: Option<u32>,
 }
@@ -135,7 +138,10 @@ fn choose(bytes: &[u8], origin: &Origin, limit_bytes: u64) -> Result<Sheet, Prob
         ([place], _) => sheets.swap_remove(*place),
         ([], 1) => sheets.swap_remove(0),
         ([], 0) => {
-            return Err(Problem::new("the workbook has no rows", "check that it is the right file"));
+            return Err(Problem::new(
+                "the workbook has no rows",
+                "check that it is the right file",
+            ));
         }
         (fitting, _) => {
             let names = list(sheets.iter().map(|sheet| &sheet.name));
@@ -177,7 +183,7 @@ fn convert(
     let is_1904 = workbook.has_1904_epoch();
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(broken)?;
     let mut out = BufWriter::new(SpooledTempFile::new(1 << 20));
-    let (mut last, mut doubtful, mut uncalculated) = (None, None, None);
+    let (mut last, mut doubtful, mut uncalculated) = (None, [None, None], None);
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(broken)? {
         let ((row, column), line) = (cell.pos, cell.pos.0.saturating_add(1));
         if cell.formula.is_some() && cell.value == DataRef::Empty {
@@ -194,8 +200,9 @@ fn convert(
         if last >= Some((row, column)) {
             return Err(broken("its cells are out of order"));
         }
-        if !matches!(cell.value, DataRef::Float(_)) && numbers::is_doubtful(&text) {
-            doubtful.get_or_insert_with(|| (line, text.clone()));
+        if numbers::is_doubtful(&text) {
+            doubtful[usize::from(matches!(cell.value, DataRef::Float(_)))]
+                .get_or_insert_with(|| (line, text.clone()));
         }
         let (last_row, last_column) = last.replace((row, column)).unwrap_or_default();
         let commas = if row == last_row { column - last_column } else { column };
@@ -217,7 +224,7 @@ fn convert(
         .and_then(|_| csv.rewind())
         .map_err(unreadable)?;
     head.push(b'\n');
-    let header_line = Header::search(origin, &head, Saved::Workbook)
+    let header_line = Header::search(origin, &head, Saved::Workbook(Form::Typed))
         .ok()
         .filter(|found| found.0.fits(origin))
         .map(|found| found.0.line);
