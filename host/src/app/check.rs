@@ -8,6 +8,7 @@ use chargebook_engine::words::suggest;
 use serde::Serialize;
 
 use super::Listener;
+use super::load::warn_of_unread_drivers;
 use crate::book::Book;
 use crate::error::Result;
 use crate::import::sheets::SheetFiles;
@@ -58,13 +59,12 @@ pub fn check(
     if !faults.is_empty() {
         return Err(book.locate(chargebook_engine::Error::Rules(faults)));
     }
-    let mut report = Report::default();
-    let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &mut report);
+    let (settings, mut report) = (Settings::of_book(book), Report::default());
+    let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &settings, &mut report)?;
     let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
-    let batch = runtime
-        .sandbox
-        .work(|| usage::read(&files, &Settings::of(&book.rules), &mut report, &|_| {}))?;
+    let batch = runtime.sandbox.work(|| usage::read(&files, &settings, &mut report, &|_| {}))?;
 
+    warn_of_unread_drivers(&sheet, &program, &mut report);
     let stated = sheet
         .monthly_drivers
         .values()
@@ -102,6 +102,16 @@ pub fn check(
         report.warn(format!("`{policy}` is pinned to another release's module; `chargebook policy upgrade` moves to this one's"));
     }
     inputs.unmatched.iter().for_each(|pattern| report.warn(format!("no file matches `{pattern}`")));
+    let files = [&inputs.usage, &inputs.costs, &inputs.drivers, &inputs.capacity];
+    let names: Vec<&str> = files
+        .into_iter()
+        .flatten()
+        .chain(inputs.tables.values())
+        .map(|file| file.name.as_str())
+        .collect();
+    for path in book.reading.unused(&names) {
+        report.warn(format!("`{path}` under [[files]] applies to none of the book's inputs"));
+    }
     report.warnings.iter().for_each(|warning| listener.warn(warning));
     report.check()?;
     Ok(Checked {
