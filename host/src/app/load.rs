@@ -1,14 +1,13 @@
 //! Loads a book's rules and files: all of them, or nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::Sheet;
 use chargebook_engine::log::{Event, SheetLoad};
 use chargebook_engine::program::Program;
-
-use chargebook_engine::words::count;
+use chargebook_engine::words::{count, suggest};
 
 use super::rules::check_fixed;
 use super::{App, Manner};
@@ -31,20 +30,33 @@ pub enum Load<'a> {
     Stored,
 }
 
+/// A slip in a driver's name would leave that row's cost center out of a split.
+pub(super) fn warn_of_unread_drivers(sheet: &Sheet, program: &Program, report: &mut Report) {
+    let read: BTreeSet<&str> = program.steps.iter().flat_map(|step| step.drivers()).collect();
+    let rows = sheet.monthly_drivers.values().flatten().chain(&sheet.standing_drivers);
+    let given: BTreeSet<&str> = rows.map(|row| row.driver.as_str()).collect();
+    for driver in given.difference(&read).filter(|_| !read.is_empty()) {
+        let remedy = suggest(driver, read.iter().copied(), "add a step for it, or remove its rows");
+        report.warn(format!("no step reads the driver `{driver}`; {remedy}"));
+    }
+}
+
 impl App<'_> {
     /// Returns the rules, and the size of the log with all of it stored. `period` only decides
     /// which missing files are worth a warning.
     pub(super) fn load(&self, load: Load<'_>, period: Period) -> Result<(Program, u64)> {
         let Load::Book(book, manner) = load else { return self.active_program() };
         let (program, inputs, settings) =
-            (self.program(book)?, book.inputs()?, Settings::of(&book.rules));
+            (self.program(book)?, book.inputs()?, Settings::of_book(book));
         let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
         let reason = if manner.amend { "" } else { manner.reason };
         let sheet_files = SheetFiles::open(&inputs)?;
         let sheet_source =
             Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
         let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
-            .then(|| sheet_files.read(&program.tree, &mut report));
+            .then(|| sheet_files.read(&program.tree, &settings, &mut report))
+            .transpose()?;
+        sheet.iter().for_each(|sheet| warn_of_unread_drivers(sheet, &program, &mut report));
         let files = inputs.usage.iter().map(UsageFile::from);
         let (batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;
@@ -98,7 +110,7 @@ impl App<'_> {
             return Ok(());
         }
         let segments = self.read(|db| db.segments(&(calendar.start()..calendar.end), NOW))?;
-        let billed: std::collections::BTreeSet<&String> = segments
+        let billed: BTreeSet<&String> = segments
             .iter()
             .filter(|segment| segment.kind == SegmentKind::Usage)
             .map(|segment| &segment.source)

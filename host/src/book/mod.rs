@@ -5,6 +5,7 @@ mod budgets;
 pub mod collectors;
 pub mod document;
 mod inputs;
+mod mapping;
 pub mod params;
 pub mod reading;
 pub mod rules;
