@@ -53,7 +53,7 @@ fn median(mut values: Vec<i128>) -> i128 {
 }
 
 fn is_weekend(date: Date) -> bool {
-    matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday)
+    matches!(date.weekday(), Weekday::Sat | Weekday::Sun)
 }
 
 /// What is usual, if the day stands out from the `recent` ones by more than `floor`. Weekends are

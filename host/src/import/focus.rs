@@ -78,7 +78,7 @@ impl FromStr for CostColumn {
 /// `COLUMN=GLOB` or `COLUMN!=GLOB`, where a column may be `Tags.KEY`.
 #[derive(Clone, Debug)]
 pub struct Filter {
-pub typed: String,
+    pub typed: String,
     column: String,
     tag: Option<String>,
     excludes: bool,
@@ -96,7 +96,9 @@ impl FromStr for Filter {
             }
             _ => (name.trim(), None),
         };
-        Ok(Self { typed: text.to_owned(), column: column.to_owned(),
+        Ok(Self {
+            typed: text.to_owned(),
+            column: column.to_owned(),
             tag,
             excludes,
             glob: Glob::new(not_null(glob.trim())),

@@ -26,7 +26,7 @@ pub async fn work(service: &Arc<Service>) {
             }
         }
         tokio::select! {
-            Some(Ok(tenant)) = running.join_next() => _ = busy.remove(&tenant),
+            Some(Ok(tenant)) = running.join_next() => drop(busy.take(&tenant)),
             () = tokio::time::sleep(Duration::from_millis(100)) => {}
         }
     }
