@@ -150,10 +150,9 @@ fn a_pinned_module_stays_until_the_book_is_upgraded() {
     let module = std::fs::read(repository().join("host/modules/rate-card.wasm")).unwrap();
     let Blob { hash, packed } = Blob::pack(&[&module[..], b"\0\x02\x01x"].concat()).unwrap();
     let packed: String = packed.iter().map(|byte| format!("{byte:02x}")).collect();
-    book.sql(&format!(
-        "INSERT INTO blobs VALUES ('acme', x'{hash}', 'input', x'{packed}'); UPDATE pins SET module = x'{hash}'"
-    ))
-    .unwrap();
+    let [module, packed] = [hash.to_string(), packed]
+        .map(|hex| book.dialect(format!("x'{hex}'"), format!("'\\x{hex}'")));
+    book.sql(&format!("INSERT INTO blobs VALUES ('acme', {module}, 'input', {packed}); UPDATE pins SET module = {module}")).unwrap();
     let close = book.json("close 2026-01");
     assert_ne!(close["digest"], current);
     assert_eq!(book.json("policy upgrade")[0]["from"], hash.to_string());

@@ -104,8 +104,9 @@ fn interrupted(line: &str, meanwhile: impl FnOnce(&TestBook)) -> (TestBook, Outc
         assert!(child.try_wait().unwrap().is_none(), "it ended before it could be held");
         signal("-STOP");
         // It must not be held while it has the store's lock.
-        let free = book.sql("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; SELECT count(*) FROM days WHERE period = '2026-01'");
-        if free.is_ok_and(|rows| rows[1] > 0) {
+        let lock = book.dialect("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE", "BEGIN; SET LOCAL lock_timeout = 1; LOCK days; DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtextextended('acme', 0)); END $$");
+        let free = book.sql(&format!("{lock}; SELECT count(*) FROM days WHERE period = '2026-01'"));
+        if free.is_ok_and(|rows| rows.last() > Some(&0)) {
             break;
         }
         signal("-CONT");
@@ -165,7 +166,10 @@ fn the_database_refuses_to_change_history() {
         let changes = [
             format!("UPDATE {table} SET tenant = tenant"),
             format!("DELETE FROM {table}"),
-            format!("REPLACE INTO {table} SELECT * FROM {table}"),
+            book.dialect(
+                format!("REPLACE INTO {table} SELECT * FROM {table}"),
+                format!("TRUNCATE {table}"),
+            ),
         ];
         for sql in changes {
             assert!(book.sql(&sql).unwrap_err().to_string().contains("append-only"), "{sql}");
@@ -178,34 +182,34 @@ fn the_database_refuses_to_change_history() {
 
 #[test]
 fn verify_finds_what_was_done_behind_the_guards() {
-    let unguarded = |guard: &str, sql: &str| {
-        format!(
-            "DROP TRIGGER {guard}; {sql}; CREATE TRIGGER {guard} BEFORE DELETE ON log BEGIN SELECT 1; END"
-        )
-    };
     let damages = [
+        ("postings_no_update", "UPDATE postings SET amount = '1' WHERE number = 1", "posting"),
+        ("postings_no_delete", "DELETE FROM postings WHERE number = 2", "posting"),
         (
-            unguarded("postings_no_update", "UPDATE postings SET amount = '1' WHERE number = 1"),
-            "posting",
+            "log_no_update",
+            "UPDATE log SET leaf = (SELECT leaf FROM log WHERE seq = 1) WHERE seq = 0",
+            "leaf 0",
         ),
-        (unguarded("postings_no_delete", "DELETE FROM postings WHERE number = 2"), "posting"),
-        (
-            unguarded(
-                "log_no_update",
-                "UPDATE log SET leaf = CAST(replace(leaf, 'tester', 'tosser') AS BLOB) WHERE seq = 0",
-            ),
-            "history was rewritten",
-        ),
-        (unguarded("segments_no_delete", "DELETE FROM segments"), "not those in the log"),
-        (unguarded("closings_no_delete", "DELETE FROM closings"), "not those in the log"),
-        (unguarded("checkpoints_no_delete", "DELETE FROM checkpoints"), "no checkpoint"),
-        ("DROP TRIGGER log_no_delete".to_owned(), "log_no_delete"),
-        ("UPDATE blobs SET packed = (SELECT min(packed) FROM blobs)".to_owned(), "blob"),
-        ("DELETE FROM blobs WHERE kind = 'result'".to_owned(), "missing"),
+        ("segments_no_delete", "DELETE FROM segments", "not those in the log"),
+        ("closings_no_delete", "DELETE FROM closings", "not those in the log"),
+        ("checkpoints_no_delete", "DELETE FROM checkpoints", "no checkpoint"),
+        ("log_no_delete", "", "log_no_delete"),
+        ("", "UPDATE blobs SET packed = (SELECT packed FROM blobs LIMIT 1)", "blob"),
+        ("", "DELETE FROM blobs WHERE kind = 'result'", "missing"),
     ];
-    for (sql, words) in damages {
+    for (guard, sql, words) in damages {
         let book = closed();
-        book.sql(&sql).unwrap();
+        let table = guard.split_once("_no_").map(|(table, _)| table);
+        let switch =
+            |state: &str| format!("ALTER TABLE {} {state} TRIGGER {guard}", table.unwrap());
+        if table.is_some() {
+            book.sql(&book.dialect(format!("DROP TRIGGER {guard}"), switch("DISABLE"))).unwrap();
+        }
+        book.sql(sql).unwrap();
+        if table.is_some() && !sql.is_empty() {
+            let sham = format!("CREATE TRIGGER {guard} BEFORE DELETE ON log BEGIN SELECT 1; END");
+            book.sql(&book.dialect(sham, switch("ENABLE"))).unwrap();
+        }
         book.run("verify").exits(1).says(&["damaged", words]);
     }
 }

@@ -84,7 +84,7 @@ fn a_growing_file_stores_only_what_is_new() {
     assert_eq!(book.total(), "2.00");
     book.write("usage/usage.csv", file(&[row("u1", 1, "a"), row("u2", 2, "a")]));
     assert_eq!(book.total(), "6.00");
-    assert_eq!(book.sql("SELECT sum(records) FROM segments").unwrap(), [2]);
+    assert_eq!(book.sql("SELECT CAST(sum(records) AS BIGINT) FROM segments").unwrap(), [2]);
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn tenants_that_share_a_store_see_nothing_of_each_other() {
     let (first, second) =
         (TestBook::flat(&[row("u1", 1, "a")]), TestBook::flat(&[row("u1", 5, "b")]));
     assert_eq!(first.total(), "2.00");
-    let shared = format!("--db 'sqlite://{}'", first.path(".chargebook/store.db").display());
+    let shared = format!("--db '{}'", first.url());
     second
         .edit("book.toml", "acme", "other")
         .run(&format!("{shared} statement 2026-01"))
@@ -185,9 +185,12 @@ fn tenants_that_share_a_store_see_nothing_of_each_other() {
     assert_eq!(second.json(&format!("{shared} run 2026-01"))["total"], "10.00");
     second.run(&format!("{shared} void u1 --reason test")).exits(0);
     assert_eq!(first.total(), "2.00");
-    let unscoped = "SELECT count(*) FROM sqlite_schema AS t WHERE type = 'table' AND name NOT LIKE '\\_%' ESCAPE '\\'
+    // Someone signs in to the console before they choose a tenant.
+    let unscoped = "SELECT count(*) FROM sqlite_schema AS t WHERE type = 'table' AND name <> 'sessions' AND name NOT LIKE '\\_%' ESCAPE '\\'
                     AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE name = 'tenant' AND pk = 1)";
-    assert_eq!(first.sql(unscoped).unwrap(), [0]);
+    let or_else = "SELECT count(*) FROM pg_stat_user_tables WHERE relname NOT IN ('_sqlx_migrations', 'sessions')
+                   AND NOT EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = relid AND attname = 'tenant')";
+    assert_eq!(first.sql(first.dialect(unscoped, or_else)).unwrap(), [0]);
 }
 
 #[test]

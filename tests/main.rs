@@ -22,4 +22,5 @@ mod service;
 mod signing;
 mod slurm;
 mod starting;
+mod steering;
 mod support;

@@ -17,7 +17,7 @@ pub fn steady(outcome: Outcome) -> String {
         match bare.len() {
             12 | 64 if bare.bytes().all(|byte| byte.is_ascii_hexdigit()) => "HASH",
             44 if bare.ends_with('=') => "ROOT",
-            20 if bare.ends_with('Z') => "TIME",
+            20 if bare.ends_with('Z') && !bare.starts_with("2026-01") => "TIME",
             _ if bare.starts_with("chargebook/") => "LOG",
             _ => word,
         }
@@ -80,7 +80,8 @@ fn a_line_and_a_record_are_explained_in_sums() {
 #[test]
 fn the_evaluations_of_each_kind_of_line_add_up_to_it() {
     let book = TestBook::empty();
-    let statement = book.json("demo .");
+    book.run("demo .").exits(0);
+    let statement = book.json("run 2026-01");
     let mut lines: Vec<_> = items(&statement["lines"])
         .iter()
         .filter(|line| line["cost_center"] == "vision" || line["rule"] == "unused")
@@ -112,7 +113,7 @@ fn an_explanation_comes_from_the_stored_responses() {
     assert_eq!(book.json(&format!("explain 2026-01 --line {line}"))["records"][0]["amount"], "6");
     let responses =
         "kind = 'result' AND hash NOT IN (SELECT run FROM drafts UNION SELECT basis FROM drafts)";
-    book.sql(&format!("UPDATE blobs SET packed = (SELECT packed FROM blobs WHERE kind = 'input') WHERE {responses}")).unwrap();
+    book.sql(&format!("UPDATE blobs SET packed = (SELECT packed FROM blobs WHERE kind = 'input' LIMIT 1) WHERE {responses}")).unwrap();
     book.run(&format!("explain 2026-01 --line {line}")).exits(1).says(&["the store is damaged"]);
 }
 

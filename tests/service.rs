@@ -187,7 +187,7 @@ fn a_list_comes_in_pages_and_an_error_as_a_problem() {
     let refused = admin
         .send(
             "POST /usage?source=a.csv",
-            [COLUMNS, &row("u9", 1, "a"), "u10,soon,later,H100,a\n"].concat(),
+            [COLUMNS, &row("u9", 1, "a"), "u10,soon,2026-01-06,H100,a\n"].concat(),
         )
         .is(422);
     assert_eq!(refused.headers["content-type"], "application/problem+json");

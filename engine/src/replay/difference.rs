@@ -45,12 +45,11 @@ pub(super) fn first(
     {
         return Ok(Some(failure.message.clone()));
     }
-    if let Some((a, b)) = part_ways(&recorded.calls, &replayed.calls) {
-        let place = a.into_iter().chain(b).map(|call| call.place).min().unwrap_or(Place {
-            day: 0,
-            step: 0,
-            part: 0,
-        });
+    // The first in the order of running is the cause, and later ones may only follow from it.
+    let calls = recorded.calls.iter().chain(&replayed.calls).map(|call| call.place);
+    let differing = calls.filter(|place| recorded.call(*place) != replayed.call(*place));
+    let stage = |place: &Place| trail.program.steps.get(place.step).map(|step| step.stage);
+    if let Some(place) = differing.min_by_key(|place| (stage(place), place.day == 0, *place)) {
         let [mut then, mut now] = [0; 2].map(|_| OneCall(place, Vec::new()));
         trail.again(sandbox, days, Some(blobs), Some(&mut then))?;
         trail.again(sandbox, days, None, Some(&mut now))?;

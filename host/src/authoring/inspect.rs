@@ -29,6 +29,7 @@ pub struct Module {
     pub stage: &'static str,
     pub hash: Hash,
     pub source: Option<String>,
+    pub compiler: Option<String>,
 }
 
 /// `name` is a standard policy, or a file here or in `book`.
@@ -68,6 +69,7 @@ impl Module {
             version,
             stage: stage.name(),
             hash: module.hash(),
+            compiler: build.as_ref().map(|build| build.compiler.clone()),
             source: build.map(|build| build.source),
         }
     }

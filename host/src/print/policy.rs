@@ -136,6 +136,7 @@ impl Printable for Module {
         page.facts([
             ("Module hash", self.hash.to_string()),
             ("Source digest", self.source.clone().unwrap_or_default()),
+            ("Compiler", self.compiler.clone().unwrap_or_default()),
         ]);
     }
 

@@ -13,13 +13,13 @@ use crate::book::document::{Checked, Document, Node};
 use crate::error::{Error, Result};
 
 macro_rules! settings {
-    ($($(#[$doc:meta])* $name:ident $variable:literal: $type:ty $(= $default:literal)?,)*) => {
+    ($(#[doc = $doc:literal] $name:ident $variable:literal: $type:ty $(= $default:literal)?,)*) => {
         #[derive(clap::Args, Clone, Default)]
         pub struct Flags {
             /// A TOML file of these settings, and of those for each tenant
             #[arg(long, env = "CHARGEBOOK_CONFIG", value_name = "FILE")]
             config: Option<PathBuf>,
-            $($(#[$doc])* $(#[doc = concat!("[default: ", $default, "]")])?
+            $(#[arg(help = concat!($doc $(, " [default: ", $default, "]")?).trim_start())]
             #[arg(long, env = $variable, hide_env_values = true, value_name = "VALUE")]
             $name: Option<$type>,)*
         }
