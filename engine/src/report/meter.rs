@@ -73,8 +73,18 @@ impl Witness for Meter {
         if charges.is_empty() {
             return;
         }
-        let Some(bucket) = self.buckets.of(evaluation) else { return };
         let number = step.rules.iter().position(|known| std::ptr::eq(known, rule)).unwrap_or(0);
+        let Some(bucket) = self.buckets.of(evaluation) else {
+            let Some(center) = evaluation.plan.program.tree.find(evaluation.on.payer) else {
+                return;
+            };
+            for charge in charges {
+                let sku = self.buckets.texts.add(evaluation.sku(Some(charge)));
+                let bucket = Bucket { center, sku, ..Bucket::default() };
+                self.sums.entry((bucket, step.index, number)).or_default().amount += charge.amount;
+            }
+            return;
+        };
         let sum = self.sums.entry((bucket, step.index, number)).or_default();
         let amount: i128 = charges.iter().map(|charge| charge.amount).sum();
         sum.amount += amount;

@@ -42,6 +42,8 @@ struct Usage<'a> {
     rule: &'a str,
     /// On-demand, then spot.
     classes: [Metered; 2],
+    /// Whether no price step changed the list price of on-demand usage.
+    at_list: bool,
     billed: Money,
     lines: BTreeSet<String>,
     /// By step.
@@ -52,6 +54,8 @@ struct Regrouping<'a> {
     trail: &'a Trail,
     currency: &'a Currency,
     rows: Vec<ChargeRow>,
+    /// Each with its exact amount.
+    purchases: BTreeMap<Subject, (ChargeRow, i128)>,
 }
 
 pub(super) fn rows(trail: &Trail, meter: &Meter) -> Vec<ChargeRow> {
@@ -59,7 +63,8 @@ pub(super) fn rows(trail: &Trail, meter: &Meter) -> Vec<ChargeRow> {
     let currency = &program.rules.currency;
     let steps: BTreeMap<&str, &Step> =
         program.steps.iter().map(|step| (step.spec.name.as_str(), step)).collect();
-    let (mut out, mut usages) = (Regrouping { trail, currency, rows: Vec::new() }, BTreeMap::new());
+    let mut out = Regrouping { trail, currency, rows: Vec::new(), purchases: BTreeMap::new() };
+    let mut usages = BTreeMap::new();
     for line in &trail.run.movements.lines {
         let Some(step) = steps.get(line.step.as_str()) else {
             let reason = entry_reason(&line.rule, &trail.facts.entries).unwrap_or_default();
@@ -71,26 +76,30 @@ pub(super) fn rows(trail: &Trail, meter: &Meter) -> Vec<ChargeRow> {
             out.rows.push(out.whole(line, ChargeKind::Share, &line.rule));
             continue;
         };
-        let commitment = commitment(step, currency);
-        if !matches!(rule.on, On::Slice | On::Bucket) {
-            out.fee(line, commitment.filter(|_| line.rule == "unused"));
-            continue;
-        }
         let center = program.tree.find(&line.cost_center).unwrap_or(u32::MAX);
         let dimensions = line.dimensions.iter().map(|(name, value)| (&**name, &**value)).collect();
         let classes = metered.get(&(center, step.index, number, &line.sku, dimensions));
         let classes = classes.copied().unwrap_or_default();
+        let (commitment, exact) =
+            (commitment(step, currency), classes[0].amount + classes[1].amount);
+        if !matches!(rule.on, On::Slice | On::Bucket) {
+            match commitment.filter(|_| line.rule == "unused") {
+                Some(commitment) => out.draw(line, ChargeKind::Unused, commitment, [exact; 3]),
+                None => out.fee(line),
+            }
+            continue;
+        }
         let own = has_own_unit(step, rule).then_some((step.index, line.rule.as_str()));
         let key = (center, step.pool, &line.sku, &line.dimensions, own);
         let usage = usages.entry(key).or_insert_with(|| Usage {
             first: line,
             rule: own.map_or("", |own| own.1),
             classes: Default::default(),
+            at_list: true,
             billed: Money::ZERO,
             lines: BTreeSet::new(),
             covers: BTreeMap::new(),
         });
-        let exact = classes[0].amount + classes[1].amount;
         match (commitment, line.rule.as_str()) {
             (Some(commitment), "committed") => {
                 usage.covers.entry(step.index).or_default().committed =
@@ -101,11 +110,15 @@ pub(super) fn rows(trail: &Trail, meter: &Meter) -> Vec<ChargeRow> {
             _ => {}
         }
         usage.classes.iter_mut().zip(&classes).for_each(|(sum, more)| sum.add(more));
+        usage.at_list &= step.stage != Stage::Price || classes[0].amount == classes[0].list;
         usage.billed.add(line.amount);
         usage.lines.insert(line.id(trail.run.period()));
     }
     usages.into_values().for_each(|usage| out.usage(usage));
-    out.purchases();
+    for (row, exact) in out.purchases.into_values() {
+        let quantity = row.committed.unwrap_or_default().scaled();
+        out.rows.push(row.priced(quantity, exact, exact));
+    }
     out.rows.retain(|row| {
         row.quantity.is_some() || row.billed != Money::ZERO || row.effective != Money::ZERO
     });
@@ -134,26 +147,45 @@ impl Regrouping<'_> {
         ChargeRow::flat(self.subject(line, kind, rule), line.amount, exact, [id].into())
     }
 
-    fn fee(&mut self, line: &Line, commitment: Option<Commitment>) {
+    fn fee(&mut self, line: &Line) {
         let exact = self.currency.exact(line.amount);
-        let Some(commitment) = commitment else {
-            let kind = if exact > 0 { ChargeKind::Fee } else { ChargeKind::Remainder };
-            let mut row = self.whole(line, kind, &line.rule);
-            row.subject.unit.clear();
-            let quantity = if exact > 0 { Decimal::ONE.scaled() } else { 0 };
-            return self.rows.push(row.priced(quantity, exact, exact));
+        let (kind, quantity) = match exact > 0 {
+            true => (ChargeKind::Fee, Decimal::ONE.scaled()),
+            false => (ChargeKind::Remainder, 0),
         };
-        let quantity = line.quantity.scaled();
-        // The line is rounded, and the price of money is 1.
-        let exact = if commitment.is_spend { quantity } else { exact };
-        let row = self.whole(line, ChargeKind::Unused, "").priced(quantity, exact, exact);
-        self.draw(row, commitment, quantity);
+        let mut row = self.whole(line, kind, &line.rule);
+        row.subject.unit.clear();
+        self.rows.push(row.priced(quantity, exact, exact));
     }
 
-    /// Adds a charge that a commitment pays for.
-    fn draw(&mut self, mut row: ChargeRow, commitment: Commitment, quantity: i128) {
-        row.subject.commitment = Some(commitment);
-        self.rows.push(ChargeRow { billed: Money::ZERO, committed: Some(shown(quantity)), ..row });
+    /// Adds a line that draws on a commitment, and has its cost center buy that much of it.
+    fn draw(
+        &mut self,
+        line: &Line,
+        kind: ChargeKind,
+        terms: Commitment,
+        [list, contracted, exact]: [i128; 3],
+    ) {
+        let drawn = if terms.is_spend { exact } else { line.quantity.scaled() };
+        let mut row = self.whole(line, kind, "").priced(
+            line.quantity.scaled(),
+            list.max(0),
+            contracted.max(0),
+        );
+        let unit = terms.unit.clone();
+        row.subject.commitment = Some(terms);
+        let (sku, dimensions) = Default::default();
+        let bought =
+            Subject { kind: ChargeKind::Purchase, sku, dimensions, unit, ..row.subject.clone() };
+        let blank = |subject: &Subject| {
+            (ChargeRow::flat(subject.clone(), Money::ZERO, 0, BTreeSet::new()), 0)
+        };
+        let (purchase, total) = self.purchases.entry(bought).or_insert_with_key(blank);
+        purchase.committed = Some(shown(purchase.committed.unwrap_or_default().scaled() + drawn));
+        purchase.billed.add(line.amount);
+        purchase.lines.extend(row.lines.iter().cloned());
+        *total += exact;
+        self.rows.push(ChargeRow { billed: Money::ZERO, committed: Some(shown(drawn)), ..row });
     }
 
     fn usage(&mut self, usage: Usage<'_>) {
@@ -163,27 +195,19 @@ impl Regrouping<'_> {
             let Some((line, commitment, exact)) = committed else { continue };
             let covered = line.quantity.scaled();
             let part = |total| mul_div(total, covered, whole.held);
-            let list = part(whole.list).unwrap_or(credited);
+            let list = part(whole.list).filter(|_| !usage.at_list).unwrap_or(credited);
             left.priced -= part(whole.priced).unwrap_or(0);
             left.list -= list;
-            let drawn = if commitment.is_spend { exact } else { covered };
-            let row = self.whole(line, ChargeKind::Covered, "");
-            self.draw(row.priced(covered, list.max(0), credited.max(0)), commitment, drawn);
+            self.draw(line, ChargeKind::Covered, commitment, [list, credited, exact]);
         }
         if left.priced != whole.priced && !shown(left.priced).round(6).is_positive() {
             left.priced = 0;
         }
         // What rounding leaves goes to on-demand usage, if there is any to bill.
-        let spot_billed = match self.currency.round(spot.amount, String::new) {
-            Ok(own)
-                if spot.priced == 0
-                    || left.priced != 0
-                    || !shown(left.amount).round(6).is_zero() =>
-            {
-                own
-            }
-            _ => usage.billed,
-        };
+        let only_spot =
+            spot.priced != 0 && left.priced == 0 && shown(left.amount).round(6).is_zero();
+        let spot_billed = self.currency.round(spot.amount, String::new).ok().filter(|_| !only_spot);
+        let spot_billed = spot_billed.unwrap_or(usage.billed);
         let parts = [
             (ChargeKind::OnDemand, left, usage.billed.minus(spot_billed)),
             (ChargeKind::Spot, spot, spot_billed),
@@ -200,35 +224,6 @@ impl Regrouping<'_> {
                 row.subject.kind = ChargeKind::Remainder;
             }
             self.rows.push(row);
-        }
-    }
-
-    /// Each cost center buys the part of a commitment that it is charged for.
-    fn purchases(&mut self) {
-        let mut bought: BTreeMap<Subject, (i128, Money, BTreeSet<String>)> = BTreeMap::new();
-        for row in &self.rows {
-            let Some(commitment) = &row.subject.commitment else { continue };
-            let subject = Subject {
-                kind: ChargeKind::Purchase,
-                sku: String::new(),
-                dimensions: BTreeMap::new(),
-                unit: commitment.unit.clone(),
-                ..row.subject.clone()
-            };
-            let (quantity, amount, lines) = bought.entry(subject).or_default();
-            *quantity += row.committed.unwrap_or_default().scaled();
-            amount.add(row.effective);
-            lines.extend(row.lines.iter().cloned());
-        }
-        for (subject, (quantity, amount, lines)) in bought {
-            let is_spend = subject.commitment.as_ref().is_some_and(|terms| terms.is_spend);
-            let exact = if is_spend { quantity } else { self.currency.exact(amount) };
-            let row = ChargeRow::flat(subject, amount, exact, lines).priced(quantity, exact, exact);
-            self.rows.push(ChargeRow {
-                effective: Money::ZERO,
-                committed: Some(shown(quantity)),
-                ..row
-            });
         }
     }
 }

@@ -84,9 +84,9 @@ impl Printable for Efficiency {
                 ]
             }),
         ));
-        page.section("Cost, with that of failed work, per 1,000 useful tasks");
+        page.section("Cost, failed work included");
         page.grid(&Grid::new(
-            [by, "#Cost", "#Useful tasks", "#Failed", "#Per 1,000"],
+            [by, "#Cost", "#Useful tasks", "#Failed", "#Cost per 1,000 useful"],
             rows.iter().map(|(name, row)| {
                 let [tasks, failed] =
                     [&row.tasks, &row.failed_tasks].map(|tasks| rounded(tasks.as_ref(), 0));
@@ -100,9 +100,9 @@ impl Printable for Efficiency {
             }),
         ));
         for EnergyRow { boundary, .. } in &self.total.energy {
-            page.section(format!("Energy at the {boundary} boundary, per 1,000 useful tasks"));
+            page.section(format!("Energy at the {boundary} boundary"));
             page.grid(&Grid::new(
-                [by, "#kWh", "#kWh per 1,000", "#kgCO2e", "#kgCO2e per 1,000"],
+                [by, "#kWh", "#kWh per 1,000 useful", "#kgCO2e", "#kgCO2e per 1,000 useful"],
                 rows.iter().filter_map(|(name, row)| {
                     let energy = row.energy.iter().find(|energy| energy.boundary == *boundary)?;
                     Some([

@@ -10,7 +10,7 @@ use chargebook_engine::report::{ChargeKind, ChargeRow, Charges, Commitment, Stat
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
 
-use super::text::{csv_error, field, tidy};
+use super::text::{csv_error, field, slug, tidy};
 
 pub struct Focus {
     pub tenant: String,
@@ -160,8 +160,9 @@ impl Row<'_> {
     fn category(&self) -> &'static str {
         use ChargeKind::*;
         match self.on.kind {
-            OnDemand | Spot | Covered | Unused => "Usage",
-            Purchase | Fee => "Purchase",
+            // The validator wants no effective cost on any purchase, so a fee is usage.
+            OnDemand | Spot | Covered | Unused | Fee => "Usage",
+            Purchase => "Purchase",
             Remainder if self.charge.billed < Money::ZERO => "Credit",
             Remainder | Share | Entry => "Adjustment",
         }
@@ -195,7 +196,7 @@ impl Row<'_> {
 
     fn consumed(&self) -> Option<Decimal> {
         use ChargeKind::*;
-        self.charge.quantity.filter(|_| matches!(self.on.kind, OnDemand | Spot | Covered))
+        self.charge.quantity.filter(|_| matches!(self.on.kind, OnDemand | Spot | Covered | Fee))
     }
 
     fn description(&self) -> String {
@@ -222,7 +223,8 @@ impl Row<'_> {
     /// A draft is no invoice.
     fn invoice(&self) -> Option<String> {
         let Focus { tenant, period, status, .. } = self.focus;
-        (*status != Status::Draft).then(|| format!("{tenant}-{period}-{}", self.on.cost_center))
+        (*status != Status::Draft)
+            .then(|| format!("{tenant}-{period}-{}", slug(&self.on.cost_center)))
     }
 
     fn service(&self) -> &'static str {

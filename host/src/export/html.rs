@@ -7,7 +7,7 @@ use chargebook_engine::calendar::Period;
 use chargebook_engine::report::{Bill, BillLine, Section, Statement};
 use chargebook_engine::words::grouped;
 
-use super::text::{file_stem, labels, tidy};
+use super::text::{labels, slug, tidy};
 use super::{DRAFT_NOTICE, Statements};
 
 #[derive(Template)]
@@ -52,8 +52,11 @@ impl Document<'_> {
 
     fn description(&self, row: &BillLine<'_>) -> String {
         let line = row.line;
-        let reason = line.reason(&self.statements.entries);
-        reason.map_or_else(|| tidy(&format!("{}: {}", line.step, line.rule)), tidy)
+        match line.reason(&self.statements.entries) {
+            Some(reason) => tidy(reason),
+            None if line.step == line.rule => tidy(&line.step),
+            None => tidy(&format!("{}: {}", line.step, line.rule)),
+        }
     }
 
     fn dimensions(&self, row: &BillLine<'_>) -> String {
@@ -75,7 +78,7 @@ impl Statements {
     pub fn file_name(&self, bill: Option<&Bill<'_>>) -> String {
         let period = self.statement.period;
         match bill {
-            Some(bill) => format!("{period}-{}.html", file_stem(&bill.center.name)),
+            Some(bill) => format!("{period}-{}.html", slug(&bill.center.name)),
             None => format!("{period}.xlsx"),
         }
     }

@@ -28,8 +28,8 @@ pub fn labels(labels: &BTreeMap<String, String>) -> String {
     labels.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
-/// Part of a file's name on any system. Names that differ by more than letter case stay apart.
-pub fn file_stem(name: &str) -> String {
+/// A name as part of an id, or of a file's name on any system. Different names stay apart.
+pub fn slug(name: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     let stem: String = name.chars().map(|c| if is_safe(c) { c } else { '_' }).take(100).collect();
     if stem == name { stem } else { format!("{stem}.{}", Hash::of(name.as_bytes()).short()) }
