@@ -1,7 +1,6 @@
 //! One sheet of an xlsx workbook as CSV, whose lines have the numbers of its rows.
 
 use std::io::{self, BufWriter, Cursor, Read, Seek, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use chargebook_engine::words::{excerpt, list};
@@ -56,9 +55,7 @@ pub fn open(
     }
     let limit_bytes = most_unpacked(meter.bytes()).min(MAX_SHEETS_BYTES);
     check_size(&bytes, limit_bytes)?;
-    // The library's arithmetic on a damaged cell address can overflow.
-    let read = catch_unwind(AssertUnwindSafe(|| choose(&bytes, origin, limit_bytes)));
-    let sheet = read.unwrap_or_else(|_| Err(broken("a cell's address is damaged")))?;
+    let sheet = choose(&bytes, origin, limit_bytes)?;
     let [as_text, as_number] = sheet.doubtful;
     let form = if as_number.is_some() { Form::Typed } else { Form::Sheet };
     if let Some((line, text)) = as_text.filter(|_| form == Form::Typed) {
