@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 
 PERIOD = "2026-04"
@@ -88,3 +89,15 @@ def write(folder: Path, records: int) -> None:
     (folder / "costs.csv").write_text(costs)
     heads = "".join(f"headcount,team-{n:03},{3 + n % 17},{PERIOD}\n" for n in range(TEAMS))
     (folder / "drivers.csv").write_text("driver,cost_center,value,period\n" + heads)
+
+
+def write_daily(folder: Path, whole: Path) -> None:
+    """The book that is in `whole`, with a usage file for each day."""
+    (folder / "usage").mkdir(parents=True)
+    (folder / "book.toml").write_text(rules().replace("usage.csv", "usage/*.csv"))
+    for name in ("costs.csv", "drivers.csv"):
+        (folder / name).write_text((whole / name).read_text())
+    with (whole / "usage.csv").open() as rows:
+        next(rows)
+        for day, own in groupby(rows, key=lambda row: row.split(",", 2)[1][:10]):
+            (folder / "usage" / f"{day}.csv").write_text(HEADER + "".join(own))

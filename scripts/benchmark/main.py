@@ -1,95 +1,136 @@
-"""Bills a made-up month from CSV to stored draft, beside DuckDB's totals from the same file."""
+"""Bills a made-up month, and prints each time as a ratio to another from the same run."""
 
 import argparse
-import json
 import os
-import shutil
 import sqlite3
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import book
+from ingest import over_http
+from timing import Bench, Timed, require
 
 
-@dataclass
-class Timed:
-    seconds: float
-    peak_bytes: int
-    output: Any
-
-
-def timed(command: list[str], folder: Path) -> Timed:
-    """Runs a whole process that prints JSON."""
-    environment = {**os.environ, "CHARGEBOOK_KEYS": str(folder / "keys")}
-    with tempfile.TemporaryFile() as out:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=out, cwd=folder, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(command)} ended with status {process.returncode}")
-        out.seek(0)
-        unit = 1 if sys.platform == "darwin" else 1024
-        return Timed(seconds, usage.ru_maxrss * unit, json.load(out))
-
-
-def check_equal(statement: dict[str, Any], theirs: dict[str, str]) -> None:
-    ours: dict[str, Decimal] = {}
+def price_totals(statement: dict[str, Any]) -> dict[str, Decimal]:
+    totals: dict[str, Decimal] = {}
     for line in statement["lines"]:
         if line["step"].endswith(("-rate", "-spot")):
             team = line["cost_center"]
-            ours[team] = ours.get(team, Decimal(0)) + Decimal(line["amount"])
-    if not ours or ours != {team: Decimal(total) for team, total in theirs.items()}:
-        sys.exit("Chargebook and DuckDB disagree on the teams' price totals")
+            totals[team] = totals.get(team, Decimal(0)) + Decimal(line["amount"])
+    return totals
 
 
-def result_bytes(store: Path) -> int:
-    with closing(sqlite3.connect(store)) as database:
-        query = "SELECT sum(length(packed)) FROM blobs WHERE kind = 'result'"
-        return int(database.execute(query).fetchone()[0])
+def afresh(bench: Bench, *options: str) -> Timed:
+    bench.forget()
+    return bench.chargebook(*options, "run", book.PERIOD)
 
 
-def measure(binary: str, folder: Path, records: int, repeats: int) -> None:
-    chargebook = [binary, "--format", "json"]
-    rival = [sys.executable, str(Path(__file__).with_name("rival.py").resolve()), "usage.csv"]
-    store = folder / ".chargebook"
-    drafts, queries = [], []
-    # The first round fills the file cache and the cache of compiled policies, and is not counted.
-    for _ in range(repeats + 1):
-        shutil.rmtree(store, ignore_errors=True)
-        drafts.append(timed([*chargebook, "run", book.PERIOD], folder))
-        queries.append(timed(rival, folder).output)
-        check_equal(drafts[-1].output, queries[-1]["totals"])
-    ours = median(draft.seconds for draft in drafts[1:])
-    theirs = median(query["seconds"] for query in queries[1:])
-    evaluations = drafts[-1].output["evaluations"]
-    csv_bytes = (folder / "usage.csv").stat().st_size
+def beside_duckdb(bench: Bench) -> None:
+    rival = str(Path(__file__).with_name("rival.py").resolve())
+
+    def one_round() -> list[float]:
+        draft, query = afresh(bench), bench.timed(sys.executable, rival, "usage.csv").output
+        totals = {team: Decimal(total) for team, total in query["totals"].items()}
+        require(bool(totals) and price_totals(draft.output) == totals, "the teams' price totals")
+        return [draft.seconds, query["seconds"], draft.peak_mib, draft.output["evaluations"]]
+
+    ours, theirs, peak_mib, evaluations = bench.medians(one_round)
+    records, store = bench.records, bench.folder / ".chargebook"
+    csv_bytes = (bench.folder / "usage.csv").stat().st_size
     stored = sum(file.stat().st_size for file in store.iterdir())
-    print(f"{records:,} records, {evaluations:,} evaluations, {os.cpu_count()} cores")
-    print(f"The teams' price totals are equal. Times are medians of {repeats} runs.")
+    with closing(sqlite3.connect(store / "store.db")) as database:
+        query = "SELECT sum(length(packed)) FROM blobs WHERE kind = 'result'"
+        audit = database.execute(query).fetchone()[0]
     print(f"CSV to stored draft   {ours:.2f} s, {ours / theirs:.2f} times DuckDB's {theirs:.2f} s")
     print(f"Records a second      {records / ours:,.0f}")
     print(f"Evaluations a second  {evaluations / ours:,.0f}")
-    print(f"Peak memory           {max(draft.peak_bytes for draft in drafts) / 2**20:.0f} MiB")
-    print(f"Audit bytes a record  {result_bytes(store / 'store.db') / records:.1f}")
+    print(f"Peak memory           {peak_mib:.0f} MiB")
+    print(f"Audit bytes a record  {audit / records:.1f}")
+    print(f"Store bytes a record  {stored / records:.1f}, {stored / csv_bytes:.2f} times the CSV's")
+
+
+def close_and_replay(bench: Bench) -> list[Timed]:
+    close = bench.chargebook("close", book.PERIOD)
+    bundle = bench.chargebook("bundle", book.PERIOD, "-o", "month.zip")
+    replay = bench.chargebook("replay", "month.zip", "--key", bundle.output["key"])
+    require(replay.output["digest"] == close.output["digest"], "the replay's digest")
+    return [close, bundle, replay]
+
+
+def replay(bench: Bench) -> None:
+    def one_round() -> list[float]:
+        afresh(bench)
+        return [step.seconds for step in close_and_replay(bench)]
+
+    close, _, again = bench.medians(one_round)
     print(
-        f"Store bytes a record  {stored / records:.1f}, "
-        f"{stored / csv_bytes:.2f} times the CSV's {csv_bytes / records:.1f}"
+        f"Replay                {again:.2f} s, {again / close:.2f} times the close's {close:.2f} s"
     )
+
+
+def threads(bench: Bench) -> None:
+    def one_round() -> list[float]:
+        one, two = (afresh(bench, "--threads", count) for count in "12")
+        require(one.output == two.output, "one thread's draft and two threads'")
+        return [one.seconds, two.seconds]
+
+    one, two = bench.medians(one_round)
+    print(f"Two threads           {one / two:.2f} times the speed of one")
+
+
+def one_more_day(bench: Bench) -> None:
+    bench, whole = replace(bench, folder=bench.folder / "daily"), bench.folder
+    book.write_daily(bench.folder, whole)
+    last = max((bench.folder / "usage").iterdir())
+
+    def one_round() -> list[float]:
+        full = afresh(bench)
+        held = last.rename(bench.folder / "held")
+        afresh(bench)
+        held.rename(last)
+        more = bench.chargebook("run", book.PERIOD)
+        require(more.output == full.output, "a draft made in two steps and one made at once")
+        return [more.seconds, full.seconds]
+
+    more, full = bench.medians(one_round)
+    print(f"One more day          {more:.2f} s, {more / full:.2f} times the full draft")
+
+
+def ten_times(bench: Bench) -> None:
+    large = replace(bench, folder=bench.folder / "large", records=10 * bench.records)
+    large.folder.mkdir()
+    book.write(large.folder, large.records)
+
+    def one_round() -> list[float]:
+        small, big = afresh(bench), afresh(large)
+        require(big.output["records"] == large.records, "records billed")
+        return [small.seconds, big.seconds, big.peak_mib]
+
+    small, big, peak_mib = bench.medians(one_round)
+    _, bundle, again = close_and_replay(large)
+    print(f"Ten times the records {big:.2f} s, {big / small:.2f} times the time")
+    print(f"  Peak MiB: run {peak_mib:.0f}, bundle {bundle.peak_mib}, replay {again.peak_mib}")
+
+
+PARTS = {
+    "duckdb": beside_duckdb,
+    "replay": replay,
+    "threads": threads,
+    "day": one_more_day,
+    "http": over_http,
+    "large": ten_times,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder")
@@ -97,8 +138,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.keep or Path(scratch, "book")).resolve()
         folder.mkdir(parents=True)
-        book.write(folder, arguments.records)
-        measure(str(arguments.binary.resolve()), folder, arguments.records, arguments.repeats)
+        bench = Bench(str(arguments.binary.resolve()), folder, arguments.records, arguments.repeats)
+        book.write(folder, bench.records)
+        print(f"{bench.records:,} records, {os.cpu_count()} cores, medians of {bench.repeats} runs")
+        for part in arguments.only:
+            PARTS[part](bench)
 
 
 if __name__ == "__main__":

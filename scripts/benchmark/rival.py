@@ -34,7 +34,9 @@ def main() -> None:
     )
     for pool, (prices, discount) in PRICES.items():
         for sku, price in prices.items():
-            connection.execute("INSERT INTO prices VALUES (?, ?, ?, ?)", [pool, sku, price, discount])
+            connection.execute(
+                "INSERT INTO prices VALUES (?, ?, ?, ?)", [pool, sku, price, discount]
+            )
     started = time.perf_counter()
     rows = connection.execute(QUERY, [sys.argv[1]]).fetchall()
     seconds = time.perf_counter() - started
