@@ -120,7 +120,8 @@ fn discounts_and_shares_reach_the_workloads() {
 #[test]
 fn each_teams_cost_is_its_bill_and_every_grouping_adds_up_to_the_total() {
     let book = TestBook::empty();
-    let statement = book.json("demo .");
+    book.run("demo .").exits(0);
+    let statement = book.json("run 2026-01");
     for row in items(&report(&book, "")["rows"]) {
         let center =
             items(&statement["cost_centers"]).iter().find(|center| center["name"] == row["name"]);

@@ -156,7 +156,11 @@ fn a_file_has_what_standard_output_would_and_a_refusal_leaves_it_alone() {
             "{export}"
         );
     }
-    assert_eq!(std::fs::read_dir(book.path("")).unwrap().count(), 4, "no temporary file is left");
+    assert_eq!(
+        std::fs::read_dir(book.path("")).unwrap().count(),
+        book.dialect(4, 3),
+        "no temporary file is left"
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::support::{TestBook, assert_conserved, items};
 
 #[test]
 fn the_demo_needs_nothing_and_each_thing_it_suggests_works() {
-    let folder = TestBook::empty();
+    let folder = TestBook::on_sqlite();
     let shown = folder.run("demo").exits(0).says(&["made-up", "No blockers"]).stdout;
     let suggested: Vec<&str> =
         shown.lines().filter_map(|line| Some(line.rsplit_once("chargebook ")?.1)).collect();
@@ -28,7 +28,7 @@ fn the_demo_needs_nothing_and_each_thing_it_suggests_works() {
 
 #[test]
 fn init_writes_a_book_that_runs_and_overwrites_nothing() {
-    let folder = TestBook::empty();
+    let folder = TestBook::on_sqlite();
     folder.run("run 2026-01").exits(1).says(&["book.toml", "chargebook init"]);
     folder.run("init mine").exits(0);
     assert_eq!(folder.json("-C mine run 2026-01")["total"], "10200.00");

@@ -135,6 +135,6 @@ fn a_workbook_is_not_written_to_a_terminal() {
         .args(["--quiet", "--return", "--command", &line, "typescript"])
         .current_dir(book.path(""));
     let output =
-        command.env_remove("CHARGEBOOK_DB").output().expect("install util-linux's `script`");
+        command.env("CHARGEBOOK_DB", book.url()).output().expect("install util-linux's `script`");
     Outcome::of(output).exits(1).says(&["cannot be shown on a terminal", "-o FILE.xlsx"]);
 }
