@@ -2,11 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use chargebook_engine::words::{count, grouped};
-
-use super::print::{Grid, Page, Printable};
 use super::session::{Missing, Session};
-use crate::app::cloud_bill::{self, BillFile, CloudCosts, MonthCost, Request};
+use crate::app::cloud_bill::{self, BillFile, Request};
 use crate::book::{Book, InputFile};
 use crate::error::{Error, Result};
 use crate::import::focus::{CostColumn, Filter, Selection};
@@ -49,49 +46,4 @@ pub fn import(session: &Session<'_>, focus: Focus) -> Result<()> {
         return session.print(&costs);
     }
     session.print(&session.app(Missing::Create, |app| app.store_bill(&book, costs))?)
-}
-
-impl Printable for CloudCosts {
-    fn page(&self, page: &mut Page) {
-        let row = |month: &MonthCost| {
-            let replaced = month.replaced.clone().unwrap_or_default();
-            [
-                month.period.to_string(),
-                month.source.clone(),
-                month.rows.to_string(),
-                month.amount.clone(),
-                replaced,
-            ]
-        };
-        page.grid(&Grid::new(
-            ["Period", "Source", "#Rows", "#Amount", "#Replaced"],
-            self.costs.iter().map(row),
-        ));
-        page.section(format!(
-            "{} {} for pool {}: the {} of {} out of {}. {}",
-            grouped(&self.total),
-            self.currency,
-            self.pool,
-            self.cost_column,
-            count(self.rows_taken, "row"),
-            grouped(&self.rows.to_string()),
-            if self.stored { "Stored." } else { "Nothing was stored." }
-        ));
-    }
-
-    /// As a costs file has them.
-    fn grid(&self) -> Grid {
-        let row = |month: &MonthCost| {
-            [
-                month.period.to_string(),
-                self.pool.clone(),
-                month.amount.clone(),
-                month.source.clone(),
-            ]
-        };
-        Grid::new(
-            ["period", "pool", "#amount", "description"],
-            self.costs.iter().filter(|month| month.rows > 0).map(row),
-        )
-    }
 }

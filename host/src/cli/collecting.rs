@@ -4,15 +4,15 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::args::{Amend, Format};
-use super::print::{Grid, Page, Printable, delivered};
+use super::print::delivered;
 use super::session::{Missing, Session};
-use super::terminal::plain;
-use crate::app::collect::{Gathered, Taken, preview, span};
+use crate::app::collect::{preview, span};
 use crate::book::Book;
 use crate::collect::prometheus::{Request, Server};
 use crate::collect::{Row, Rows};
 use crate::error::{Error, Result};
 use crate::files::read_at_most;
+use crate::print::plain;
 
 const TOKEN_VARIABLE: &str = "CHARGEBOOK_PROMETHEUS_TOKEN";
 const MAX_TOKEN_BYTES: usize = 64 << 10;
@@ -127,43 +127,4 @@ fn write_csv(
         write(&mut columns.iter().map(|column| row.get(column)))?;
     }
     writer.flush()
-}
-
-impl Taken {
-    fn table(&self, headings: [&'static str; 6]) -> Grid {
-        let [added, repeated, amended, differing, void] =
-            [self.added, self.repeated, self.amended, self.differing, self.still_void]
-                .map(|count| count.to_string());
-        Grid::new(headings, [[self.source.clone(), added, repeated, amended, differing, void]])
-    }
-}
-
-impl Printable for Taken {
-    fn page(&self, page: &mut Page) {
-        page.grid(&self.table([
-            "Source",
-            "#New",
-            "#Repeated",
-            "#Amended",
-            "#Differing",
-            "#Still void",
-        ]));
-    }
-
-    fn grid(&self) -> Grid {
-        self.table(["source", "#added", "#repeated", "#amended", "#differing", "#still_void"])
-    }
-}
-
-impl Printable for Gathered {
-    fn page(&self, page: &mut Page) {
-        self.usage.page(page);
-        if !self.gaps.is_empty() {
-            page.section("Some hours lack data. Their month has a usage_gap blocker until they are collected.");
-        }
-    }
-
-    fn grid(&self) -> Grid {
-        self.usage.grid()
-    }
 }

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::app::{Amount, Listener};
 use crate::error::Error;
-pub use crate::print::plain;
+use crate::print::plain;
 
 /// Its progress bar shows only on a terminal.
 #[derive(Default)]

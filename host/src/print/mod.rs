@@ -6,6 +6,7 @@ mod efficiency;
 mod evidence;
 mod explanation;
 mod facts;
+mod imports;
 mod ledger;
 mod outlook;
 mod page;
