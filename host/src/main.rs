@@ -23,6 +23,7 @@ mod service;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod web;
 
 /// The system's allocator hands each day's buffers back to the kernel, and faults them in again.
 #[global_allocator]

@@ -37,7 +37,12 @@ pub fn sql(url: &str, sql: &str) -> Result<Vec<i64>, sqlx::Error> {
 impl Postgres {
     pub fn start() -> Self {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres"));
-        command.arg(free_port().to_string()).args(["-c", "fsync=off", "-c", "full_page_writes=off"]);
+        command.arg(free_port().to_string()).args([
+            "-c",
+            "fsync=off",
+            "-c",
+            "full_page_writes=off",
+        ]);
         // An interrupt is to reach the tests alone. Their end is then what stops the server.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);

@@ -148,13 +148,16 @@ impl Audit<'_> {
         let plan = self.trail.plan()?;
         let mut tracer = LineTracer::new(&plan, &self.trail.run, line, limit);
         self.walk(Some(&mut tracer))?;
-        let mut explanation = tracer.finish();
-        // Parameters and filters can hold other teams' names, rates and weights.
+        Ok(self.discreet(tracer.finish()))
+    }
+
+    /// Parameters and filters can hold other teams' names, rates and weights.
+    pub(super) fn discreet(&self, mut explanation: LineExplanation) -> LineExplanation {
         if let Some(step) = explanation.step.as_mut().filter(|_| self.within.is_some()) {
             step.params = serde_json::Value::Null;
             step.settings.retain(|key, _| !key.starts_with("match."));
         }
-        Ok(explanation)
+        explanation
     }
 
     /// The run's own lines.

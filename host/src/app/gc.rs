@@ -26,14 +26,16 @@ impl App<'_> {
                 db.closings(NOW)?.0.iter().map(StoredClosing::stored_run).collect();
             for period in db.draft_periods()? {
                 let Some(draft) = db.draft(period)? else { continue };
-                reusable.extend(db.document::<Basis>(draft.basis)?.day_keys);
                 runs.push(draft);
             }
             for stored in runs {
+                // The next draft reuses a run's days, and the console traces a line with them.
+                let basis: Basis = db.document(stored.basis)?;
+                reusable.extend(basis.day_keys);
                 needed.extend(db.document::<Run>(stored.run)?.responses().chain([
                     stored.run,
                     stored.basis,
-                    db.document::<Basis>(stored.basis)?.overview,
+                    basis.overview,
                 ]));
             }
             for (key, period, totals) in db.days()? {

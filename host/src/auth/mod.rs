@@ -1,6 +1,7 @@
 //! Who is calling, and what they may do.
 
 pub mod oidc;
+pub mod session;
 
 use chargebook_engine::blob::Hash;
 use jiff::Timestamp;

@@ -3,12 +3,15 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use chargebook_engine::rules::name_fault;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{Caller, unknown_token};
 use crate::error::{Error, Kind, Result};
@@ -23,6 +26,23 @@ const PAUSE: Duration = Duration::from_secs(5);
 pub struct Endpoints {
     issuer: String,
     jwks_uri: String,
+    authorization_endpoint: Option<String>,
+    token_endpoint: Option<String>,
+    userinfo_endpoint: Option<String>,
+    #[serde(default)]
+    scopes_supported: Vec<String>,
+    #[serde(default)]
+    token_endpoint_auth_methods_supported: Vec<String>,
+}
+
+/// One person's attempt to sign in, by the authorization code flow.
+pub struct Attempt {
+    pub client_id: String,
+    pub redirect_uri: String,
+    pub state: String,
+    pub nonce: String,
+    /// PKCE's.
+    pub verifier: String,
 }
 
 struct Published {
@@ -47,6 +67,11 @@ fn json<T: DeserializeOwned>(
     let bytes =
         response.and_then(|mut it| it.body_mut().with_config().limit(1 << 20).read_to_vec());
     serde_json::from_slice(&bytes.map_err(unreachable)?).map_err(unreachable)
+}
+
+fn endpoint(url: Option<&String>) -> Result<&str> {
+    let url = url.map(String::as_str).filter(|url| crate::net::is_private_enough(url));
+    url.ok_or_else(|| unreachable("an endpoint is missing, or is not https"))
 }
 
 impl Provider {
@@ -105,6 +130,89 @@ impl Provider {
         let decode =
             |key| jsonwebtoken::decode(token, &DecodingKey::from_jwk(key).ok()?, &validation).ok();
         Ok(published.keys.iter().filter(fits).find_map(decode).ok_or_else(unknown_token)?.claims)
+    }
+
+    /// Where to send the browser.
+    pub fn authorization_url(&self, attempt: &Attempt) -> Result<String> {
+        let endpoints = &self.published(|_| true)?.endpoints;
+        let url = endpoint(endpoints.authorization_endpoint.as_ref())?;
+        // Some providers give groups only for this scope, and others refuse it.
+        let has_groups = endpoints.scopes_supported.iter().any(|scope| scope == "groups");
+        let scope = if has_groups { "openid email profile groups" } else { "openid email profile" };
+        let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&attempt.verifier));
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([
+                ("response_type", "code"),
+                ("scope", scope),
+                ("client_id", &attempt.client_id),
+                ("redirect_uri", &attempt.redirect_uri),
+                ("state", &attempt.state),
+                ("nonce", &attempt.nonce),
+                ("code_challenge", &challenge),
+                ("code_challenge_method", "S256"),
+            ])
+            .finish();
+        Ok(format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' }))
+    }
+
+    /// Exchanges the code that the browser came back with, for the claims that `caller` needs.
+    pub fn redeem(&self, attempt: &Attempt, code: &str, settings: &Settings) -> Result<Value> {
+        let endpoints = &self.published(|_| true)?.endpoints;
+        let mut request = self.agent.post(endpoint(endpoints.token_endpoint.as_ref())?);
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &attempt.redirect_uri),
+            ("code_verifier", &attempt.verifier),
+        ];
+        let methods = &endpoints.token_endpoint_auth_methods_supported;
+        let takes_basic =
+            methods.is_empty() || methods.iter().any(|it| it == "client_secret_basic");
+        match settings.oidc_client_secret.as_deref() {
+            Some(secret) if takes_basic => {
+                let [id, secret] = [&attempt.client_id, secret]
+                    .map(|it| form_urlencoded::byte_serialize(it.as_bytes()).collect::<String>());
+                let both = BASE64_STANDARD.encode(format!("{id}:{secret}"));
+                request = request.header("authorization", format!("Basic {both}"));
+            }
+            secret => {
+                form.push(("client_id", &attempt.client_id));
+                form.extend(secret.map(|secret| ("client_secret", secret)));
+            }
+        }
+        let refused = |cause: &str| {
+            tracing::warn!(cause, "a sign-in was refused");
+            let remedy = "try again, and if that fails ask the operator, whose log has the cause";
+            Kind::Unauthenticated.because("the identity provider did not vouch for you", remedy)
+        };
+        let tokens: Value = json(request.send_form(form))?;
+        let id_token = tokens["id_token"].as_str();
+        let id_token =
+            id_token.ok_or_else(|| refused(tokens["error"].as_str().unwrap_or("no ID token")))?;
+        let claims =
+            self.claims(id_token, &attempt.client_id).map_err(|error| match error.kind {
+                Kind::Unauthenticated => refused("the ID token does not verify"),
+                _ => error,
+            })?;
+        if claims["nonce"] != attempt.nonce
+            || claims.get("azp").is_some_and(|it| *it != attempt.client_id)
+        {
+            return Err(refused("the ID token is for another sign-in"));
+        }
+        let wanted = ["sub", &settings.oidc_name_claim, &settings.oidc_groups_claim];
+        let mut more = Value::Null;
+        if let (Some(url), Some(token)) =
+            (&endpoints.userinfo_endpoint, tokens["access_token"].as_str())
+            && wanted.iter().any(|name| claims[name].is_null())
+        {
+            let request = self.agent.get(endpoint(Some(url))?);
+            more = json(request.header("authorization", format!("Bearer {token}")).call())?;
+            if more["sub"] != claims["sub"] {
+                return Err(refused("the userinfo is of another person"));
+            }
+        }
+        let claim = |name| (name, claims.get(name).unwrap_or(&more[name]).clone());
+        Ok(wanted.into_iter().chain(["email_verified"]).map(claim).collect())
     }
 
     pub fn caller(&self, claims: &Value, settings: &Settings) -> Result<Caller> {

@@ -61,6 +61,12 @@ pub enum Command {
         /// Where to write the demo's book
         #[arg(default_value = "chargebook-demo")]
         dir: PathBuf,
+        /// Serve the console on it, and print links that sign you in
+        #[arg(long)]
+        serve: bool,
+        /// The address to serve on [default: 127.0.0.1:8080]
+        #[arg(long, value_name = "ADDR", requires = "serve")]
+        listen: Option<std::net::SocketAddr>,
     },
     /// Write a working book with sample data
     Init {

@@ -70,7 +70,8 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             "this command is for a service",
             "give its URL with --server, and a token in CHARGEBOOK_TOKEN",
         )),
-        Command::Demo { dir } => return starting::demo(session, dir),
+        Command::Demo { dir, serve: true, listen } => starting::serve_demo(session, dir, listen),
+        Command::Demo { dir, .. } => return starting::demo(session, dir),
         Command::Run { month, amend, save_failed } => {
             return billing::run(session, month.period, &amend, save_failed.as_deref());
         }

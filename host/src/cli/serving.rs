@@ -42,7 +42,7 @@ pub fn service(session: &Session<'_>, flags: &Flags) -> Result<Arc<Service>> {
 
 pub fn serve(session: &Session<'_>, flags: &Flags) -> Result<()> {
     let service = service(session, flags)?;
-    process::run(&service, crate::http::serve(&service))
+    process::run(&service, crate::http::serve(&service, |_| ()))
 }
 
 pub fn work(session: &Session<'_>, flags: &Flags) -> Result<()> {

@@ -1,15 +1,19 @@
 //! `demo` and `init`.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tracing::Level;
 
 use super::args::{Format, Options};
 use super::print::{Grid, Page, Printable, Written};
-use super::session::Session;
+use super::session::{Missing, Session};
 use super::{Ending, billing};
 use crate::error::{Error, Result};
-use crate::samples::{self, PERIOD};
+use crate::samples::{self, PERIOD, tour};
+use crate::service::settings::{Flags, Settings};
+use crate::service::{Service, process};
 
 fn in_folder<'a>(session: &Session<'a>, book: PathBuf) -> Session<'a> {
     Session { options: Options { book, ..session.options.clone() }, terminal: session.terminal }
@@ -79,4 +83,49 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
         session.print(&suggestions)?;
     }
     Ok(billing::ending(&statement))
+}
+
+#[derive(Serialize)]
+struct Links {
+    url: String,
+    links: Vec<(&'static str, String)>,
+}
+
+impl Printable for Links {
+    fn page(&self, page: &mut Page) {
+        page.line(format!(
+            "The console is at {}, with three made-up months on 200 GPUs.",
+            self.url
+        ));
+        page.section("Each of these links signs you in, for the next 8 hours:");
+        page.facts(self.links.iter().cloned());
+        page.section("Ctrl-C stops it.");
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(
+            ["who", "link"],
+            self.links.iter().map(|(who, link)| [(*who).to_owned(), link.clone()]),
+        )
+    }
+}
+
+pub fn serve_demo(session: &Session<'_>, dir: PathBuf, listen: Option<SocketAddr>) -> Result<()> {
+    let mut session = in_folder(session, dir);
+    session.options.db = None;
+    samples::write_demo(&session.options.book)?;
+    let links = session.app(Missing::Create, |app| tour::prepare(app, &session.options.book))?;
+    let usual = Settings::of(&Flags::default())?;
+    let settings = Settings { listen: listen.unwrap_or(usual.listen), ..usual };
+    let store = session.store(Missing::Refuse, settings.connections.get())?;
+    let service = std::sync::Arc::new(Service::new(store, settings, session.threads())?);
+    // A line for each request would scroll the links away.
+    let quiet = tracing_subscriber::fmt().with_max_level(Level::WARN).with_writer(std::io::stderr);
+    let _ = tracing::subscriber::set_global_default(quiet.finish());
+    let announce = |url: &str| {
+        let link = |(who, code)| (who, format!("{url}/sign-in/link?code={code}"));
+        let links = Links { url: url.to_owned(), links: links.into_iter().map(link).collect() };
+        session.print(&links).unwrap_or_else(|error| session.terminal.report(&error));
+    };
+    process::run(&service, crate::http::serve(&service, announce))
 }

@@ -1,13 +1,13 @@
-//! The service's door: the `/v1` API, and what an operator's probes ask.
+//! The service's door: the `/v1` API, the console, and what an operator's probes ask.
 
-mod answer;
+pub mod answer;
 mod api;
-mod body;
-mod gate;
+pub mod body;
+pub mod gate;
 mod openapi;
 mod problem;
-mod request;
-mod route;
+pub mod request;
+pub mod route;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,11 +30,12 @@ use crate::service::{Service, blocking};
 
 pub struct Door {
     pub service: Arc<Service>,
-    gate: Gate,
+    pub gate: Gate,
 }
 
 /// Returns once the service is stopping, and its requests and jobs have ended.
-pub async fn serve(service: &Arc<Service>) -> Result<()> {
+/// `listening` is given its URL.
+pub async fn serve(service: &Arc<Service>, listening: impl FnOnce(&str)) -> Result<()> {
     let address = service.settings.listen;
     let refused = |error| {
         Error::new(
@@ -48,6 +49,7 @@ pub async fn serve(service: &Arc<Service>) -> Result<()> {
     let has_tokens = blocking(move || reader.store.read("", |db| db.has_tokens())).await?;
     let url = format!("http://{}", listener.local_addr().map_err(refused)?);
     tracing::info!(url, store = %service.store.location, "listening");
+    listening(&url);
     if !has_tokens && service.oidc.is_none() {
         tracing::info!(
             "Nobody can call it yet. For a first token, run with the same store: chargebook token create --tenant NAME"
@@ -85,7 +87,7 @@ fn router(service: &Arc<Service>) -> Router {
     let json = [(header::CONTENT_TYPE, "application/json")];
     paths
         .into_iter()
-        .fold(Router::new(), |router, (path, methods)| router.route(&path, methods))
+        .fold(crate::web::router(), |router, (path, methods)| router.route(&path, methods))
         .route("/v1/me", get(request::me))
         .route("/openapi.json", get(async move || (json.clone(), document.clone())))
         .route("/healthz", get(async || "ok\n"))

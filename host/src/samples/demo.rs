@@ -3,10 +3,42 @@
 
 use chargebook_engine::calendar::{SECOND, show_utc};
 
-/// 2026-01-01T00:00 in New York, a Thursday.
-const START_SECONDS: i64 = 1_767_243_600;
 const DAY_MINUTES: i64 = 24 * 60;
-const MONTH_MINUTES: i64 = 31 * DAY_MINUTES;
+
+pub struct Month {
+    /// Its first midnight in New York.
+    start_seconds: i64,
+    minutes: i64,
+    /// How many days after a Thursday it starts.
+    weekday: i64,
+    /// How many months it is before January.
+    age: i64,
+    /// What its records' ids start with.
+    prefix: &'static str,
+}
+
+pub const JANUARY: Month = Month {
+    start_seconds: 1_767_243_600,
+    minutes: 31 * DAY_MINUTES,
+    weekday: 0,
+    age: 0,
+    prefix: "",
+};
+pub const DECEMBER: Month = Month {
+    start_seconds: 1_764_565_200,
+    minutes: 31 * DAY_MINUTES,
+    weekday: 4,
+    age: 1,
+    prefix: "dec-",
+};
+/// The clocks go back in it.
+pub const NOVEMBER: Month = Month {
+    start_seconds: 1_761_969_600,
+    minutes: 30 * DAY_MINUTES + 60,
+    weekday: 2,
+    age: 2,
+    prefix: "nov-",
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
@@ -59,13 +91,9 @@ impl Dice {
     }
 }
 
-fn time(minutes: i64) -> String {
-    show_utc((START_SECONDS + minutes * 60) * SECOND)
-}
-
 /// The minutes at which a lane's next job starts and ends, once the lane is free.
-fn next_job(work: Work, free: i64, dice: &mut Dice) -> (i64, i64) {
-    let is_weekend = |minute: i64| matches!(minute / DAY_MINUTES % 7, 2 | 3);
+fn next_job(month: &Month, work: Work, free: i64, dice: &mut Dice) -> (i64, i64) {
+    let is_weekend = |minute: i64| matches!((minute / DAY_MINUTES + month.weekday) % 7, 2 | 3);
     let (start, length) = match work {
         Work::Training => {
             (free + dice.roll(10..if is_weekend(free) { 1500 } else { 480 }), dice.roll(240..3600))
@@ -82,12 +110,13 @@ fn next_job(work: Work, free: i64, dice: &mut Dice) -> (i64, i64) {
             (morning + dice.roll(480..660), dice.roll(120..600))
         }
     };
-    (start, (start + length).min(MONTH_MINUTES))
+    (start, (start + length).min(month.minutes))
 }
 
 /// The GPU usage and the storage usage, as CSV.
-pub fn usage() -> (String, String) {
-    let mut dice = Dice(0);
+pub fn usage(month: &Month) -> (String, String) {
+    let time = |minutes: i64| show_utc((month.start_seconds + minutes * 60) * SECOND);
+    let (mut dice, prefix) = (Dice(month.age.unsigned_abs() << 32), month.prefix);
     let mut gpu = "id,start,end,sku,cost_center,gpu_count,gpu_fraction,class,compute_mode,utilization,energy_kwh,workload,cluster,label.namespace\n".to_owned();
     let mut number = 0;
     for (lanes, sku, gpus, fraction, work, teams) in LANES {
@@ -109,8 +138,8 @@ pub fn usage() -> (String, String) {
             Work::Notebook => ("notebook", "on-demand", 2..30),
         };
         for lane in 0..lanes {
-            let (mut start, mut end) = next_job(work, 0, &mut dice);
-            while start < MONTH_MINUTES {
+            let (mut start, mut end) = next_job(month, work, 0, &mut dice);
+            while start < month.minutes {
                 number += 1;
                 let pick = if work == Work::Serving { lane.into() } else { dice.roll(0..60) };
                 let (team, percent) = (teams[pick as usize % teams.len()], dice.roll(busy.clone()));
@@ -128,28 +157,29 @@ pub fn usage() -> (String, String) {
                     (team, format!("{team}-{kind}"))
                 };
                 gpu += &format!(
-                    "job-{number:05},{},{},{sku},{named},{gpus},{fraction},{class},{mode},0.{percent:02},{}.{:03},{workload},{cluster},{namespace}\n",
+                    "{prefix}job-{number:05},{},{},{sku},{named},{gpus},{fraction},{class},{mode},0.{percent:02},{}.{:03},{workload},{cluster},{namespace}\n",
                     time(start),
                     time(end),
                     watt_hours / 1000,
                     watt_hours % 1000,
                 );
-                (start, end) = next_job(work, end, &mut dice);
+                (start, end) = next_job(month, work, end, &mut dice);
             }
         }
     }
     // A sweep that was left running over Wednesday the 21st, on GPUs that were rented for the day.
-    for trial in 1..=4 {
+    for trial in (1..=4).filter(|_| month.age == 0) {
         let (start, end) = (time(20 * DAY_MINUTES), time(21 * DAY_MINUTES));
         gpu += &format!(
             "sweep-{trial},{start},{end},H100,forecasting,8,1,on-demand,exclusive,0.91,125.000,forecasting-sweep-{trial},west,forecasting-train\n"
         );
     }
     let stored = |(team, size): &(&str, i64)| {
+        let size = size - size * month.age / 16;
         format!(
-            "storage-{team},{},{},storage,{team},{size},TB-months\n",
+            "{prefix}storage-{team},{},{},storage,{team},{size},TB-months\n",
             time(0),
-            time(MONTH_MINUTES)
+            time(month.minutes)
         )
     };
     (

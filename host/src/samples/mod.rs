@@ -1,6 +1,7 @@
 //! Books to start from. All their data is made up.
 
 mod demo;
+pub mod tour;
 
 use std::path::Path;
 
@@ -33,7 +34,7 @@ pub fn write_demo(folder: &Path) -> Result<()> {
     if crate::book::tenant(folder).is_ok_and(|tenant| tenant == "demo") {
         return Ok(());
     }
-    let (usage, storage) = demo::usage();
+    let (usage, storage) = demo::usage(&demo::JANUARY);
     let files = [
         ("usage/gpu.csv", usage.as_str()),
         ("usage/storage.csv", &storage),

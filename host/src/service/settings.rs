@@ -82,6 +82,10 @@ settings! {
     nightly_at "CHARGEBOOK_NIGHTLY_AT": Time,
     /// The URL of an OpenID Connect provider
     oidc_issuer "CHARGEBOOK_OIDC_ISSUER": String,
+    /// What that provider calls the console. With it, people can sign in there
+    oidc_client_id "CHARGEBOOK_OIDC_CLIENT_ID": String,
+    /// The console's secret at that provider, unless it is a public client
+    oidc_client_secret "CHARGEBOOK_OIDC_CLIENT_SECRET": String,
     /// What that provider's tokens must have as their audience
     oidc_audience "CHARGEBOOK_OIDC_AUDIENCE": String = "chargebook",
     /// The claim that lists a person's groups
@@ -177,9 +181,34 @@ impl Settings {
         let settings = document
             .and_then(|it| Ok(read(flags, &it.root).map_err(|mistake| it.problem(mistake))?));
         // A line of this file may hold a password.
-        settings.map_err(|mut error: Error| {
-            error.problems.iter_mut().for_each(|problem| problem.quote = None);
-            error
-        })
+        settings
+            .map_err(|mut error: Error| {
+                error.problems.iter_mut().for_each(|problem| problem.quote = None);
+                error
+            })?
+            .checked()
+    }
+
+    /// `public_url` becomes an origin, as a browser writes it.
+    fn checked(mut self) -> Result<Self> {
+        if self.oidc_client_id.is_some() && self.oidc_issuer.is_none() {
+            return Err(Error::new("oidc_client_id is set, and oidc_issuer is not", "set both"));
+        }
+        if let Some(url) = &mut self.public_url {
+            let whole = url.trim_end_matches('/').to_ascii_lowercase();
+            let (scheme, host) = whole.split_once("://").unwrap_or_default();
+            if !matches!(scheme, "http" | "https")
+                || host.is_empty()
+                || host.contains(['/', '?', '#', '@', ' '])
+            {
+                return Err(Error::new(
+                    "public_url is not a scheme and a host alone",
+                    "write it as in https://chargebook.example.com",
+                ));
+            }
+            let usual_port = if scheme == "https" { ":443" } else { ":80" };
+            whole.strip_suffix(usual_port).unwrap_or(&whole).clone_into(url);
+        }
+        Ok(self)
     }
 }

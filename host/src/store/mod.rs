@@ -15,6 +15,7 @@ mod queue;
 mod requests;
 mod rules;
 mod segments;
+mod sessions;
 mod sources;
 mod tokens;
 mod upkeep;
