@@ -8,6 +8,7 @@ mod bundles;
 mod cases;
 mod closing;
 mod cloud_bill;
+mod console;
 mod determinism;
 mod efficiency;
 mod exports;

@@ -1,11 +1,12 @@
 //! Who may do what, on every route that the OpenAPI document has.
 
-use std::io::{BufRead, BufReader, Read};
-use std::process::{Command, Stdio};
+use std::io::Read;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::small_book;
+use crate::support::provider::Provider;
 use crate::support::server::{Reply, Server, User};
 use crate::support::{Outcome, TestBook, items, repository};
 
@@ -210,45 +211,6 @@ fn a_team_viewer_learns_nothing_of_another_team() {
         admin.get("/periods/2026-01/statement?cost_center=vision").json()["total"]
     );
     assert_eq!(viewer.get("/periods/2026-01/explain?record=both").json()["priced"], "2");
-}
-
-/// npm's oidc-provider, on loopback until its standard input ends.
-pub struct Provider(std::process::Child, pub String);
-
-impl Provider {
-    pub fn start(console: &str) -> Self {
-        let mut command = Command::new("node");
-        command.args(["provider.js", console]).current_dir(repository().join("tests/browser"));
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let url =
-            lines.find(|line| line.starts_with("http")).expect("run scripts/node-packages first");
-        Self(child, url)
-    }
-
-    fn token(&self, client: &str, audience: &str) -> String {
-        let form = format!(
-            "grant_type=client_credentials&client_id={client}&client_secret=made-up&resource=urn:{audience}"
-        );
-        let provider = User { url: self.1.clone(), tenant: String::new(), token: String::new() };
-        let reply = provider.try_send(
-            "POST //token",
-            &[("content-type", "application/x-www-form-urlencoded")],
-            form.as_bytes(),
-        );
-        reply.unwrap().json()["access_token"].as_str().unwrap().to_owned()
-    }
-}
-
-impl Drop for Provider {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
 }
 
 #[test]

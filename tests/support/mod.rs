@@ -3,6 +3,7 @@
 pub mod forge;
 pub mod modules;
 pub mod postgres;
+pub mod provider;
 pub mod server;
 
 use std::collections::BTreeMap;

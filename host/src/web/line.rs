@@ -39,6 +39,10 @@ impl Line<'_> {
         serde_json::to_string_pretty(params).ok()
     }
 
+    fn has_amounts(&self) -> bool {
+        self.e.records.iter().any(|row| row.amount.is_some())
+    }
+
     fn is_credit(&self) -> bool {
         self.e.line.rule == CREDIT_RULE
     }
@@ -48,7 +52,7 @@ impl Line<'_> {
     }
 
     fn on_day(&self, day: impl ToString) -> String {
-        self.v.with("day", day)
+        self.v.with("day", day) + "#day"
     }
 
     fn evaluations_file(&self) -> String {
@@ -61,6 +65,14 @@ impl Line<'_> {
     }
 }
 
+/// A dispute knows a correction only by the month that it was posted in.
+fn to_corrected(v: &Visit<'_>, posted: Period, id: &str) -> Option<Shown> {
+    let tops = v.app.within.map_or(vec![None], |tops| tops.iter().map(|it| Some(it.as_str())).collect());
+    let statements = tops.into_iter().filter_map(|top| v.app.statement(posted, View::Closed, top).ok());
+    let corrects = statements.flat_map(|it| it.lines).find(|line| line.id == id)?.corrects?;
+    Some(Shown::Redirect(format!("{}/lines/{id}?posted={posted}", v.month(corrects))))
+}
+
 pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let (period, id): (Period, String) = (v.sent.required("period")?, v.sent.required("line")?);
     let (posted, day) = (v.sent.optional("posted")?.unwrap_or(period), v.sent.optional("day")?);
@@ -69,6 +81,7 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let t = &match trace(View::of(posted != period)) {
         // The correction removed it.
         Err(error) if error.kind == Kind::Missing && posted != period => trace(View::Closed),
+        Err(error) if error.kind == Kind::Missing => return to_corrected(v, period, &id).ok_or(error),
         found => found,
     }?;
     let point = |(place, day)| {
@@ -81,8 +94,7 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let legend = [("solid", "The day shown below"), ("pale", "Other days")];
     let chart = (!points.is_empty()).then(|| Bars::new("The line by day", points, &legend));
     let e = &t.explanation;
-    let is_cut = e.evaluations.len() == FEW || e.record_count > e.records.len();
-    let more = (limit == FEW && is_cut).then(|| v.with("more", true));
+    let more = (limit == FEW).then(|| v.with("more", true));
     let title = format!("{}: {}, {}", e.line.cost_center, e.line.step, show::month(period));
     Shown::page(
         "Team",

@@ -28,10 +28,14 @@ pub fn number(text: impl Display) -> String {
     grouped(&text.to_string()).replace('-', "\u{2212}")
 }
 
-/// To two places, or more if it is small.
+/// To two places, unless those would show nothing of it.
 pub fn quantity(text: impl Display) -> String {
     let text = text.to_string();
-    number(text.parse().map_or(text, |exact| fixed(exact, 2)))
+    let shown = |exact: Decimal| match exact.round(2) {
+        short if short.is_zero() => fixed(exact, 2),
+        short => format!("{short:.2}"),
+    };
+    number(text.parse().map_or(text, shown))
 }
 
 /// To six places at most, and two at least.
