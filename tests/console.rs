@@ -125,7 +125,8 @@ fn a_line_is_traced_from_one_day_even_after_gc() {
     let line = admin.job("/periods/2026-01/close", json!({}))["lines"][0]["id"].clone();
     admin.job("/gc", json!({}));
     assert_eq!(home.count("days"), 31);
-    let (mut visitor, page) = (Visitor::of(&admin), format!("{MONTH}/lines/{}", line.as_str().unwrap()));
+    let (mut visitor, page) =
+        (Visitor::of(&admin), format!("{MONTH}/lines/{}", line.as_str().unwrap()));
     let dearest = visitor.get(&page).says("Usage on Sat 10 Jan").says(">u2<").says("10 Jan: 6.00");
     assert!(!dearest.text().contains(">u1<"));
     visitor.get(&format!("{page}?day=31")).says("No usage record");
@@ -146,7 +147,10 @@ fn a_restatement_shows_as_a_correction_that_leads_to_its_line() {
     book.write("usage/late.csv", COLUMNS.to_owned() + &row("late", 2, "a"));
     admin.run(&book, "push").exits(0);
     let mut visitor = Visitor::of(&admin);
-    visitor.finish(&format!("{MONTH}/restate"), "reason=late").says("4.00 USD").says("February 2026");
+    visitor
+        .finish(&format!("{MONTH}/restate"), "reason=late")
+        .says("4.00 USD")
+        .says("February 2026");
     visitor.get(MONTH).says("Restated since");
     visitor.get("/t/acme/months/2026-02").is(200).says("has not been run");
     visitor.finish("/t/acme/run", "period=2026-02");

@@ -48,7 +48,10 @@ fn a_form_needs_its_own_token_and_origin_and_takes_effect_once() {
     stranger.send("POST", "/sign-in", "https://elsewhere.example", &form).is(403);
     stranger.post("/sign-in", "token=cbk_wrong").is(401).says("unknown");
     stranger.get(MONTH).is(303);
-    assert_eq!(location(&stranger.post("/sign-in", &format!("{token}&next=//elsewhere.example"))), "/");
+    assert_eq!(
+        location(&stranger.post("/sign-in", &format!("{token}&next=//elsewhere.example"))),
+        "/"
+    );
 }
 
 #[test]
@@ -106,7 +109,10 @@ fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
         let text = reply.text();
         if text.contains("id=\"main\"") {
             let policy = reply.headers["content-security-policy"].to_str().unwrap();
-            assert!(policy.starts_with("default-src 'none';") && policy.contains("frame-ancestors 'none'"));
+            assert!(
+                policy.starts_with("default-src 'none';")
+                    && policy.contains("frame-ancestors 'none'")
+            );
             assert!(!["unsafe", "script-src", "*"].iter().any(|it| policy.contains(it)));
             assert!(!["<script", "<style", " style="].iter().any(|it| text.contains(it)), "{path}");
             waiting.extend(quoted(&text, "href=\"").into_iter().chain(quoted(&text, "src=\"")));
@@ -120,7 +126,9 @@ fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
 fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
     let split = "[[step]]\nname = \"rest\"\npolicy = \"activity-based\"\npool = \"gpu\"\n\
                  params = { drivers = { gpu_hours = \"1\" } }\n[budgets]\na = 5\nzebra = 777\n";
-    let rules = FLAT.replace("\nb = ", "\nzebra = ").replace("[{ sku", "[{ sku = \"zebra-gpu\", price = \"9\" }, { sku");
+    let rules = FLAT
+        .replace("\nb = ", "\nzebra = ")
+        .replace("[{ sku", "[{ sku = \"zebra-gpu\", price = \"9\" }, { sku");
     let theirs = row("zebra-job", 3, "zebra").replace("H100", "zebra-gpu");
     let usage = [COLUMNS, &row("u1", 1, "a"), &theirs].concat();
     let book = TestBook::new(&format!("costs = [\"costs.csv\"]\n{rules}{split}"), &usage);
@@ -149,7 +157,13 @@ fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
         assert!(path.contains("zebra") || !reply.text().contains("zebra"), "{path}");
     }
     lead.post(&format!("{MONTH}/lines/{line}/contest"), "reason=x").is(404);
-    for path in ["audit", "rules", "jobs/1", "months/2026-01/files/bundle.zip", "months/2026-01/files/journal.csv"] {
+    for path in [
+        "audit",
+        "rules",
+        "jobs/1",
+        "months/2026-01/files/bundle.zip",
+        "months/2026-01/files/journal.csv",
+    ] {
         lead.get(&format!("/t/acme/{path}")).is(403);
     }
     let mut auditor = Visitor::of(&server.user("acme", "--name auditor --role auditor"));

@@ -44,4 +44,3 @@ impl Drop for Provider {
         let _ = (self.0.kill(), self.0.wait());
     }
 }
-

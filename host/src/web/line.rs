@@ -67,8 +67,10 @@ impl Line<'_> {
 
 /// A dispute knows a correction only by the month that it was posted in.
 fn to_corrected(v: &Visit<'_>, posted: Period, id: &str) -> Option<Shown> {
-    let tops = v.app.within.map_or(vec![None], |tops| tops.iter().map(|it| Some(it.as_str())).collect());
-    let statements = tops.into_iter().filter_map(|top| v.app.statement(posted, View::Closed, top).ok());
+    let tops =
+        v.app.within.map_or(vec![None], |tops| tops.iter().map(|it| Some(it.as_str())).collect());
+    let statements =
+        tops.into_iter().filter_map(|top| v.app.statement(posted, View::Closed, top).ok());
     let corrects = statements.flat_map(|it| it.lines).find(|line| line.id == id)?.corrects?;
     Some(Shown::Redirect(format!("{}/lines/{id}?posted={posted}", v.month(corrects))))
 }
@@ -81,7 +83,9 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let t = &match trace(View::of(posted != period)) {
         // The correction removed it.
         Err(error) if error.kind == Kind::Missing && posted != period => trace(View::Closed),
-        Err(error) if error.kind == Kind::Missing => return to_corrected(v, period, &id).ok_or(error),
+        Err(error) if error.kind == Kind::Missing => {
+            return to_corrected(v, period, &id).ok_or(error);
+        }
         found => found,
     }?;
     let point = |(place, day)| {
