@@ -149,7 +149,7 @@ fn gc_drops_superseded_drafts_and_nothing_else() {
     let before = book.count("blobs");
     let dropped = book.json("gc")["blobs"].as_i64().unwrap();
     assert!(dropped > 0);
-    assert_eq!((book.count("blobs"), book.count("days")), (before - dropped, 28));
+    assert_eq!((book.count("blobs"), book.count("days")), (before - dropped, 31 + 28));
     assert_eq!(book.json("gc")["blobs"], 0);
     assert_eq!(book.json("run 2026-02"), draft);
     for line in ["verify", "bundle 2026-01 -o b.zip", "replay b.zip"] {

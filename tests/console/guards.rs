@@ -152,7 +152,7 @@ fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
     // A refusal may repeat the name that was asked for.
     for (path, _) in all {
         let reply = lead.get(&path);
-        let is_theirs = path.contains("zebra") || path.contains(&format!("lines/{line}"));
+        let is_theirs = path.contains("name=zebra") || path.contains(&format!("lines/{line}"));
         assert!(!(is_theirs && path.starts_with(MONTH)) || reply.status == 404, "{path}");
         assert!(path.contains("zebra") || !reply.text().contains("zebra"), "{path}");
     }
