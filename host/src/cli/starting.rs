@@ -51,7 +51,7 @@ impl Printable for Suggestions {
 pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
     let mut session = in_folder(session, dir);
     // Made-up data never goes into a store that the environment names.
-    session.options.db = None;
+    (session.options.db, session.options.tenant) = (None, None);
     samples::write_demo(&session.options.book)?;
     let statement =
         billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?
@@ -112,7 +112,7 @@ impl Printable for Links {
 
 pub fn serve_demo(session: &Session<'_>, dir: PathBuf, listen: Option<SocketAddr>) -> Result<()> {
     let mut session = in_folder(session, dir);
-    session.options.db = None;
+    (session.options.db, session.options.tenant) = (None, None);
     samples::write_demo(&session.options.book)?;
     let links = session.app(Missing::Create, |app| tour::prepare(app, &session.options.book))?;
     let usual = Settings::of(&Flags::default())?;
