@@ -155,6 +155,12 @@ fn showback_is_marked_and_stays_out_of_the_erp_journal_with_its_corrections() {
         [true, false, false, true]
     );
     assert_eq!(journal("2026-01"), january);
+
+    // A team that a reprice brings in is as its parent was then.
+    book.edit("book.toml", "b1 = {", "b2 = { parent = \"b\" }\nb1 = {");
+    book.write("usage/later.csv", [COLUMNS, &row("new", 17, "b2"), &row("old", 19, "a")].concat());
+    book.run("restate 2026-01 --reprice --reason later").exits(0);
+    assert_eq!(["34.00", "38.00"].map(|amount| journal("2026-03").contains(amount)), [false, true]);
 }
 
 /// A week of February: `a` spends 48.00 a day, and `b1` and `b2` 96.00 and 48.00.
@@ -219,6 +225,15 @@ fn a_whole_months_cost_is_not_counted_as_spent_in_its_first_week() {
         [0, 1].map(|at| cells(&rows[at], "spent projected")),
         [["461.00", "1844.00"], ["1133.00", "4532.00"]]
     );
+}
+
+#[test]
+fn a_re_split_moves_what_is_spent_and_projected_with_the_bill() {
+    let book =
+        budgeted(&format!("{}for = \"b\"\n", IDLE.replace("a = 1, b = 1", "b1 = 1, b2 = 1")));
+    book.run("run 2026-02").exits(0);
+    let rows = book.json("budgets 2026-02")["cost_centers"].clone();
+    assert_eq!([2, 3].map(|at| cells(&rows[at], "spent projected")), [["504.00", "2016.00"]; 2]);
 }
 
 #[test]
@@ -407,9 +422,11 @@ fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
         .says(&["2 decimals"]);
     admin.run(&book, "dispute uphold 1 --amount 24 --reason 'down for half the day'").exits(0);
     admin.run(&book, "dispute uphold 1 --reason again").exits(1).says(&["has been decided"]);
+    a.run(&book, &contest(0)).exits(0);
+    admin.run(&book, "dispute uphold 3 --reason twice").exits(1).says(&["credited 24.00 before"]);
     admin.run(&book, "dispute reject 2 --reason 'not your node'").exits(0);
     assert_eq!(
-        cells(&a.get("/disputes").json()["items"][0], "state credited credited_in"),
+        cells(&a.get("/disputes").json()["items"][1], "state credited credited_in"),
         ["upheld", "24.00", "2026-02"]
     );
     assert_eq!(admin.job("/periods/2026-02/close", json!({}))["total"], "-24.00");

@@ -10,10 +10,10 @@ CREATE TABLE tokens (
 
 CREATE TABLE uploads (
     tenant TEXT COLLATE "C" NOT NULL REFERENCES tenants,
-    scope TEXT COLLATE "C" NOT NULL,
+    sender TEXT COLLATE "C" NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
     module BYTEA NOT NULL,
-    PRIMARY KEY (tenant, scope, name)
+    PRIMARY KEY (tenant, sender, name)
 );
 
 CREATE TABLE proposals (

@@ -9,14 +9,13 @@ CREATE TABLE tokens (
     PRIMARY KEY (tenant, id)
 ) STRICT;
 
--- The latest module that was sent under a name. An author who is limited to a cost center has
--- that as `scope`, so that nobody else's proposal can pick up what they sent.
+-- The latest module that a person sent under a name. Nobody else's proposal can pick it up.
 CREATE TABLE uploads (
     tenant TEXT NOT NULL REFERENCES tenants,
-    scope TEXT NOT NULL,
+    sender TEXT NOT NULL,
     name TEXT NOT NULL,
     module BLOB NOT NULL,
-    PRIMARY KEY (tenant, scope, name)
+    PRIMARY KEY (tenant, sender, name)
 ) STRICT;
 
 CREATE TABLE proposals (

@@ -254,6 +254,12 @@ fn an_identity_providers_groups_give_roles() {
         with(token).get("/log").is(401);
     }
     assert!(!server.process.log().contains(&high[2]));
+
+    // While the provider is away, a token with an unknown key does not cost anyone else theirs.
+    drop(provider);
+    let foreign = with(impostor.token("controller", "chargebook"));
+    crate::support::server::eventually(|| (foreign.get("/log").status == 503).then_some(()));
+    controller.get("/log").is(200);
 }
 
 #[test]

@@ -93,7 +93,11 @@ fn a_module_is_data_and_never_a_path() {
     admin.send("PUT /modules?name=rate-card", &module).is(422);
     admin.send("PUT /modules?name=bad.wasm", "not a module").is(422).says("refused");
 
-    // What is sent after a proposal is no part of it.
+    // What a colleague has sent is no part of a proposal, and nor is what is sent after it.
+    server
+        .user("acme", "--name colleague")
+        .send("PUT /modules?name=../out.wasm", Module::spinning(2).bytes())
+        .is(200);
     let proposal = id(&admin, &using("../out.wasm"));
     admin.send("PUT /modules?name=../out.wasm", Module::spinning(1).bytes()).is(200);
     server.user("acme", "--name other").approve(&proposal).is(200);
@@ -155,4 +159,12 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
     );
     unit.get("/proposals/1").is(404);
     assert_eq!(items(&unit.get("/proposals").json()["items"]).len(), 2);
+
+    let prying = Module::new("allocate").declaring("reads", json!(["costs"]));
+    unit.send("PUT /modules?name=ours.wasm", prying.bytes()).is(200);
+    let step = "[[step]]\nname = \"ours\"\npolicy = \"ours.wasm\"\npool = \"gpu\"\nfor = \"b\"";
+    propose(&unit, step).is(403).says("may not read costs");
+    let statuses =
+        [2, 3, 4, 5, 6, 7].map(|weight| propose(&unit, &split(&format!("b = {weight}"))).status);
+    assert_eq!(statuses, [200, 200, 200, 200, 200, 409]);
 }

@@ -286,6 +286,13 @@ impl Step {
         })
     }
 
+    /// Whether it reads facts that no `for` narrows: costs, capacity or tables.
+    pub fn reads_beyond_its_scope(&self) -> bool {
+        self.reads
+            .iter()
+            .any(|read| matches!(read.what, What::Table(_) | What::Costs | What::Capacity))
+    }
+
     /// Whether one day is all that it needs to see.
     pub(crate) fn is_daily(&self) -> bool {
         self.stage == Stage::Price || self.policy.manifest().grain == Some(Grain::Hour)

@@ -1,6 +1,6 @@
 //! Budgets against what has been spent so far, and against where the month is heading.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::{fold, mul_div};
@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::figures::ratio;
 use super::{Correction, Outlook};
 use crate::calendar::Period;
+use crate::ledger::Line;
 use crate::money::Money;
-use crate::run::{CREDIT_RULE, SHARE_RULE};
+use crate::run::CREDIT_RULE;
 
 /// One cost center's, for one month.
 pub struct Budget {
@@ -57,6 +58,28 @@ struct Sums {
     below: Option<Money>,
 }
 
+/// A unit's re-split moves a part of each bill, and so that part of what is spent and projected.
+/// `figures` are those three, and each line is a cost center, whether it is a credit, and an amount.
+fn re_split(
+    figures: &mut BTreeMap<u32, [i128; 3]>,
+    lines: impl Iterator<Item = (u32, bool, i128)>,
+) {
+    let (credits, shares): (Vec<_>, Vec<_>) = lines.partition(|(_, is_credit, _)| *is_credit);
+    let part =
+        |of: [i128; 3], amount| of.map(|figure| mul_div(figure, amount, of[0]).unwrap_or(amount));
+    let mut moved = [0; 3];
+    for (center, _, amount) in credits {
+        let own = figures.entry(center).or_default();
+        for (place, less) in part(*own, amount).into_iter().enumerate() {
+            (own[place], moved[place]) = (own[place] + less, moved[place] - less);
+        }
+    }
+    for (center, _, amount) in shares {
+        let own = figures.entry(center).or_default();
+        own.iter_mut().zip(part(moved, amount)).for_each(|(figure, more)| *figure += more);
+    }
+}
+
 impl Outlook<'_> {
     /// By cost center, what its own lines come to so far, and at the month's end.
     ///
@@ -65,12 +88,13 @@ impl Outlook<'_> {
     fn projections(&self) -> BTreeMap<u32, (Money, Money)> {
         let (tree, currency, days) =
             (self.subtree.tree, &self.rules.currency, self.run.calendar.days());
-        let allocates = |line: &crate::ledger::Line| {
-            [SHARE_RULE, CREDIT_RULE].contains(&line.rule.as_str())
-                && self.run.sharings.iter().any(|it| {
-                    self.rules.steps.get(it.step).is_some_and(|step| step.name == line.step)
-                })
-        };
+        let steps = self.run.sharings.iter().filter_map(|it| self.rules.steps.get(it.step));
+        let (re_splits, shares): (Vec<_>, Vec<_>) = steps.partition(|step| step.scope.is_some());
+        let [own, shares] = [&re_splits, &shares]
+            .map(|steps| steps.iter().map(|step| &step.name).collect::<BTreeSet<_>>());
+        let lines = || self.run.movements.lines.iter().filter(|line| !own.contains(&line.step));
+        let allocates = |line: &Line| shares.contains(&line.step);
+        let center = |line: &Line| tree.find(&line.cost_center).unwrap_or(tree.unassigned());
         // By pool: what is still to be charged by the hour, and what there is to share as things stand.
         let mut pools = BTreeMap::<String, (i128, i128)>::new();
         for (key, pool) in self.run.movements.pools() {
@@ -81,21 +105,21 @@ impl Outlook<'_> {
                 (self.extend(&days, dated).1 - dated.iter().sum::<i128>(), currency.exact(funds)),
             );
         }
-        for line in self.run.movements.lines.iter().filter(|line| !allocates(line)) {
+        for line in lines().filter(|line| !allocates(line)) {
             pools.entry(fold(&line.pool).into_owned()).or_default().1 -=
                 currency.exact(line.amount);
         }
-        let mut monthly = BTreeMap::<u32, i128>::new();
-        for line in &self.run.movements.lines {
+        // By cost center: its bill as it stands, and with the shares that it will have.
+        let mut monthly = BTreeMap::<u32, (i128, i128)>::new();
+        for line in lines() {
             let (amount, pool) = (currency.exact(line.amount), pools.get(&*fold(&line.pool)));
             let less = pool
                 .filter(|_| allocates(line))
                 .and_then(|(more, left)| mul_div(amount, *more, *left));
-            *monthly
-                .entry(tree.find(&line.cost_center).unwrap_or(tree.unassigned()))
-                .or_default() += amount - less.unwrap_or(0);
+            let sums = monthly.entry(center(line)).or_default();
+            *sums = (sums.0 + amount, sums.1 + amount - less.unwrap_or(0));
         }
-        let project = |(center, all): (u32, i128)| {
+        let project = |(center, (bill, all)): (u32, (i128, i128))| {
             let dated =
                 self.overview.teams.get(tree.key(center)).map_or(&[][..], |team| &team.spend);
             let ((so_far, extended), undated) =
@@ -103,9 +127,24 @@ impl Outlook<'_> {
             let accrued =
                 mul_div(undated, self.elapsed as i128, self.run.calendar.hours.len() as i128)
                     .unwrap_or(0);
-            (center, (self.money(so_far + accrued), self.money(extended + undated)))
+            (center, [bill, so_far + accrued, extended + undated])
         };
-        monthly.into_iter().map(project).collect()
+        let mut figures: BTreeMap<u32, [i128; 3]> = monthly.into_iter().map(project).collect();
+        for step in re_splits {
+            let lines = self.run.movements.lines.iter().filter(|line| line.step == step.name);
+            re_split(
+                &mut figures,
+                lines.map(|line| {
+                    (center(line), line.rule == CREDIT_RULE, currency.exact(line.amount))
+                }),
+            );
+        }
+        figures
+            .into_iter()
+            .map(|(center, [_, spent, projected])| {
+                (center, (self.money(spent), self.money(projected)))
+            })
+            .collect()
     }
 
     /// `corrections` were posted into the period, and count as spent.

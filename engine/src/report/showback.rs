@@ -1,6 +1,6 @@
 //! Who is only shown their bill. It is computed and posted like any other, and never reaches the ERP.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
 
@@ -13,27 +13,44 @@ use crate::{Error, Result};
 
 pub struct Showback {
     tenant: bool,
-    /// The keys of the cost centers that are not as the tenant is.
-    others: BTreeSet<String>,
+    /// By each cost center's key.
+    centers: BTreeMap<String, bool>,
 }
 
 impl Showback {
     /// A cost center is as the nearest above it that says, by the tree at the period's end.
     pub fn new(rules: &Rules, period: Period) -> Result<Self> {
+        let stated = rules
+            .cost_centers
+            .iter()
+            .filter_map(|it| Some((fold(&it.name).into_owned(), it.showback?)));
+        Self { tenant: rules.showback, centers: stated.collect() }.with_newcomers(rules, period)
+    }
+
+    /// Adds the cost centers that only these rules have. Each is as it was under an alias, or else
+    /// as the nearest above it that is known.
+    pub fn with_newcomers(mut self, rules: &Rules, period: Period) -> Result<Self> {
         let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;
         let end = Subtree::new(&tree, period, None)?.end;
-        let stated =
-            rules.cost_centers.iter().filter_map(|it| tree.find(&it.name).zip(it.showback));
-        let stated: BTreeMap<u32, bool> = stated.collect();
-        let differs = |center: &u32| {
-            tree.lineage(*center, end).find_map(|it| stated.get(&it)) == Some(&!rules.showback)
-        };
-        let others = tree.all().filter(differs).map(|center| tree.key(center).to_owned());
-        Ok(Self { tenant: rules.showback, others: others.collect() })
+        let mut known = BTreeMap::new();
+        for center in &rules.cost_centers {
+            let mut names = [&center.name].into_iter().chain(&center.aliases);
+            known.extend(
+                tree.find(&center.name)
+                    .zip(names.find_map(|name| self.centers.get(&*fold(name)).copied())),
+            );
+        }
+        for center in tree.all() {
+            let nearest = tree.lineage(center, end).find_map(|it| known.get(&it).copied());
+            self.centers
+                .entry(tree.key(center).to_owned())
+                .or_insert(nearest.unwrap_or(self.tenant));
+        }
+        Ok(self)
     }
 
     pub fn holds(&self, cost_center: &str) -> bool {
-        self.tenant != self.others.contains(&*fold(cost_center))
+        self.centers.get(&*fold(cost_center)).copied().unwrap_or(self.tenant)
     }
 }
 

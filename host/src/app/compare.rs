@@ -18,7 +18,7 @@ impl App<'_> {
 
     /// Checks and stores rules without putting them in force, so that a job can compare them.
     pub fn keep_book(&self, text: &str) -> Result<Hash> {
-        let program = self.program(&self.sent_book(text, "")?)?;
+        let program = self.program(&self.sent_book(text, |_| true)?)?;
         self.store.write(self.tenant, |db| Self::keep_rules(db, &program)).map(|()| program.hash)
     }
 

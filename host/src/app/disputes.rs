@@ -147,6 +147,16 @@ impl App<'_> {
                 |cause| Problem::new(format!("it {cause}"), "correct it").of_field("amount");
             let amount: Decimal =
                 upholding.amount.as_ref().unwrap_or(&dispute.amount).parse().map_err(wrong)?;
+            let mut earlier =
+                db.disputes_of(&dispute.line)?.into_iter().filter(|it| it.period == dispute.period);
+            if let Some(credited) =
+                earlier.find_map(|it| it.credited).filter(|_| upholding.amount.is_none())
+            {
+                return Err(Error::new(
+                    format!("this line has been credited {credited} before"),
+                    "give the amount to credit now",
+                ));
+            }
             let debit = upholding
                 .debit
                 .clone()

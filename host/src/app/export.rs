@@ -102,8 +102,9 @@ impl App<'_> {
         let (mut left_out, all) = (0, entries.entries.iter().map(|entry| entry.corrects));
         for corrects in all.collect::<std::collections::BTreeSet<_>>() {
             let of = corrects.unwrap_or(period);
-            left_out +=
-                entries.leave_out(corrects, &Showback::new(&self.rules_of(of, View::Closed)?, of)?);
+            let showback = Showback::new(&self.rules_of(of, View::Closed)?, of)?;
+            let showback = showback.with_newcomers(&self.rules_of(of, View::Corrected)?, of)?;
+            left_out += entries.leave_out(corrects, &showback);
         }
         if left_out > 0 {
             self.listener.warn(&format!("{} in showback left out", count(left_out, "line")));

@@ -25,6 +25,8 @@ use crate::error::{Error, Kind, Problem, Result};
 use crate::files::{moment, now};
 use crate::store::{Db, Keep, NOW, Version};
 
+const MOST_OPEN: usize = 5;
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewProposal {
@@ -120,13 +122,13 @@ impl App<'_> {
         self.write(|db| {
             db.enrol()?;
             db.put_blob(&blob, Keep::Input)?;
-            db.set_upload(self.scope(), name, blob.hash)
+            db.set_upload(self.actor, name, blob.hash)
         })?;
         Ok(Module::of(&module, name))
     }
 
-    /// Each of its modules is the latest that was sent under that name, or else the one in force.
-    pub(super) fn sent_book(&self, text: &str, scope: &str) -> Result<Book> {
+    /// Each of its modules is the one in force, unless it `takes` what this person sent under that name.
+    pub(super) fn sent_book(&self, text: &str, takes: impl Fn(&str) -> bool) -> Result<Book> {
         let book = Book::of_text(text)?;
         if book.rules.tenant != self.tenant {
             return Err(book.mistake(
@@ -142,7 +144,7 @@ impl App<'_> {
                 .flat_map(|rules| rules.steps)
                 .map(|step| (step.policy, step.module))
                 .collect();
-            known.extend(db.uploads(scope)?);
+            known.extend(db.uploads(self.actor)?.into_iter().filter(|(name, _)| takes(name)));
             let named = book.own_modules().into_iter().filter_map(|name| known.get_key_value(name));
             named.map(|(name, hash)| Ok((name.clone(), db.blob(*hash)?.unpack()?))).collect()
         })?;
@@ -151,7 +153,7 @@ impl App<'_> {
 
     fn proposed(&self, new: &NewProposal, base: Option<Version>) -> Result<(Book, Program)> {
         if self.within.is_none() {
-            let book = self.sent_book(&new.book, "")?;
+            let book = self.sent_book(&new.book, |_| !new.upgrade)?;
             let pinned =
                 self.pinned(&book).map(|pins| if new.upgrade { BTreeMap::new() } else { pins })?;
             return self.runtime.program(&book, &pinned).map(|program| (book, program));
@@ -176,7 +178,7 @@ impl App<'_> {
             }
             error
         };
-        let book = self.sent_book(&spliced, self.scope()).map_err(discreet)?;
+        let book = self.sent_book(&spliced, |name| new.book.contains(name)).map_err(discreet)?;
         let program = self.program(&book).map_err(discreet)?;
         unit.check(&program).map(|()| (book, program))
     }
@@ -196,8 +198,16 @@ impl App<'_> {
                     == (Standing::Open, base.map(|base| base.seq), rules, text.hash)
                     && it.proposer == caller.name
             };
-            if let Some(same) = db.proposals(self.scope(), NOW, 100)?.into_iter().find(is_same) {
-                return Ok(Proposed { proposal: Some(same) });
+            let latest = db.proposals(self.scope(), NOW, 1000)?;
+            if let Some(same) = latest.iter().find(|it| is_same(it)) {
+                return Ok(Proposed { proposal: Some(same.clone()) });
+            }
+            // Each takes a turn in the tenant's queue of jobs, which one unit must not be able to fill.
+            let open =
+                latest.into_iter().filter(|it| standing(it.clone(), base).state == Standing::Open);
+            if self.within.is_some() && open.count() >= MOST_OPEN {
+                let cause = format!("your cost center has {MOST_OPEN} open proposals");
+                return Err(Kind::Conflict.because(cause, "ask an approver to decide on them"));
             }
             Self::keep_rules(db, &program)?;
             let changes = match base {
@@ -274,6 +284,9 @@ impl App<'_> {
             let base = db.versions(proposal.base.map_or(0, |base| base + 1), 1)?.pop();
             Ok((proposal, base, db.log_size()?, db.closings(NOW)?.first_open(), db.usage_end()?))
         })?;
+        if proposal.state == Standing::Rejected && period.is_none() {
+            return self.review(id);
+        }
         let after = self.stored_program(proposal.rules)?;
         let before = base.map(|base| self.stored_program(base.rules)).transpose()?;
         let before = before.filter(|before| before.rules.currency == after.rules.currency);

@@ -53,7 +53,14 @@ struct Published {
 pub struct Provider {
     issuer: String,
     agent: ureq::Agent,
-    latest: Mutex<Option<(Instant, Result<Arc<Published>>)>>,
+    latest: Mutex<Latest>,
+}
+
+/// A fetch that fails leaves the good keys, which any stranger could otherwise have dropped.
+#[derive(Default)]
+struct Latest {
+    good: Option<(Instant, Arc<Published>)>,
+    tried: Option<(Instant, Result<Arc<Published>>)>,
 }
 
 fn unreachable(cause: impl std::fmt::Display) -> Error {
@@ -104,14 +111,18 @@ impl Provider {
 
     fn published(&self, suffices: impl Fn(&Published) -> bool) -> Result<Arc<Published>> {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_usable = |(at, fetched): &(Instant, Result<Arc<Published>>)| {
-            at.elapsed() < if fetched.as_deref().is_ok_and(&suffices) { FRESH } else { PAUSE }
-        };
-        let usable = latest.take().filter(is_usable).unwrap_or_else(|| {
-            let fetched = self.fetch();
+        let Latest { good, tried } = &mut *latest;
+        if let Some((_, keys)) =
+            good.as_ref().filter(|(at, keys)| at.elapsed() < FRESH && suffices(keys))
+        {
+            return Ok(Arc::clone(keys));
+        }
+        let recent = tried.take().filter(|(at, _)| at.elapsed() < PAUSE).unwrap_or_else(|| {
+            let fetched =
+                self.fetch().inspect(|keys| *good = Some((Instant::now(), Arc::clone(keys))));
             (Instant::now(), fetched)
         });
-        latest.insert(usable).1.clone()
+        tried.insert(recent).1.clone()
     }
 
     /// Those of a token that the provider signed for the audience, and that has not expired.

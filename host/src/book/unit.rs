@@ -41,7 +41,7 @@ impl<'a> Unit<'a> {
         let name = self.active.tree.name(self.top);
         Kind::Forbidden.because(
             format!("an author of `{name}` may only re-split its own bill"),
-            format!("send only [[step]] tables, each with an allocate policy, a pool that the book has, and `for` = \"{name}\" or a cost center below it"),
+            format!("send only [[step]] tables, each with an allocate policy, a pool that the book has, and `for` = \"{name}\" or a cost center below it; give a module a name that no other unit's has"),
         )
     }
 
@@ -80,6 +80,15 @@ impl<'a> Unit<'a> {
             Rules { steps: steps.map(|step| step.spec.clone()).collect(), ..program.rules.clone() }
         };
         let is_known = |step: &Step| self.active.pool_keys().any(|key| key == fold(&step.pool));
+        // A module could pass on what it read, in the amounts of the proposal's effect.
+        let is_new = |step: &&chargebook_engine::program::Step| {
+            !self.active.rules.steps.contains(&step.spec)
+        };
+        if proposed.steps.iter().filter(is_new).any(|step| step.reads_beyond_its_scope()) {
+            let cause = "a unit's own step may not read costs, capacity or tables, which are the whole tenant's";
+            return Err(Kind::Forbidden
+                .because(cause, "weigh by drivers, or ask an author of the whole tenant"));
+        }
         let fits =
             others(proposed) == others(self.active) && proposed.rules.steps.iter().all(is_known);
         if fits { Ok(()) } else { Err(self.refusal()) }

@@ -11,18 +11,18 @@ use crate::error::Result;
 
 impl Db<'_> {
     /// By name.
-    pub fn uploads(&mut self, scope: &str) -> Result<BTreeMap<String, Hash>> {
-        let sql = "SELECT name, module FROM uploads WHERE tenant = $1 AND scope = $2";
+    pub fn uploads(&mut self, sender: &str) -> Result<BTreeMap<String, Hash>> {
+        let sql = "SELECT name, module FROM uploads WHERE tenant = $1 AND sender = $2";
         Ok(self
-            .rows(sql, values![scope], |row| Ok((row.text(0)?, row.hash(1)?)))?
+            .rows(sql, values![sender], |row| Ok((row.text(0)?, row.hash(1)?)))?
             .into_iter()
             .collect())
     }
 
-    pub fn set_upload(&mut self, scope: &str, name: &str, module: Hash) -> Result<()> {
-        let sql = "INSERT INTO uploads (tenant, scope, name, module) VALUES ($1, $2, $3, $4)
-                   ON CONFLICT (tenant, scope, name) DO UPDATE SET module = $4";
-        self.execute(sql, values![scope, name, &module]).map(drop)
+    pub fn set_upload(&mut self, sender: &str, name: &str, module: Hash) -> Result<()> {
+        let sql = "INSERT INTO uploads (tenant, sender, name, module) VALUES ($1, $2, $3, $4)
+                   ON CONFLICT (tenant, sender, name) DO UPDATE SET module = $4";
+        self.execute(sql, values![sender, name, &module]).map(drop)
     }
 
     pub fn next_proposal(&mut self) -> Result<u64> {
