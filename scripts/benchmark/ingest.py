@@ -22,13 +22,8 @@ def free_port() -> int:
 def send(bench: Bench, url: str) -> float:
     """Times the one request, to a new server on a new database."""
     chargebook = [bench.binary, "--db", url]
-    # A run of a book with no files puts its rules in force.
-    rules = (bench.folder / "book.toml").read_text()
-    (bench.folder / "bare").mkdir(exist_ok=True)
-    (bench.folder / "bare/book.toml").write_text(rules.replace('usage = ["usage.csv"]', ""))
-    for name in ("costs.csv", "drivers.csv"):
-        (bench.folder / "bare" / name).write_text((bench.folder / name).read_text())
-    bench.chargebook("--db", url, "-C", "bare", "run", "2020-01")
+    # This puts the book's rules in force, and loads none of its files.
+    bench.chargebook("--db", url, "policy", "upgrade")
     token = bench.chargebook("--db", url, "token", "create").output["token"]
     serve = [*chargebook, "serve", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, env=bench.environment()) as server:
