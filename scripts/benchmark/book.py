@@ -31,13 +31,16 @@ class Job:
     ends: int
 
 
-def new_job(dice: random.Random, hour: int) -> Job:
+def new_job(dice: random.Random, hour: int, taken: set[int]) -> Job:
     fraction = dice.choice(["1", "1", "0.5", "0.25", "0.125"])
     count = dice.choice([1, 1, 2, 4, 8]) if fraction == "1" else 1
     sku = dice.choice(["H100", "A100", "L40S", "T4"])
     kind = "spot" if dice.random() < 0.3 else "on-demand"
+    while (number := dice.getrandbits(32)) in taken:
+        pass
+    taken.add(number)
     return Job(
-        name=f"job-{dice.getrandbits(32):08x}",
+        name=f"job-{number:08x}",
         shape=f"{sku},team-{dice.randrange(TEAMS):03},{count},{fraction},{kind}",
         cluster=dice.choice(["east", "west"]),
         ends=hour + dice.randint(1, 48),
@@ -46,13 +49,14 @@ def new_job(dice: random.Random, hour: int) -> Job:
 
 def write_usage(path: Path, records: int) -> None:
     dice = random.Random(1)
+    taken: set[int] = set()
     start = datetime(2026, 4, 1, tzinfo=UTC)
     times = [f"{start + timedelta(hours=hour):%Y-%m-%dT%H:%M:%SZ}" for hour in range(HOURS + 1)]
-    jobs = [new_job(dice, 0) for _ in range(-(-records // HOURS))]
+    jobs = [new_job(dice, 0, taken) for _ in range(-(-records // HOURS))]
     with path.open("w") as out:
         out.write(HEADER)
         for hour in range(HOURS):
-            jobs = [job if job.ends > hour else new_job(dice, hour) for job in jobs]
+            jobs = [job if job.ends > hour else new_job(dice, hour, taken) for job in jobs]
             due = records * (hour + 1) // HOURS - records * hour // HOURS
             out.writelines(
                 f"{job.name}-{hour:03},{times[hour]},{times[hour + 1]},{job.shape},"
