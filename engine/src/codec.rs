@@ -131,60 +131,81 @@ macro_rules! named_enum {
 }
 pub(crate) use named_enum;
 
+/// The mark on each of eight bytes that another follows it.
+const MORE: u64 = u64::from_le_bytes([0x80; 8]);
+
+/// Most of a day's usage is numbers below 2^56. Their lengths are too mixed for a branch to guess,
+/// so they are spread over eight bytes, or gathered from them, all at once.
 impl Canonical for u64 {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
+        if *self >> 56 != 0 {
+            return put_long(u128::from(*self), out);
         }
-        out.push(rest as u8);
+        let mut word = (self & 0x0fff_ffff) | (self >> 28) << 32;
+        word = (word & 0x0000_3fff_0000_3fff) | (word & 0x0fff_c000_0fff_c000) << 2;
+        word = (word & 0x007f_007f_007f_007f) | (word & 0x3f80_3f80_3f80_3f80) << 1;
+        let (last, start) = ((word | 1).ilog2() / 8, out.len());
+        out.extend_from_slice(&(word | (MORE & ((1 << (8 * last)) - 1))).to_le_bytes());
+        out.truncate(start + last as usize + 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(input: &mut &[u8]) -> Option<Self> {
         u128::get(input)?.try_into().ok()
     }
 }
 
 impl Canonical for u128 {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest > u128::from(u64::MAX) {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
+        match u64::try_from(*self) {
+            Ok(narrow) => narrow.put(out),
+            Err(_) => put_long(*self, out),
         }
-        (rest as u64).put(out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(input: &mut &[u8]) -> Option<Self> {
-        if let [small @ ..0x80, rest @ ..] = *input {
-            *input = rest;
-            return Some(u128::from(*small));
+        let word = input.first_chunk().map_or(MORE, |bytes| u64::from_le_bytes(*bytes));
+        let ends = !word & MORE;
+        if ends == 0 {
+            let (value, length) = get_long(input)?;
+            *input = &input[length..];
+            return Some(value);
         }
-        let mut value = 0;
-        // Eighteen groups of seven bits hold far more than any number in range.
-        for (at, byte) in input.iter().take(18).enumerate() {
-            value |= u128::from(byte & 0x7f) << (7 * at);
-            if *byte < 0x80 {
-                *input = &input[at + 1..];
-                return (*byte != 0).then_some(value);
-            }
-        }
-        None
+        let last = ends.trailing_zeros() / 8;
+        let mut word = word & (ends ^ (ends - 1)) & !MORE;
+        let is_shortest = (word | 1) >> (8 * last) != 0;
+        word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+        word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
+        *input = input.get(last as usize + 1..)?;
+        is_shortest.then_some(((word & 0x0fff_ffff) | (word >> 32) << 28).into())
     }
 }
 
+fn put_long(mut rest: u128, out: &mut Vec<u8>) {
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
+/// The number, and how many bytes it has. Eighteen hold far more than any number in range.
+fn get_long(input: &[u8]) -> Option<(u128, usize)> {
+    let bytes = &input[..=input.iter().take(18).position(|byte| *byte < 0x80)?];
+    let value = bytes.iter().rev().fold(0, |value, byte| value << 7 | u128::from(byte & 0x7f));
+    (!matches!(bytes, [_, .., 0])).then_some((value, bytes.len()))
+}
+
 impl Canonical for i128 {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
         (((self << 1) ^ (self >> 127)) as u128).put(out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(input: &mut &[u8]) -> Option<Self> {
         u128::get(input).map(|zigzag| (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128))
     }
@@ -193,12 +214,12 @@ impl Canonical for i128 {
 macro_rules! encoded_as {
     ($($type:ty as $inner:ty: $put:expr, $get:expr;)*) => {$(
         impl Canonical for $type {
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut Vec<u8>) {
                 let inner: $inner = ($put)(*self);
                 inner.put(out);
             }
-            #[inline]
+            #[inline(always)]
             fn get(input: &mut &[u8]) -> Option<Self> {
                 <$inner>::get(input).and_then($get)
             }
@@ -267,15 +288,18 @@ impl<T: Canonical> Canonical for Option<T> {
 }
 
 /// Reads `count` values, each of which takes at least a byte, so a false count allocates little.
+#[inline]
 pub(crate) fn get_many<T>(
     input: &mut &[u8],
     count: usize,
     mut get: impl FnMut(&mut &[u8]) -> Option<T>,
 ) -> Option<Vec<T>> {
     let mut values = Vec::with_capacity(count.min(input.len()).min(1 << 16));
+    let mut rest = *input;
     for _ in 0..count {
-        values.push(get(input)?);
+        values.push(get(&mut rest)?);
     }
+    *input = rest;
     Some(values)
 }
 
@@ -339,6 +363,26 @@ mod tests {
             Sample { count: 300, amount, name: Some("ab".into()), flags: vec![true, false] };
         assert_eq!(sample.encode(), GOLDEN);
         assert_eq!(Sample::decode(GOLDEN).unwrap(), sample);
+    }
+
+    #[test]
+    fn a_number_of_any_length_has_the_same_bytes_the_quick_way_and_the_plain_way() {
+        for number in (0..126)
+            .flat_map(|bits| [(1u128 << bits) - 1, 1 << bits, (u128::MAX / 7) >> (127 - bits)])
+        {
+            let (mut quick, mut plain) = (Vec::new(), Vec::new());
+            number.put(&mut quick);
+            put_long(number, &mut plain);
+            assert_eq!(quick, plain);
+            for after in [&[][..], &[0xff; 9], &[0; 9]] {
+                let bytes = [&plain, after].concat();
+                let mut input = &bytes[..];
+                assert_eq!((u128::get(&mut input), input), (Some(number), after));
+                let last = plain.len() - 1;
+                let padded = [&plain[..last], &[plain[last] | 0x80, 0], after].concat();
+                assert_eq!(u128::get(&mut &padded[..]), None);
+            }
+        }
     }
 
     #[test]

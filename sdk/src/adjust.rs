@@ -264,6 +264,7 @@ pub(crate) fn run<P: Adjust>(
     policy.adjust(&usage(request), answers)
 }
 
+#[inline(never)]
 fn usage<'a>(request: &'a Request<'a>) -> Usage<'a> {
     let decimals = |name| request.column::<i128>(name).iter().map(decimal);
     let times = request.column::<i32>("hour.time").iter().map(LocalHour::from_hours);
@@ -287,15 +288,17 @@ fn usage<'a>(request: &'a Request<'a>) -> Usage<'a> {
             hour: hour.get(row)?,
             cost_center: members.get(member.get(row)? as usize)?.name,
             sku: request.name(sku.get(row)?),
-            class: Class::named(request.message.text(class.get(row)?)),
+            class: request.class(class.get(row)?),
             quantity,
             amount,
         })
     };
+    let mut buckets = Vec::with_capacity(hour.len());
+    buckets.extend(numbers.filter_map(bucket));
     Usage {
         request,
         hours: hours.map(|(row, (time, length))| Hour { row, time, length }).collect(),
-        buckets: numbers.filter_map(bucket).collect(),
+        buckets,
         members,
     }
 }

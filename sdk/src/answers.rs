@@ -13,23 +13,26 @@ pub(crate) mod sealed {
 /// Something that rules answer on: a bucket, an hour, a member, the whole usage, or a target.
 pub trait Input: sealed::Place {}
 
-#[derive(Clone, Copy)]
-struct Charge {
-    quantity: Decimal,
-    rate: Decimal,
-    amount: Decimal,
-    input: u32,
-    /// An index into the declared SKUs, or -1.
-    sku: i32,
-}
-
 /// One rule's answers.
 struct Sheet {
     rule: RuleSpec,
+    /// Its name where the policy's constants have it, which is mostly where a verdict has it too.
+    constant: &'static str,
     outcomes: Vec<u8>,
     reasons: Vec<u8>,
     counts: Vec<u8>,
     charges: Vec<Charge>,
+}
+
+#[derive(Clone, Copy)]
+struct Charge {
+    /// Its quantity, rate and amount, unless one of them needs more than 64 bits.
+    numbers: [i64; 3],
+    /// If one does: one more than the charge's place among the wide ones.
+    wide: u32,
+    input: u32,
+    /// An index into the declared SKUs, or -1.
+    sku: i32,
 }
 
 /// Where an adjust or allocate policy gives its verdicts.
@@ -37,29 +40,43 @@ pub struct Answers {
     sheets: Vec<Sheet>,
     reasons: &'static [&'static str],
     skus: Vec<Name>,
+    /// By bucket, once any is taken.
     taken: Vec<Decimal>,
-    /// Rules mostly answer in order, so the search for the next starts after the last.
-    last_rule: usize,
+    buckets: usize,
+    wide: Vec<[Decimal; 3]>,
+    is_in_order: bool,
+    /// Rules mostly answer in order, so the one after the last is tried first.
+    next_rule: usize,
 }
 
 impl Answers {
     pub(crate) fn new(
         request: &Request<'_>,
-        rules: Vec<RuleSpec>,
+        rules: impl Iterator<Item = (&'static str, RuleSpec)>,
         reasons: &'static [&'static str],
         skus: Vec<Name>,
     ) -> Self {
-        let sheet = |rule: RuleSpec| {
+        let sheet = |(constant, rule): (_, RuleSpec)| {
             let inputs = if rule.on == Subject::Call { 1 } else { request.count(rule.on) };
-            let blank = || vec![0; inputs];
+            let [outcomes, reasons, counts] = [(); 3].map(|()| vec![0; inputs]);
             let charges = Vec::with_capacity(inputs.min(4096));
-            Sheet { rule, outcomes: blank(), reasons: blank(), counts: blank(), charges }
+            Sheet { rule, constant, outcomes, reasons, counts, charges }
         };
-        let taken = vec![Decimal::ZERO; request.count(Subject::Bucket)];
-        Self { sheets: rules.into_iter().map(sheet).collect(), reasons, skus, taken, last_rule: 0 }
+        let sheets = rules.map(sheet).collect();
+        Self {
+            sheets,
+            reasons,
+            skus,
+            taken: Vec::new(),
+            wide: Vec::new(),
+            is_in_order: true,
+            buckets: request.count(Subject::Bucket),
+            next_rule: 0,
+        }
     }
 
     /// The rules, to answer on that input.
+    #[inline]
     pub fn on(&mut self, input: &impl Input) -> Rules<'_> {
         let (subject, row) = input.place();
         self.at(subject, row)
@@ -72,30 +89,43 @@ impl Answers {
 
     pub(crate) fn finish(mut self) -> Result<Vec<u8>> {
         for sheet in &mut self.sheets {
-            if let Some(row) = sheet.outcomes.iter().position(|outcome| *outcome == 0) {
+            if sheet.outcomes.contains(&0) {
+                let row = sheet.outcomes.iter().take_while(|outcome| **outcome != 0).count();
                 return Err(Error::new(format!(
                     "rule `{}` gave no answer on {} {row}: apply it, skip it or call it unrated",
                     sheet.rule.name,
                     sheet.rule.on.name()
                 )));
             }
-            if !sheet.charges.is_sorted_by_key(|charge| charge.input) {
+            if !self.is_in_order {
                 sheet.charges.sort_by_key(|charge| charge.input);
             }
         }
-        let sheets = &self.sheets;
-        let verdicts =
-            |column: fn(&Sheet) -> &[u8]| sheets.iter().map(column).collect::<Vec<_>>().concat();
-        let charges = || sheets.iter().flat_map(|sheet| &sheet.charges);
-        let size = |sheet: &Sheet| sheet.outcomes.len() * 3 + sheet.charges.len() * 52;
+        let sheets = || self.sheets.iter();
+        let count: usize = sheets().map(|sheet| sheet.charges.len()).sum();
+        let verdicts: usize = sheets().map(|sheet| sheet.outcomes.len()).sum();
         let mut out = Writer::default();
-        out.reserve(sheets.iter().map(size).sum::<usize>() + self.taken.len() * 16 + 512);
-        out.bytes("verdict.outcome", &verdicts(|sheet| &sheet.outcomes));
-        out.bytes("verdict.reason", &verdicts(|sheet| &sheet.reasons));
-        out.bytes("verdict.charges", &verdicts(|sheet| &sheet.counts));
-        out.column("charge.quantity", charges().map(|charge| charge.quantity.scaled()));
-        out.column("charge.rate", charges().map(|charge| charge.rate.scaled()));
-        out.column("charge.amount", charges().map(|charge| charge.amount.scaled()));
+        out.reserve(verdicts * 3 + count * 28 + self.taken.len() * 16 + 512);
+        out.joined("verdict.outcome", sheets().map(|sheet| &sheet.outcomes[..]));
+        out.joined("verdict.reason", sheets().map(|sheet| &sheet.reasons[..]));
+        out.joined("verdict.charges", sheets().map(|sheet| &sheet.counts[..]));
+        let charges = || sheets().flat_map(|sheet| &sheet.charges);
+        for (at, name) in ["charge.quantity", "charge.rate", "charge.amount"].iter().enumerate() {
+            if self.wide.is_empty() {
+                let mut cells = out.blank::<i64>(name, count).as_chunks_mut().0.iter_mut();
+                for sheet in sheets() {
+                    for (charge, cell) in sheet.charges.iter().zip(&mut cells) {
+                        *cell = charge.numbers[at].to_le_bytes();
+                    }
+                }
+                continue;
+            }
+            let number = |charge: &Charge| match charge.wide.checked_sub(1) {
+                Some(place) => self.wide[place as usize][at].scaled(),
+                None => charge.numbers[at].into(),
+            };
+            out.column(name, charges().map(number));
+        }
         if !self.skus.is_empty() {
             out.column("charge.sku", charges().map(|charge| charge.sku));
         }
@@ -117,8 +147,7 @@ pub struct Rules<'a> {
 impl Rules<'_> {
     /// Charges `quantity` x `rate`, or credits it if that is negative. In an allocate policy the
     /// product is added to the target's weight. A rule may apply more than once, as tiers do.
-    #[inline]
-    #[track_caller]
+    #[inline(always)]
     pub fn apply(
         &mut self,
         rule: &str,
@@ -152,12 +181,13 @@ impl Rules<'_> {
     }
 
     /// Says that the rule does not concern this input.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, rule: &str, reason: &str) -> Result<()> {
         self.answer(rule, reason, SKIPPED).map(drop)
     }
 
     /// Skips every rule that has not answered on this input.
+    #[inline]
     pub fn skip_rest(&mut self, reason: &str) -> Result<()> {
         let reason = self.reason(reason)?;
         let sheets = self.answers.sheets.iter_mut();
@@ -181,6 +211,7 @@ impl Rules<'_> {
         if self.subject != Subject::Bucket {
             return Err(Error::new("only part of a bucket can be taken"));
         }
+        self.answers.taken.resize(self.answers.buckets, Decimal::ZERO);
         let taken = &mut self.answers.taken[self.row];
         *taken = taken.checked_add(quantity).ok_or_else(|| overflow("take"))?;
         Ok(())
@@ -195,27 +226,42 @@ impl Rules<'_> {
         Ok(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, rule: &str, reason: &str, numbers: [Decimal; 3]) -> Result<()> {
-        let [quantity, rate, amount] = numbers;
-        let (row, sku) = (self.row, self.sku);
+        let (row, [quantity, rate, amount]) = (self.row, numbers);
+        let (quantity, rate, amount) = (quantity.scaled(), rate.scaled(), amount.scaled());
+        let long = [quantity as i64, rate as i64, amount as i64];
+        let mut charge = Charge { numbers: long, wide: 0, input: row as u32, sku: self.sku };
+        if quantity != i128::from(long[0])
+            || rate != i128::from(long[1])
+            || amount != i128::from(long[2])
+        {
+            self.answers.wide.push(numbers);
+            charge.wide = self.answers.wide.len() as u32;
+        }
         let sheet = self.answer(rule, reason, APPLIED)?;
         sheet.counts[row] = sheet.counts[row]
             .checked_add(1)
             .ok_or_else(|| fault(rule, "applied more than 255 times to one input"))?;
-        sheet.charges.push(Charge { quantity, rate, amount, input: row as u32, sku });
+        let is_late = sheet.charges.last().is_some_and(|last| last.input > charge.input);
+        sheet.charges.push(charge);
+        if is_late {
+            self.answers.is_in_order = false;
+        }
         Ok(())
     }
 
-    #[inline]
+    /// The linker merges equal literals, so comparing addresses nearly always finds a name.
+    #[inline(always)]
     fn answer(&mut self, rule: &str, reason: &str, outcome: u8) -> Result<&mut Sheet> {
         let reason = self.reason(reason)?;
-        let Answers { sheets, last_rule, .. } = &mut *self.answers;
-        let mut order = (*last_rule + 1..sheets.len()).chain(0..sheets.len());
-        *last_rule = order
-            .find(|index| same(&sheets[*index].rule.name, rule))
-            .ok_or_else(|| fault(rule, "is not declared: add it to RULES"))?;
-        let sheet = &mut sheets[*last_rule];
+        let Answers { sheets, next_rule, .. } = &mut *self.answers;
+        let index = match sheets.get(*next_rule) {
+            Some(sheet) if std::ptr::eq(sheet.constant, rule) => *next_rule,
+            _ => rule_named(sheets, *next_rule, rule)?,
+        };
+        *next_rule = if index + 1 < sheets.len() { index + 1 } else { 0 };
+        let sheet = &mut sheets[index];
         if sheet.rule.on != self.subject {
             return Err(fault(rule, "answered on the wrong kind of input"));
         }
@@ -227,24 +273,27 @@ impl Rules<'_> {
         Ok(sheet)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reason(&self, reason: &str) -> Result<u8> {
         let known = self.answers.reasons;
-        // The linker merges equal literals, so comparing addresses nearly always settles it.
-        let index = known.iter().position(|known| std::ptr::eq(*known, reason));
-        match index.or_else(|| known.iter().position(|known| *known == reason)) {
+        match known.iter().position(|known| std::ptr::eq(*known, reason)) {
             Some(index) => Ok(index as u8),
-            None => {
-                Err(Error::new(format!("reason `{reason}` is not declared: add it to REASONS")))
-            }
+            None => reason_named(known, reason),
         }
     }
 }
 
-/// Names are short, and a call to `memcmp` costs more than this loop.
-#[inline]
-fn same(a: &str, b: &str) -> bool {
-    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
+#[inline(never)]
+fn rule_named(sheets: &[Sheet], first: usize, rule: &str) -> Result<usize> {
+    let is_named = |sheet: &Sheet| std::ptr::eq(sheet.constant, rule) || sheet.rule.name == rule;
+    let found = (first..sheets.len()).chain(0..first).find(|index| is_named(&sheets[*index]));
+    found.ok_or_else(|| fault(rule, "is not declared: add it to RULES"))
+}
+
+#[inline(never)]
+fn reason_named(known: &[&str], reason: &str) -> Result<u8> {
+    let found = known.iter().position(|known| *known == reason).map(|index| index as u8);
+    found.ok_or_else(|| Error::new(format!("reason `{reason}` is not declared: add it to REASONS")))
 }
 
 #[cold]
@@ -252,6 +301,7 @@ fn fault(rule: &str, cause: &str) -> Error {
     Error::new(format!("rule `{rule}` {cause}"))
 }
 
+#[cold]
 fn overflow(rule: &str) -> Error {
     fault(rule, "overflowed: amounts, quantities and rates end at 10^15")
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter::Sum;
+use std::num::Wrapping;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 use std::str::FromStr;
 
@@ -39,6 +40,11 @@ impl Decimal {
     #[inline]
     pub const fn from_scaled(scaled: i128) -> Option<Self> {
         if scaled.unsigned_abs() <= LIMIT { Some(Self(scaled)) } else { None }
+    }
+
+    #[inline]
+    pub(crate) const fn of_long(scaled: i64) -> Self {
+        Self(scaled as i128)
     }
 
     /// This number times 10^12.
@@ -82,10 +88,19 @@ impl Decimal {
     /// The product, unless it overflows.
     #[inline]
     pub fn checked_mul(self, other: Self) -> Option<Self> {
+        let (a, b) = (self.0 as i64, other.0 as i64);
+        let sizes = (a.unsigned_abs(), b.unsigned_abs());
+        if self.0 != i128::from(a) || other.0 != i128::from(b) || (sizes.0 | sizes.1) >> 51 != 0 {
+            return self.wide_mul(other);
+        }
+        let size = small_product(sizes.0, sizes.1) as i64;
+        Some(Self::of_long(if (a ^ b) < 0 { size.wrapping_neg() } else { size }))
+    }
+
+    #[inline(never)]
+    fn wide_mul(self, other: Self) -> Option<Self> {
         match (u64::try_from(self.0.unsigned_abs()), u64::try_from(other.0.unsigned_abs())) {
-            (Ok(a), Ok(b)) => {
-                signed(unscale(u128::from(a) * u128::from(b)), (self.0 < 0) != (other.0 < 0))
-            }
+            (Ok(a), Ok(b)) => signed(unscale(product(a, b)), (self.0 < 0) != (other.0 < 0)),
             _ => self.checked_mul_div(other, Self::ONE),
         }
     }
@@ -155,8 +170,16 @@ pub fn mul_div(a: i128, b: i128, c: i128) -> Option<i128> {
     if over == 0 {
         return None;
     }
-    let (quotient, rest) = match x.checked_mul(y) {
-        Some(product) => (product / over, product % over),
+    let whole = match (u64::try_from(x), u64::try_from(y)) {
+        (Ok(x), Ok(y)) => Some(product(x, y)),
+        _ => x.checked_mul(y),
+    };
+    let (quotient, rest) = match whole {
+        _ if y == over => (x, 0),
+        Some(product) => {
+            let quotient = product / over;
+            (quotient, product.wrapping_sub(quotient.wrapping_mul(over)))
+        }
         None => {
             let product = U256::from(x).wrapping_mul(U256::from(y));
             let (quotient, rest) = product.div_rem(U256::from(over));
@@ -184,6 +207,31 @@ pub fn spread(total: i128, weights: &[i128]) -> impl Iterator<Item = i128> {
 fn half_even(quotient: u128, rest: u128, over: u128) -> u128 {
     let up = rest > over - rest || (rest == over - rest && quotient & 1 == 1);
     quotient.saturating_add(u128::from(up))
+}
+
+/// `a` x `b` / 10^12 for numbers below 2^51, or about 2,251. In digits of a million, nothing needs
+/// more than 64 bits. Checks for overflow would cost more than all the rest.
+#[inline]
+fn small_product(a: u64, b: u64) -> u64 {
+    const DIGIT: Wrapping<u64> = Wrapping(1_000_000);
+    let digits = |number: Wrapping<u64>| (number / DIGIT, number % DIGIT);
+    let ((a_high, a_low), (b_high, b_low)) = (digits(Wrapping(a)), digits(Wrapping(b)));
+    let (carry, last) = digits(a_low * b_low);
+    let (carry, middle) = digits(a_high * b_low + a_low * b_high + carry);
+    let (quotient, rest) = (a_high * b_high + carry, middle * DIGIT + last);
+    let is_up = (rest + (quotient & Wrapping(1))).0 > SCALE as u64 / 2;
+    quotient.0.wrapping_add(is_up.into())
+}
+
+/// In four parts, since for a 128-bit product WebAssembly would call a slower, general function.
+#[inline]
+fn product(a: u64, b: u64) -> u128 {
+    let halves = |number: u64| (number >> 32, u64::from(number as u32));
+    let ((a_high, a_low), (b_high, b_low)) = (halves(a), halves(b));
+    let first = a_high.wrapping_mul(b_low).wrapping_add(a_low.wrapping_mul(b_low) >> 32);
+    let second = a_low.wrapping_mul(b_high).wrapping_add(u64::from(first as u32));
+    let high = a_high.wrapping_mul(b_high).wrapping_add(first >> 32).wrapping_add(second >> 32);
+    u128::from(high) << 64 | u128::from(a.wrapping_mul(b))
 }
 
 /// Divides by 10^12 = 2^12 x 5^12 in 64-bit steps, since WebAssembly has no 128-bit division.
@@ -364,5 +412,40 @@ impl fmt::Display for Decimal {
 impl fmt::Debug for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_product_rounds_as_a_wide_one_does() {
+        let edges = [
+            0,
+            1,
+            3,
+            999_999,
+            1_000_000,
+            499_999_999_999,
+            500_000_000_000,
+            1_500_000_000_000,
+            (1 << 51) - 1,
+        ];
+        for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+            assert_eq!(
+                Some(i128::from(small_product(a, b))),
+                mul_div(a.into(), b.into(), SCALE as i128)
+            );
+        }
+    }
+
+    #[test]
+    fn a_product_in_parts_carries_as_a_whole_one_does() {
+        let edges =
+            [0, 1, u32::MAX.into(), 1 << 32, 0x1_0000_0001, 10u64.pow(19), u64::MAX - 1, u64::MAX];
+        for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+            assert_eq!(product(a, b), u128::from(a) * u128::from(b));
+        }
     }
 }

@@ -136,7 +136,8 @@ fn answer<P: Exported>(request: &[u8]) -> Result<Vec<u8>> {
     if message.texts("call.kind").next() == Some("setup") {
         return Ok(describe(&setup, &targets));
     }
-    let rules = P::RULES.iter().map(|rule| rule.spec(P::ENTRY.stage)).chain(setup.rules).collect();
+    let rules = P::RULES.iter().map(|rule| (rule.name, rule.spec(P::ENTRY.stage)));
+    let rules = rules.chain(setup.rules.into_iter().map(|rule| ("\0", rule)));
     let request = Request::new(message);
     let mut answers = Answers::new(&request, rules, P::REASONS, setup.skus);
     (P::ENTRY.run)(&policy, &request, &mut answers)?;
@@ -176,7 +177,10 @@ pub mod wasm {
     }
 
     pub fn alloc(length: u32) -> u32 {
-        let mut request = vec![0; length as usize];
+        // Growing the memory costs the engine a system call, so it is done once, by a good guess.
+        let length = length as usize;
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(length + (length * 16).min(5 << 16))));
+        let mut request = vec![0; length];
         let address = request.as_mut_ptr() as u32;
         REQUEST.set(request);
         address

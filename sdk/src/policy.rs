@@ -30,7 +30,7 @@ pub trait Policy: DeserializeOwned + JsonSchema {
 /// A named rule.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
-    name: &'static str,
+    pub(crate) name: &'static str,
     unit: &'static str,
     on: Option<Subject>,
 }

@@ -24,13 +24,6 @@ pub enum Class {
     Spot,
 }
 
-impl Class {
-    #[inline]
-    pub(crate) fn named(name: Option<&str>) -> Self {
-        if name == Some("spot") { Self::Spot } else { Self::OnDemand }
-    }
-}
-
 /// Where energy was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -132,7 +125,7 @@ impl<'a> Slice<'a> {
     #[inline]
     #[track_caller]
     pub fn class(&self) -> Class {
-        Class::named(self.text(declared(self.columns.class, self.row, "Class")))
+        self.request.class(declared(self.columns.class, self.row, "Class"))
     }
 
     /// GPU-hours (count x fraction x hours), or its part of the record's own `quantity`.
@@ -244,6 +237,8 @@ impl<'a> Slice<'a> {
     }
 }
 
+/// Inlined among the parsing of parameters, its loop would be left with few registers.
+#[inline(never)]
 pub(crate) fn run<P: Price>(
     policy: &P,
     request: &Request<'_>,

@@ -1,20 +1,23 @@
 //! A request, as the stages' views read it.
 
-use std::cell::OnceCell;
+use std::cell::{self, OnceCell};
 
 use crate::abi::{Cell, Column, Message, Subject, Text};
 use crate::error::misuse;
-use crate::{Decimal, Name};
+use crate::{Class, Decimal, Name};
 
 pub struct Request<'a> {
     pub(crate) message: Message<'a>,
     /// The strings that have been asked for as names.
     names: Vec<OnceCell<Name>>,
+    /// The last string that was read as a class, and that class.
+    class: cell::Cell<(Text, Class)>,
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn new(message: Message<'a>) -> Self {
-        Self { names: vec![OnceCell::new(); message.text_count()], message }
+        let class = (Text::NONE, Class::OnDemand).into();
+        Self { names: vec![OnceCell::new(); message.text_count()], class, message }
     }
 
     /// That column, or an empty one.
@@ -26,6 +29,15 @@ impl<'a> Request<'a> {
     pub(crate) fn count(&self, subject: Subject) -> usize {
         let count = self.message.column_of::<i32>(&[subject.name(), ".count"]);
         count.and_then(|column| column.get(0)).unwrap_or(0) as usize
+    }
+
+    #[inline]
+    pub(crate) fn class(&self, text: Text) -> Class {
+        if self.class.get().0 != text {
+            let is_spot = self.message.text(text) == Some("spot");
+            self.class.set((text, if is_spot { Class::Spot } else { Class::OnDemand }));
+        }
+        self.class.get().1
     }
 
     #[inline]
@@ -57,5 +69,9 @@ pub(crate) fn undeclared(field: &str) -> ! {
 /// A decimal that the engine always gives.
 #[inline]
 pub(crate) fn decimal(scaled: i128) -> Decimal {
+    // The first test is quicker in WebAssembly, and is nearly always enough.
+    if scaled == i128::from(scaled as i64) {
+        return Decimal::of_long(scaled as i64);
+    }
     Decimal::from_scaled(scaled).unwrap_or_default()
 }

@@ -3,7 +3,10 @@
 //! Names of pools, drivers, targets, SKUs and tables are in lower case.
 
 mod collected;
+mod day;
+mod dictionary;
 mod fields;
+mod numbers;
 mod sheet;
 mod texts;
 mod usage;
@@ -13,14 +16,16 @@ use std::collections::BTreeMap;
 use chargebook_sdk::{Date, Decimal, LocalHour};
 
 pub use self::collected::{Collected, Sighting};
+pub use self::day::DayUsage;
+pub use self::dictionary::Dictionary;
 pub(crate) use self::fields::show_fraction;
 pub use self::sheet::Sheet;
 pub use self::texts::TextColumn;
-pub(crate) use self::texts::{Dictionary, Texts};
+pub(crate) use self::texts::Texts;
 pub(crate) use self::usage::value_of;
 pub use self::usage::{
-    DayUsage, GPU_HOURS, INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField,
-    Record, TextField, Usage, pairs,
+    GPU_HOURS, INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField, Record,
+    TextField, Usage, pairs,
 };
 use crate::calendar::Period;
 use crate::canonical;

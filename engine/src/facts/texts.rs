@@ -1,9 +1,6 @@
 //! Many strings in one allocation.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-
+use super::Dictionary;
 use crate::codec::{Canonical, Document, get_many, get_text, put_text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,6 +10,10 @@ pub(crate) struct Texts {
 }
 
 impl Texts {
+    pub fn with_rows(rows: usize) -> Self {
+        Self { bytes: String::with_capacity(rows * 24), ends: Vec::with_capacity(rows) }
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -38,7 +39,8 @@ impl Texts {
 impl Canonical for Texts {
     fn put(&self, out: &mut Vec<u8>) {
         self.len().put(out);
-        self.iter().for_each(|text| text.len().put(out));
+        let mut start = 0;
+        self.ends.iter().for_each(|end| (end - std::mem::replace(&mut start, *end)).put(out));
         put_text(&self.bytes, out);
     }
 
@@ -54,57 +56,6 @@ impl Canonical for Texts {
     }
 }
 
-/// Distinct strings, numbered in the order of first use. Number 0 is the empty string.
-#[derive(Clone, Debug)]
-pub(crate) struct Dictionary {
-    texts: Texts,
-    /// Catches up with `texts` when a string is next added, so a decoded dictionary costs nothing.
-    table: HashTable<u32>,
-    hasher: foldhash::fast::RandomState,
-}
-
-impl Default for Dictionary {
-    fn default() -> Self {
-        Self::of(Texts { bytes: String::new(), ends: vec![0] })
-    }
-}
-
-impl Dictionary {
-    fn of(texts: Texts) -> Self {
-        Self { texts, table: HashTable::new(), hasher: Default::default() }
-    }
-
-    pub fn texts(&self) -> &Texts {
-        &self.texts
-    }
-
-    #[inline]
-    pub fn get(&self, number: u32) -> &str {
-        self.texts.get(number as usize)
-    }
-
-    #[inline]
-    pub fn add(&mut self, text: &str) -> u32 {
-        if text.is_empty() {
-            return 0;
-        }
-        let Self { texts, table, hasher } = self;
-        while table.len() + 1 < texts.len() {
-            let hash = |number: &u32| hasher.hash_one(texts.get(*number as usize));
-            let number = table.len() as u32 + 1;
-            table.insert_unique(hash(&number), number, hash);
-        }
-        let hash = hasher.hash_one(text);
-        if let Some(number) = table.find(hash, |number| texts.get(*number as usize) == text) {
-            return *number;
-        }
-        let number = texts.len() as u32;
-        texts.push(text);
-        table.insert_unique(hash, number, |number| hasher.hash_one(texts.get(*number as usize)));
-        number
-    }
-}
-
 /// A string for each row. It takes no room while all are empty.
 #[derive(Clone, Debug, Default)]
 pub struct TextColumn {
@@ -114,13 +65,32 @@ pub struct TextColumn {
 
 impl TextColumn {
     /// Sets the row after the last one set, or a later one.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, row: usize, text: &str) {
         if !text.is_empty() {
             let number = self.dictionary.add(text);
-            self.cells.resize(row, 0);
-            self.cells.push(number);
+            self.set_number(row, number);
         }
+    }
+
+    #[inline]
+    fn set_number(&mut self, row: usize, number: u32) {
+        if self.cells.len() < row {
+            self.cells.resize(row, 0);
+        }
+        self.cells.push(number);
+    }
+
+    /// For texts that mostly are the very one before.
+    pub(crate) fn of_runs<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        let (mut column, mut last) = (Self::default(), ("", 0));
+        for (row, text) in texts.enumerate().filter(|(_, text)| !text.is_empty()) {
+            if !std::ptr::eq(text, last.0) {
+                last = (text, column.dictionary.add(text));
+            }
+            column.set_number(row, last.1);
+        }
+        column
     }
 
     #[inline]
@@ -143,7 +113,7 @@ impl TextColumn {
         if parts.iter().all(|part| part.is_blank()) {
             return column;
         }
-        let unknown = |part: &&Self| vec![u32::MAX; part.dictionary.texts.len()];
+        let unknown = |part: &&Self| vec![u32::MAX; part.dictionary.texts().len()];
         let mut numbers: Vec<Vec<u32>> = parts.iter().map(unknown).collect();
         column.cells.extend(picks.iter().map(|(part, row)| {
             let (part, old) = (*part as usize, parts[*part as usize].number(*row as usize));
@@ -167,14 +137,14 @@ impl Document for TextColumn {
 /// The dictionary, then the cells up to the last that is not empty.
 impl Canonical for TextColumn {
     fn put(&self, out: &mut Vec<u8>) {
-        self.dictionary.texts.put(out);
+        self.dictionary.texts().put(out);
         self.cells.put(out);
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
         let (texts, cells): (Texts, Vec<u32>) = Canonical::get(input)?;
         let sound = texts.ends.first() == Some(&0)
-            && cells.iter().all(|cell| (*cell as usize) < texts.len());
+            && cells.iter().fold(0, |most, cell| *cell.max(&most)) < texts.len() as u32;
         sound.then(|| Self { dictionary: Dictionary::of(texts), cells })
     }
 }

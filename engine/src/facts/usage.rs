@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use chargebook_sdk::Decimal;
 
+use super::numbers::NumberColumn;
 use super::texts::{TextColumn, Texts};
 use crate::calendar::{DAY, SECOND};
 use crate::codec::{Canonical, Document, get_many, named_enum};
@@ -101,8 +102,7 @@ pub struct Usage {
     starts: Vec<i64>,
     ends: Vec<i64>,
     texts: [TextColumn; TEXTS],
-    /// Each number plus one, with 0 for none, up to the last row that has one.
-    numbers: [Vec<u128>; NUMBERS],
+    numbers: [NumberColumn; NUMBERS],
 }
 
 impl Usage {
@@ -119,13 +119,12 @@ impl Usage {
         self.ids.push(record.id);
         self.starts.push(record.start);
         self.ends.push(record.end);
-        for (column, text) in self.texts.iter_mut().zip(record.texts) {
+        for (column, text) in self.texts.iter_mut().zip(&record.texts) {
             column.set(row, text);
         }
         for (column, number) in self.numbers.iter_mut().zip(&record.numbers) {
             if let Some(number) = number {
-                column.resize(row, 0);
-                column.push(number.unsigned_abs() + 1);
+                column.set(row, number.unsigned_abs());
             }
         }
     }
@@ -158,7 +157,7 @@ impl Usage {
 
     #[inline]
     pub fn number(&self, field: NumberField, row: usize) -> Option<i128> {
-        Some(self.numbers[field as usize].get(row)?.checked_sub(1)? as i128)
+        self.numbers[field as usize].get(row)
     }
 
     #[inline]
@@ -180,7 +179,7 @@ impl Usage {
     /// The picked (part, row)s of `parts`, in that order.
     pub fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
         let rows = || picks.iter().map(|(part, row)| (parts[*part as usize], *row as usize));
-        let mut ids = Texts::default();
+        let mut ids = Texts::with_rows(picks.len());
         rows().for_each(|(part, row)| ids.push(part.id(row)));
         let text = |field: usize| {
             TextColumn::gather(
@@ -189,14 +188,10 @@ impl Usage {
             )
         };
         let number = |field: usize| {
-            if parts.iter().all(|part| part.numbers[field].is_empty()) {
-                return Vec::new();
-            }
-            let cell =
-                |(part, row): (&Self, usize)| part.numbers[field].get(row).copied().unwrap_or(0);
-            let mut cells: Vec<u128> = rows().map(cell).collect();
-            cells.truncate(cells.iter().rposition(|cell| *cell != 0).map_or(0, |last| last + 1));
-            cells
+            NumberColumn::gather(
+                &parts.iter().map(|part| &part.numbers[field]).collect::<Vec<_>>(),
+                picks,
+            )
         };
         Self {
             ids,
@@ -224,9 +219,8 @@ impl Usage {
     }
 
     fn is_sound(&self) -> bool {
-        let within = |(field, cells): (&NumberField, &Vec<u128>)| {
-            let most = field.most() as u128 + 1;
-            cells.len() <= self.len() && cells.iter().all(|cell| *cell <= most)
+        let within = |(field, column): (&NumberField, &NumberColumn)| {
+            column.is_within(self.len(), field.most())
         };
         let fraction = |row| match (
             self.number(NumberField::FractionAbove, row),
@@ -276,46 +270,8 @@ impl Canonical for Usage {
             each_start.next().filter(|_| length <= MAX_LENGTH).map(|start| start + length)
         })?;
         let texts = get_many(input, TEXTS, <TextColumn as Canonical>::get)?.try_into().ok()?;
-        let numbers = get_many(input, NUMBERS, Vec::get)?.try_into().ok()?;
+        let numbers =
+            get_many(input, NUMBERS, <NumberColumn as Canonical>::get)?.try_into().ok()?;
         Some(Self { ids, starts, ends, texts, numbers }).filter(Self::is_sound)
-    }
-}
-
-/// The records that touch one local day, in the order of start and id, each id once.
-#[derive(Clone, Debug, Default)]
-pub struct DayUsage {
-    pub records: Usage,
-    /// Where each came from. No digest covers this.
-    pub sources: TextColumn,
-}
-
-impl DayUsage {
-    /// Merges the rows of `parts` that touch `span` and that `is_live` keeps. Of two copies of a
-    /// record, the earlier part's stays. Neither the order of rows nor the split into parts shows
-    /// in the records.
-    pub fn merge<'a>(
-        parts: &[&Usage],
-        span: &Range<i64>,
-        is_live: impl Fn(usize, usize) -> bool,
-        source: impl Fn(usize, usize) -> &'a str,
-    ) -> Self {
-        let mut keys: Vec<(i64, &str, (u32, u32))> = Vec::new();
-        for (index, part) in parts.iter().enumerate() {
-            let touches =
-                |row: &usize| part.starts[*row] < span.end && part.extent(*row).end > span.start;
-            let rows = (0..part.len()).filter(touches).filter(|row| is_live(index, *row));
-            keys.extend(
-                rows.map(|row| (part.starts[row], part.id(row), (index as u32, row as u32))),
-            );
-        }
-        // Files mostly come in order already, which this sort is quick to see.
-        keys.sort();
-        keys.dedup_by_key(|key| (key.0, key.1));
-        let picks: Vec<(u32, u32)> = keys.into_iter().map(|key| key.2).collect();
-        let mut sources = TextColumn::default();
-        for (at, (part, row)) in picks.iter().enumerate() {
-            sources.set(at, source(*part as usize, *row as usize));
-        }
-        Self { records: Usage::gather(parts, &picks), sources }
     }
 }

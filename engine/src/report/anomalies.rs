@@ -79,8 +79,8 @@ fn usual(recent: &[(Date, i128)], (date, spend): (Date, i128), floor: i128) -> O
 
 impl Timeline {
     /// `before` is the previous period's, whose last days are the pattern of this one's first.
-    pub fn finish(self, run: &Run, before: Option<&Overview>) -> Overview {
-        let Self { mut overview, mut dearest } = self;
+    pub fn finish(mut self, run: &Run, before: Option<&Overview>) -> Overview {
+        let mut overview = std::mem::take(&mut self.overview);
         if run.blockers.iter().any(|blocker| blocker.kind == BlockerKind::PolicyFailed) {
             return overview;
         }
@@ -103,9 +103,8 @@ impl Timeline {
                 if let Some(usual) =
                     found.filter(|usual| today.1 > *usual || day.hours.end <= overview.elapsed)
                 {
-                    let key = (key.clone(), day.number());
-                    let workloads = dearest.remove(&key).unwrap_or_default();
-                    overview.unusual.insert(key, (usual, workloads));
+                    let workloads = self.dearest(key, (today.0.days() - first) as usize);
+                    overview.unusual.insert((key.clone(), day.number()), (usual, workloads));
                 }
             }
         }

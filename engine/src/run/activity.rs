@@ -68,9 +68,10 @@ pub(super) fn of(slices: &Slices<'_>, priced: &[i128]) -> Vec<Activity> {
                 if let Some(utilization) = records.number(NumberField::Utilization, row) {
                     effort.measured_hours += slice.quantity;
                     // Still scaled twice, since dividing costs more than all the rest.
-                    effort.used_hours = effort
-                        .used_hours
-                        .saturating_add(slice.quantity.saturating_mul(utilization));
+                    let used =
+                        slice.quantity.unsigned_abs().checked_mul((utilization as u64).into());
+                    let used = used.and_then(|used| used.try_into().ok()).unwrap_or(i128::MAX);
+                    effort.used_hours = effort.used_hours.saturating_add(used);
                 }
             }
         }

@@ -38,7 +38,7 @@ canonical! {
         /// By pool, for those whose later steps need them.
         pub(crate) cells: BTreeMap<usize, Cells>,
         pub(crate) survey: Survey,
-pub(crate) activities: Vec<Activity>,
+        pub(crate) activities: Vec<Activity>,
         pub(crate) findings: Findings,
         /// By step, what its policy did wrong.
         pub(crate) faults: BTreeMap<usize, String>,
@@ -174,13 +174,15 @@ impl Work<'_, '_> {
                     .attempt(step, |amounts| price(job, step, day, slices, &selected, amounts))?;
             charged.push(selected);
         }
-        let mut wanted = vec![false; slices.kinds.all.len()];
         let readers = adjustments.iter().chain(&later).chain(prices.iter().filter(|_| all_cells));
-        readers
-            .flat_map(|step| slices.kinds_in_scope(step))
-            .for_each(|kind| wanted[kind as usize] = true);
-        let kinds = (0..).zip(wanted).filter_map(|(kind, wanted)| wanted.then_some(kind));
-        let mut cells = Cells::of(slices, kinds, &self.amounts);
+        let scopes: BTreeMap<_, _> = readers.map(|step| (step.scope, step)).collect();
+        let mut kinds: Vec<u32> =
+            scopes.values().flat_map(|step| slices.kinds_in_scope(step)).collect();
+        kinds.sort();
+        kinds.dedup();
+        let mut cells = Cells::of(slices, &kinds, &self.amounts);
+        // Steps mostly select the same slices, and one pass over those is enough.
+        charged.dedup();
         for index in charged.iter().flatten().map(|index| *index as usize) {
             self.priced[index] += std::mem::take(&mut self.amounts[index]);
         }

@@ -20,7 +20,7 @@ mod trail;
 mod usage_drivers;
 mod witness;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -60,9 +60,16 @@ impl Job<'_> {
     pub fn compute_with_timeline(&self) -> Result<(Run, Vec<Blob>, Timeline)> {
         self.sandbox.work(|| {
             let days = self.days()?;
-            let (run, responses) = self.finish(&days)?;
-            let timeline = Timeline::of(self.plan, &run, days);
-            Ok((run, responses, timeline))
+            // Steps seldom fail, so the overview need not wait to hear that none did.
+            let (finished, mut overview) =
+                rayon::join(|| self.finish(&days), || Overview::of(self.plan, &days, |_| true));
+            let (run, responses) = finished?;
+            if run.blockers.iter().any(|blocker| blocker.kind == BlockerKind::PolicyFailed) {
+                let counted: BTreeSet<usize> =
+                    run.calls.iter().map(|call| call.place.step).collect();
+                overview = Overview::of(self.plan, &days, |step| counted.contains(&step));
+            }
+            Ok((run, responses, Timeline::new(self.plan, overview, days)))
         })
     }
 

@@ -1,7 +1,7 @@
 //! What calls leave behind: their record, their charges in sum, and what they could not price.
 
+use super::Call;
 use super::findings::Findings;
-use super::{Call, Charge};
 use crate::blob::Blob;
 use crate::canonical;
 use crate::program::Step;
@@ -53,9 +53,15 @@ pub(crate) struct Output {
 
 impl Output {
     #[inline]
-    pub fn add(&mut self, step: &Step, rule: usize, payer: Payer, charge: &Charge) {
+    pub fn add(
+        &mut self,
+        step: &Step,
+        rule: usize,
+        payer: Payer,
+        (quantity, amount): (i128, i128),
+    ) {
         let key = SumKey { step: step.index as u32, rule: rule as u32, payer };
-        add_sum(&mut self.sums, Sum { key, quantity: charge.quantity, amount: charge.amount });
+        self.sums.push(Sum { key, quantity, amount });
     }
 
     pub fn append(&mut self, mut later: Self) {
@@ -66,22 +72,18 @@ impl Output {
     }
 }
 
-#[inline]
-fn add_sum(sums: &mut Vec<Sum>, sum: Sum) {
-    match sums.last_mut() {
-        Some(last) if last.key == sum.key => {
-            last.quantity += sum.quantity;
-            last.amount += sum.amount;
-        }
-        _ => sums.push(sum),
-    }
-}
-
 /// The sums in order, each key once.
 pub(crate) fn compact(mut sums: Vec<Sum>) -> Vec<Sum> {
     // They come as runs that are in order already, which this sort merges.
     sums.sort_by_key(|sum| sum.key);
-    let mut compact = Vec::new();
-    sums.into_iter().for_each(|sum| add_sum(&mut compact, sum));
-    compact
+    sums.dedup_by(|later, first| {
+        let is_same = later.key == first.key;
+        if is_same {
+            first.quantity += later.quantity;
+            first.amount += later.amount;
+        }
+        is_same
+    });
+    sums.shrink_to_fit();
+    sums
 }

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::activity::Effort;
-use super::{DayTotals, Plan, Run, capacity, surveyed};
+use foldhash::HashMap;
+
+use super::activity::{Activity, Effort};
+use super::{DayTotals, Plan, capacity, surveyed};
 use crate::calendar::Day;
 use crate::canonical;
 
@@ -47,23 +49,45 @@ canonical! {
 /// An overview whose unusual days are still to be found.
 pub struct Timeline {
     pub(crate) overview: Overview,
-    /// By team and day of the month.
-    pub(crate) dearest: BTreeMap<(String, u32), Vec<(String, Effort)>>,
+    /// Each cost center's key, in order.
+    keys: Vec<String>,
+    /// By day, and then in the order of cost centers.
+    activities: Vec<Vec<Activity>>,
 }
 
 impl Timeline {
-    pub(super) fn of(plan: &Plan<'_>, run: &Run, days: Vec<(Day, DayTotals)>) -> Self {
+    pub(super) fn new(plan: &Plan<'_>, overview: Overview, days: Vec<(Day, DayTotals)>) -> Self {
+        let tree = &plan.program.tree;
+        let keys = tree.all().map(|center| tree.key(center).to_owned()).collect();
+        Self {
+            overview,
+            keys,
+            activities: days.into_iter().map(|(_, day)| day.activities).collect(),
+        }
+    }
+
+    /// A team's dearest workloads on the day with that place.
+    pub(crate) fn dearest(&self, team: &str, day: usize) -> Vec<(String, Effort)> {
+        let activities = &self.activities[day];
+        let found = activities.binary_search_by_key(&team, |it| &self.keys[it.center as usize]);
+        found.map(|at| activities[at].dearest.clone()).unwrap_or_default()
+    }
+}
+
+impl Overview {
+    /// `counts` tells whether a step's charges are kept.
+    pub(super) fn of(
+        plan: &Plan<'_>,
+        days: &[(Day, DayTotals)],
+        counts: impl Fn(usize) -> bool,
+    ) -> Self {
         let (program, length) = (plan.program, days.len());
-        let mut overview = Overview { hours: hours(plan, &days), ..Overview::default() };
-        let mut counts = vec![false; program.steps.len()];
-        run.calls.iter().for_each(|call| counts[call.place.step] = true);
+        let mut overview = Self { hours: hours(plan, days), ..Self::default() };
         let (mut teams, mut pools) =
-            (BTreeMap::<u32, Team>::new(), vec![vec![0; length]; program.pools.len()]);
-        let (mut dearest, mut idlest) =
-            (BTreeMap::new(), BTreeMap::<u32, BTreeMap<String, Effort>>::new());
+            (HashMap::<u32, Team>::default(), vec![vec![0; length]; program.pools.len()]);
+        let mut idlest = HashMap::<u32, BTreeMap<&String, Effort>>::default();
         let new = || Team { spend: vec![0; length], ..Team::default() };
-        for (place, (day, totals)) in days.into_iter().enumerate() {
-            let mut spend = BTreeMap::<u32, i128>::new();
+        for (place, (day, totals)) in days.iter().enumerate() {
             let center = |sum: &super::output::Sum| {
                 sum.key
                     .payer
@@ -75,14 +99,11 @@ impl Timeline {
             {
                 let (step, amount) =
                     (sums[0].key.step as usize, sums.iter().map(|sum| sum.amount).sum::<i128>());
-                if counts[step] {
-                    *spend.entry(center(&sums[0])).or_default() += amount;
+                if counts(step) {
+                    teams.entry(center(&sums[0])).or_insert_with(new).spend[place] += amount;
                     pools[program.steps[step].pool][place] += amount;
                 }
             }
-            spend.into_iter().for_each(|(center, amount)| {
-                teams.entry(center).or_insert_with(new).spend[place] = amount
-            });
             for (kind, measured) in totals.kinds.all.iter().zip(&totals.survey.measured) {
                 let (quantities, sku) = (
                     &mut teams.entry(kind.center).or_insert_with(new).quantities,
@@ -96,23 +117,19 @@ impl Timeline {
             if !totals.activities.is_empty() {
                 overview.elapsed = day.hours.end;
             }
-            for activity in totals.activities {
+            for activity in &totals.activities {
                 let team = teams.entry(activity.center).or_insert_with(new);
                 team.effort.add(&activity.all);
                 team.idle.all.add(&activity.idle);
                 let own = idlest.entry(activity.center).or_default();
-                activity
-                    .idlest
-                    .into_iter()
-                    .for_each(|(name, effort)| own.entry(name).or_default().add(&effort));
-                dearest.insert(
-                    (program.tree.key(activity.center).to_owned(), day.number()),
-                    activity.dearest,
-                );
+                activity.idlest.iter().for_each(|(name, it)| own.entry(name).or_default().add(it));
             }
         }
         for (center, mut team) in teams {
-            team.idle.workloads.extend(idlest.remove(&center).unwrap_or_default());
+            let own = idlest.remove(&center).unwrap_or_default();
+            team.idle
+                .workloads
+                .extend(own.into_iter().map(|(name, effort)| (name.clone(), effort)));
             team.idle.workloads.sort_by_key(|(_, effort)| -effort.measured_hours);
             team.idle.workloads.truncate(5);
             overview.teams.insert(program.tree.key(center).to_owned(), team);
@@ -125,7 +142,7 @@ impl Timeline {
             .filter_map(|hours| hours.iter().rposition(|(held, _)| *held > 0))
             .max();
         overview.elapsed = last.map_or(overview.elapsed, |last| last + 1);
-        Self { overview, dearest }
+        overview
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Plan<'a> {
     pub spellings: &'a BTreeMap<String, String>,
     /// For each hour, the first hour of its era: a stretch in which no rule starts, ends or moves.
     pub(crate) eras: Vec<u32>,
+    pub(crate) era_starts: Vec<LocalHour>,
     /// Each hour's length, in hours scaled by 10^12.
     pub(crate) lengths: Vec<i128>,
     pub(crate) costs: BTreeMap<String, Money>,
@@ -51,12 +52,15 @@ impl<'a> Plan<'a> {
                 program.rules.currency.round(sum, || format!("the cost of pool `{pool}`"))?,
             ))
         };
+        let eras = eras(program, calendar);
+        let starts = eras.chunk_by(|a, b| a == b).map(|era| calendar.hours[era[0] as usize].local);
         Ok(Self {
             program,
             calendar,
             facts,
             spellings,
-            eras: eras(program, calendar),
+            era_starts: starts.collect(),
+            eras,
             lengths: (0..calendar.hours.len()).map(|hour| calendar.length(hour)).collect(),
             costs: sums.into_iter().map(round).collect::<Result<_>>()?,
             stated: Stated::of(calendar.period, facts, &program.tree)?,

@@ -18,8 +18,9 @@ canonical! {
         pub gpu_hours: i128,
         pub energy_kwh: i128,
         pub tasks: i128,
-/// GPU-hours or any other.
-pub quantity: i128, }
+        /// GPU-hours or any other.
+        pub quantity: i128,
+    }
 
     #[derive(Default)]
     pub(crate) struct Survey {
@@ -38,12 +39,16 @@ impl Survey {
         let mut measured = vec![Measured::default(); slices.kinds.all.len()];
         let mut load: HashMap<(u32, u32), Vec<i128>> = HashMap::default();
         let mut totals = vec![SourceTotal::default(); sources.dictionary.texts().len()];
-        for slice in &slices.all {
+        for slice in &slices.by_record {
             let (row, kind) = (slice.record as usize, &mut measured[slice.kind as usize]);
-            let part =
-                |field| records.number(field, row).map_or(0, |total| slices.part(slice, total));
-            kind.energy_kwh += part(NumberField::EnergyKwh);
-            kind.tasks += part(NumberField::Tasks);
+            for (sum, field) in [
+                (&mut kind.energy_kwh, NumberField::EnergyKwh),
+                (&mut kind.tasks, NumberField::Tasks),
+            ] {
+                if let Some(total) = records.number(field, row) {
+                    *sum += slices.part(slice, total);
+                }
+            }
             kind.quantity += slice.quantity;
             let source = &mut totals[sources.number(row) as usize];
             if records.is_gpu_time(row) {

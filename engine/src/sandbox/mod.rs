@@ -51,6 +51,8 @@ fn config(layout: Layout, headroom: usize) -> Config {
         .wasm_backtrace_max_frames(None)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .generate_address_map(false)
+        // A mapped image would be mapped and faulted in again whenever a thread changes modules.
+        .memory_init_cow(false)
         .memory_reservation_for_growth(16 << 20);
     match layout {
         Layout::Roomy => {

@@ -113,9 +113,14 @@ impl<'a> Call<'a> {
         let candidates = if step.scope.is_some() { &step.members[..] } else { &[holder] };
         let eras: Vec<u32> = plan.eras_of(hours).map(|(hour, _)| hour).collect();
         let (mut members, mut selected, mut used) = (Vec::new(), Vec::new(), step.scope.is_some());
+        let (first, last) = (*hours.first()?, *hours.last()?);
+        let mut rows = vec![None; (last - first + 1) as usize];
+        hours.iter().enumerate().for_each(|(row, hour)| rows[(hour - first) as usize] = Some(row));
         for center in candidates.iter().copied() {
+            let always = eras.iter().all(|hour| step.covers(tree, center, local(*hour)));
             let row = |hour: u32| {
-                hours.binary_search(&hour).ok().filter(|_| step.covers(tree, center, local(hour)))
+                let row = *rows.get(hour.checked_sub(first)? as usize)?;
+                row.filter(|_| always || step.covers(tree, center, local(hour)))
             };
             let fees = pool.fees.range((center, 0)..(center + 1, 0));
             let mut total: i128 =
@@ -141,7 +146,11 @@ impl<'a> Call<'a> {
             }
         }
         // Cells are in the order of kinds, which within an hour is the order of buckets.
-        selected.sort_by_key(|(hour, _)| *hour);
+        if hourly {
+            let mut by_hour = vec![Vec::new(); hours.len()];
+            selected.iter().for_each(|cell| by_hour[cell.0.unwrap_or(0)].push(*cell));
+            selected = by_hour.concat();
+        }
         let key = |(hour, index): &(Option<usize>, usize)| {
             (*hour, kinds.get(pool.all[*index].kind).bucket())
         };
@@ -214,8 +223,10 @@ impl<'a> Call<'a> {
                 "bucket.hour" => out
                     .column(name, buckets.map(|bucket| bucket.hour.map_or(-1, |hour| hour as i32))),
                 "bucket.member" => {
+                    let rows: HashMap<u32, i32> = members.map(|member| member.0).zip(0..).collect();
+                    let after = |center| self.members.partition_point(|it| it.0 < center) as i32;
                     let member =
-                        |center| self.members.partition_point(|member| member.0 < center) as i32;
+                        |center| rows.get(&center).copied().unwrap_or_else(|| after(center));
                     out.column(name, buckets.map(|bucket| member(self.kind(bucket).center)));
                 }
                 "bucket.sku" => self.texts(&mut out, name, |kind| kind.sku),
@@ -254,7 +265,8 @@ impl<'a> Call<'a> {
 
     fn take_in(&self, response: &Response<'_>, output: &mut Output) -> Result<Effects, Fault> {
         let (step, tree) = (self.step, &self.plan.program.tree);
-        let mut effects = Effects { cells: self.cells.clone(), ..Effects::default() };
+        let buckets = Vec::with_capacity(self.buckets.len());
+        let mut effects = Effects { cells: self.cells.clone(), buckets, fees: Vec::new() };
         for (row, bucket) in self.buckets.iter().enumerate() {
             let taken = response.taken(row);
             if !(0..=bucket.quantity).contains(&taken) {
@@ -266,14 +278,19 @@ impl<'a> Call<'a> {
             }
             effects.buckets.push((bucket.cells.clone(), 0, taken));
         }
+        let mut sums: HashMap<(usize, Payer), (i128, i128)> = HashMap::default();
         response.each_verdict(|verdict| {
+            if verdict.outcome == Outcome::Skipped {
+                return;
+            }
             let (on, center) = (step.rules[verdict.rule].on, self.payer(&verdict));
             let bucket = self.buckets.get(verdict.input).filter(|_| on == Subject::Bucket);
             for charge in response.charges(&verdict) {
                 let payer = bucket.map_or(Payer::of_fee(center, charge.sku), |bucket| {
                     Payer::of_kind(bucket.kind)
                 });
-                output.add(step, verdict.rule, payer, &charge);
+                let sum = sums.entry((verdict.rule, payer)).or_default();
+                *sum = (sum.0 + charge.quantity, sum.1 + charge.amount);
                 match on {
                     Subject::Bucket => effects.buckets[verdict.input].1 += charge.amount,
                     Subject::Hour => {
@@ -291,6 +308,7 @@ impl<'a> Call<'a> {
                 });
             }
         });
+        sums.into_iter().for_each(|((rule, payer), sum)| output.add(step, rule, payer, sum));
         Ok(effects)
     }
 

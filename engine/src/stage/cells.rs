@@ -33,9 +33,11 @@ canonical! {
 
 impl Cells {
     /// The cells of those kinds, which are in order.
-    pub fn of(slices: &Slices<'_>, kinds: impl Iterator<Item = u32>, amounts: &[i128]) -> Self {
+    pub fn of(slices: &Slices<'_>, kinds: &[u32], amounts: &[i128]) -> Self {
+        let indexes = || kinds.iter().map(|kind| slices.of_kind(*kind));
         let mut cells = Self::default();
-        for index in kinds.flat_map(|kind| slices.of_kind(kind)) {
+        cells.all.reserve(indexes().map(|own| own.len().min(25)).sum());
+        for index in indexes().flatten() {
             let (slice, amount) = (&slices.all[index], amounts[index]);
             cells.push(Cell {
                 kind: slice.kind,
@@ -89,17 +91,25 @@ impl Cells {
         if charged == 0 && taken == 0 {
             return;
         }
+        if let [only] = bucket {
+            return self.all[*only].settle(charged, taken, taken == 0);
+        }
         let weights: Vec<i128> = bucket.iter().map(|index| self.all[*index].quantity).collect();
         let parts = spread(charged, &weights).zip(spread(taken, &weights));
         for (index, (charged, taken_here)) in bucket.iter().zip(parts) {
-            let cell = &mut self.all[*index];
-            cell.total += charged;
-            if taken == 0 {
-                cell.amount += charged;
-            } else {
-                cell.amount -= mul_div(cell.amount, taken_here, cell.quantity).unwrap_or(0);
-                cell.quantity -= taken_here;
-            }
+            self.all[*index].settle(charged, taken_here, taken == 0);
+        }
+    }
+}
+
+impl Cell {
+    fn settle(&mut self, charged: i128, taken: i128, keeps_charge: bool) {
+        self.total += charged;
+        if keeps_charge {
+            self.amount += charged;
+        } else {
+            self.amount -= mul_div(self.amount, taken, self.quantity).unwrap_or(0);
+            self.quantity -= taken;
         }
     }
 }

@@ -4,6 +4,7 @@ use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::{NO_DECIMAL, Text, Writer, mul_div};
 use foldhash::HashMap;
 
+use super::kinds::Kind;
 use super::response::{Inputs, Outcome, Response};
 use super::slices::{Slice, Slices, fraction};
 use crate::Result;
@@ -14,7 +15,7 @@ use crate::run::{Input, Job, Output, Payer, Place, Seen, SliceView};
 use crate::sandbox::Fault;
 
 /// Fewer would not pay for an instance, and more would fall out of the processor's cache.
-const BATCH_SLICES: usize = 2048;
+const BATCH_SLICES: usize = 4096;
 
 /// `amounts` has what each slice has been charged so far in the step's pool.
 pub(crate) fn price(
@@ -50,8 +51,8 @@ pub(crate) fn price(
         )
     })?;
     Ok(answered.map(|(output, totals)| {
-        for (index, total) in selected.iter().zip(totals.iter().flatten()) {
-            amounts[*index as usize] = *total;
+        for (batch, totals) in batches.iter().zip(totals) {
+            batch.iter().zip(totals).for_each(|(index, total)| amounts[*index as usize] = total);
         }
         output
     }))
@@ -77,24 +78,25 @@ fn take_in(
     output: &mut Output,
 ) -> Result<Vec<i128>, Fault> {
     let mut totals: Vec<i128> = batch.iter().map(|index| so_far[*index as usize]).collect();
-    response.each_verdict(|verdict| {
-        let slice = &slices.all[batch[verdict.input] as usize];
-        for charge in response.charges(&verdict) {
-            totals[verdict.input] += charge.amount;
-            output.add(step, verdict.rule, Payer::of_kind(slice.kind), &charge);
+    let mut rows = 0..0;
+    for (rule, counts) in response.counts().enumerate() {
+        for (kind, inputs) in slices.runs(batch) {
+            let (first, mut sums) = (rows.end, (0, 0));
+            for (count, total) in counts[inputs.clone()].iter().zip(&mut totals[inputs]) {
+                rows = rows.end..rows.end + usize::from(*count);
+                for (quantity, amount) in rows.clone().map(|row| response.numbers(row)) {
+                    *total += amount;
+                    sums = (sums.0 + quantity, sums.1 + amount);
+                }
+            }
+            if rows.end > first {
+                output.add(step, rule, Payer::of_kind(kind), sums);
+            }
         }
-        if verdict.outcome == Outcome::Unrated {
-            let sku = slices.kinds.text(slices.kinds.get(slice.kind).sku);
-            let example = || format!("record `{}`", slices.usage.records.id(slice.record as usize));
-            output.findings.unrated(
-                Some(step.index),
-                response.reason(&verdict),
-                sku,
-                slice.quantity,
-                example,
-            );
-        }
-    });
+    }
+    if response.has_unrated() {
+        note_unrated(step, slices, batch, response, output);
+    }
     match totals.iter().position(|total| Decimal::from_scaled(*total).is_none()) {
         None => Ok(totals),
         Some(input) => {
@@ -102,6 +104,24 @@ fn take_in(
             Err(Fault(format!("took the amount of record `{id}` past 10^15, an overflow")))
         }
     }
+}
+
+fn note_unrated(
+    step: &Step,
+    slices: &Slices<'_>,
+    batch: &[u32],
+    response: &Response<'_>,
+    output: &mut Output,
+) {
+    response.each_verdict(|verdict| {
+        if verdict.outcome == Outcome::Unrated {
+            let slice = &slices.all[batch[verdict.input] as usize];
+            let sku = slices.kinds.text(slices.kinds.get(slice.kind).sku);
+            let example = || format!("record `{}`", slices.usage.records.id(slice.record as usize));
+            let reason = response.reason(&verdict);
+            output.findings.unrated(Some(step.index), reason, sku, slice.quantity, example);
+        }
+    });
 }
 
 fn request(
@@ -162,9 +182,9 @@ impl Batch<'_> {
                 |slice| tree.lineage_text(kind(slice).center, local(slice)),
             ),
             SliceColumn::Quantity => self.numbers(|slice| Some(slice.quantity)),
-            SliceColumn::Unit => self.of_kind(|slice| kind(slice).unit),
-            SliceColumn::Text(TextField::Sku) => self.of_kind(|slice| kind(slice).sku),
-            SliceColumn::Text(TextField::Class) => self.of_kind(|slice| kind(slice).class),
+            SliceColumn::Unit => self.of_kind(|kind| kind.unit),
+            SliceColumn::Text(TextField::Sku) => self.of_kind(|kind| kind.sku),
+            SliceColumn::Text(TextField::Class) => self.of_kind(|kind| kind.class),
             SliceColumn::Amount => {
                 self.out.column(self.name, self.batch.iter().map(|index| amounts[*index as usize]))
             }
@@ -207,9 +227,17 @@ impl Batch<'_> {
         self.out.column(self.name, slices.map(|slice| number(slice).unwrap_or(NO_DECIMAL)));
     }
 
-    fn of_kind(&mut self, number: impl Fn(&Slice) -> u32) {
-        let kinds = &self.slices.kinds;
-        self.texts(|slice| number(slice).into(), |slice| kinds.text(number(slice)));
+    /// As `texts`, for what is the same for all slices of a kind, which come together.
+    fn of_kind(&mut self, number: impl Fn(&Kind) -> u32) {
+        let (slices, mut sent) = (self.slices, HashMap::default());
+        let mut cells = Vec::with_capacity(self.batch.len());
+        for (kind, inputs) in slices.runs(self.batch) {
+            let number = number(slices.kinds.get(kind));
+            let text =
+                sent.entry(number).or_insert_with(|| send(self.out, slices.kinds.text(number)));
+            cells.resize(inputs.end, *text);
+        }
+        self.out.column(self.name, cells);
     }
 
     /// Slices with the same `key` have the same `text`, which is sent once.
@@ -220,14 +248,15 @@ impl Batch<'_> {
         for slice in self.batch.iter().map(|index| &self.slices.all[*index as usize]) {
             let key = key(slice);
             if key != last.0 {
-                let send = || match text(slice).as_ref() {
-                    "" => Text::NONE,
-                    text => self.out.text(text),
-                };
-                last = (key, *sent.entry(key).or_insert_with(send));
+                last =
+                    (key, *sent.entry(key).or_insert_with(|| send(self.out, text(slice).as_ref())));
             }
             cells.push(last.1);
         }
         self.out.column(self.name, cells);
     }
+}
+
+fn send(out: &mut Writer, text: &str) -> Text {
+    if text.is_empty() { Text::NONE } else { out.text(text) }
 }

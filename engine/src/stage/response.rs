@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::{APPLIED, Cell, Column, Message, SKIPPED, Stage, Subject, UNRATED};
+use chargebook_sdk::abi::{APPLIED, Column, Decimals, Message, SKIPPED, Stage, Subject, UNRATED};
 use ethnum::I256;
 
 use crate::codec::named_enum;
@@ -79,11 +79,11 @@ pub(crate) struct Response<'a> {
     outcomes: &'a [u8],
     reasons: &'a [u8],
     counts: &'a [u8],
-    quantities: Column<'a, i128>,
-    rates: Column<'a, i128>,
-    amounts: Column<'a, i128>,
+    quantities: Decimals<'a>,
+    rates: Decimals<'a>,
+    amounts: Decimals<'a>,
     skus: Column<'a, i32>,
-    taken: Column<'a, i128>,
+    taken: Decimals<'a>,
 }
 
 /// The message and the parameter's path, if the policy answered with an error.
@@ -97,18 +97,17 @@ pub(crate) fn invalid(cause: impl std::fmt::Display) -> Fault {
 }
 
 /// A column of exactly `rows` cells. One that is `optional` or has no rows may be left out.
-fn sized<'a, T: Cell>(
-    message: &Message<'a>,
+fn sized<C: Default>(
+    message: &Message<'_>,
     name: &str,
+    found: Option<(C, usize)>,
     rows: usize,
     optional: bool,
-) -> Result<Column<'a, T>, Fault> {
-    match (message.column::<T>(name), message.names().filter(|column| *column == name).count()) {
-        (Some(column), 1) if column.len() == rows => Ok(column),
-        (Some(column), 1) => {
-            Err(invalid(format_args!("`{name}` has {} rows, not {rows}", column.len())))
-        }
-        (None, 0) if optional || rows == 0 => Ok(Column::default()),
+) -> Result<C, Fault> {
+    match (found, message.names().filter(|column| *column == name).count()) {
+        (Some((column, has)), 1) if has == rows => Ok(column),
+        (Some((_, has)), 1) => Err(invalid(format_args!("`{name}` has {has} rows, not {rows}"))),
+        (None, 0) if optional || rows == 0 => Ok(C::default()),
         _ => Err(invalid(format_args!("`{name}` is missing, repeated or of the wrong type"))),
     }
 }
@@ -122,8 +121,14 @@ impl<'a> Response<'a> {
         if let Some(name) = message.names().find(|name| !COLUMNS.contains(name)) {
             return Err(invalid(format_args!("it has the unknown column `{}`", excerpt(name, 60))));
         }
-        let verdicts =
-            |name| sized::<u8>(&message, name, inputs.verdicts(step), false).map(Column::bytes);
+        let verdicts = |name| {
+            let found = message.column::<u8>(name).map(|column| (column.bytes(), column.len()));
+            sized(&message, name, found, inputs.verdicts(step), false)
+        };
+        let decimals = |name, rows, optional| {
+            sized(&message, name, message.decimals(name).map(|it| (it, it.rows())), rows, optional)
+        };
+        let skus = message.column::<i32>("charge.sku").map(|column| (column, column.len()));
         let (outcomes, reasons) = (verdicts("verdict.outcome")?, verdicts("verdict.reason")?);
         let counts = verdicts("verdict.charges")?;
         let charges = counts.iter().map(|count| usize::from(*count)).sum();
@@ -134,11 +139,11 @@ impl<'a> Response<'a> {
             outcomes,
             reasons,
             counts,
-            quantities: sized(&message, "charge.quantity", charges, false)?,
-            rates: sized(&message, "charge.rate", charges, false)?,
-            amounts: sized(&message, "charge.amount", charges, false)?,
-            skus: sized(&message, "charge.sku", charges, true)?,
-            taken: sized(&message, "bucket.taken", buckets, true)?,
+            quantities: decimals("charge.quantity", charges, false)?,
+            rates: decimals("charge.rate", charges, false)?,
+            amounts: decimals("charge.amount", charges, false)?,
+            skus: sized(&message, "charge.sku", skus, charges, true)?,
+            taken: decimals("bucket.taken", buckets, true)?,
         };
         response.check_verdicts()?;
         response.check_charges()?;
@@ -146,7 +151,14 @@ impl<'a> Response<'a> {
     }
 
     fn check_verdicts(&self) -> Result<(), Fault> {
-        for (outcome, count) in self.outcomes.iter().zip(self.counts) {
+        // A pass with no branches is quick, and nearly always finds all well.
+        let pairs = self.outcomes.iter().zip(self.counts);
+        let is_sound = pairs.clone().fold(true, |is_sound, (outcome, count)| {
+            is_sound
+                & (APPLIED..=UNRATED).contains(outcome)
+                & ((*outcome == APPLIED) == (*count > 0))
+        });
+        for (outcome, count) in pairs.take_while(|_| !is_sound) {
             match (*outcome, *count) {
                 (APPLIED, 1..) | (SKIPPED | UNRATED, 0) => {}
                 (0, _) => return Err(invalid("a rule left an input unanswered")),
@@ -158,15 +170,31 @@ impl<'a> Response<'a> {
             }
         }
         let reasons = self.step.policy.manifest().reasons.len();
-        match self.reasons.iter().max().filter(|reason| usize::from(**reason) >= reasons) {
+        let last = self.reasons.iter().copied().fold(0, u8::max);
+        match Some(last).filter(|reason| usize::from(*reason) >= reasons) {
             Some(reason) => Err(invalid(format_args!("reason {reason} is not in its manifest"))),
             None => Ok(()),
         }
     }
 
     fn check_charges(&self) -> Result<(), Fault> {
-        for row in 0..self.amounts.len() {
-            let Charge { quantity, rate, amount, sku } = self.charge(row);
+        let is_declared = |sku: i32| sku == -1 || (sku as usize) < self.step.skus.len();
+        if !self.skus.iter().all(is_declared) {
+            return Err(invalid("a charge names a SKU that the setup did not declare"));
+        }
+        let is_weight = self.step.stage == Stage::Allocate;
+        if let [Decimals::Long(quantities), Decimals::Long(rates), Decimals::Long(amounts)] =
+            [self.quantities, self.rates, self.amounts]
+            && !is_weight
+        {
+            let [quantities, rates, amounts] = [quantities, rates, amounts]
+                .map(|it| it.bytes().as_chunks().0.iter().map(|cell| i64::from_le_bytes(*cell)));
+            if quantities.zip(rates).zip(amounts).all(|((q, r), a)| is_long_product(q, r, a)) {
+                return Ok(());
+            }
+        }
+        for row in 0..self.amounts.rows() {
+            let Charge { quantity, rate, amount, .. } = self.charge(row);
             if [quantity, rate, amount].iter().any(|number| Decimal::from_scaled(*number).is_none())
             {
                 return Err(invalid("a quantity, rate or amount overflows 10^15"));
@@ -175,11 +203,8 @@ impl<'a> Response<'a> {
                 let [quantity, rate, amount] = [quantity, rate, amount].map(shown);
                 return Err(invalid(format_args!("{amount} is not {quantity} x {rate}")));
             }
-            if self.step.stage == Stage::Allocate && amount < 0 {
+            if is_weight && amount < 0 {
                 return Err(invalid(format_args!("the weight {} is negative", shown(amount))));
-            }
-            if sku.is_some_and(|sku| sku >= self.step.skus.len()) {
-                return Err(invalid("a charge names a SKU that the setup did not declare"));
             }
         }
         Ok(())
@@ -204,7 +229,7 @@ impl<'a> Response<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&self, row: usize) -> Charge {
         Charge {
             quantity: self.quantities.get(row).unwrap_or(0),
@@ -212,6 +237,21 @@ impl<'a> Response<'a> {
             amount: self.amounts.get(row).unwrap_or(0),
             sku: self.skus.get(row).filter(|sku| *sku != -1).map(|sku| sku as usize),
         }
+    }
+
+    /// A charge's quantity and amount.
+    #[inline(always)]
+    pub fn numbers(&self, row: usize) -> (i128, i128) {
+        (self.quantities.get(row).unwrap_or(0), self.amounts.get(row).unwrap_or(0))
+    }
+
+    /// For a price step, whose rules all have the same inputs: each rule's numbers of charges.
+    pub fn counts(&self) -> impl Iterator<Item = &[u8]> {
+        self.counts.chunks(self.inputs.main.max(1))
+    }
+
+    pub fn has_unrated(&self) -> bool {
+        self.outcomes.contains(&UNRATED)
     }
 
     #[inline]
@@ -230,15 +270,19 @@ impl<'a> Response<'a> {
 }
 
 /// Whether `amount` is `quantity` x `rate`, when each may be off by one in its last decimal.
-#[inline]
 fn is_product(quantity: i128, rate: i128, amount: i128) -> bool {
-    let one = Decimal::ONE.scaled();
-    let slack = quantity.abs() + rate.abs() + one;
-    match (i64::try_from(quantity), i64::try_from(rate), i64::try_from(amount)) {
-        (Ok(_), Ok(_), Ok(_)) => (quantity * rate - amount * one).abs() <= slack,
-        _ => {
-            let wide = |a: i128, b: i128| I256::from(a).wrapping_mul(I256::from(b));
-            wide(quantity, rate).wrapping_sub(wide(amount, one)).abs() <= I256::from(slack)
-        }
+    if let [Ok(quantity), Ok(rate), Ok(amount)] = [quantity, rate, amount].map(i64::try_from) {
+        return is_long_product(quantity, rate, amount);
     }
+    let one = Decimal::ONE.scaled();
+    let wide = |a: i128, b: i128| I256::from(a).wrapping_mul(I256::from(b));
+    let slack = I256::from(quantity.abs() + rate.abs() + one);
+    wide(quantity, rate).wrapping_sub(wide(amount, one)).abs() <= slack
+}
+
+#[inline]
+fn is_long_product(quantity: i64, rate: i64, amount: i64) -> bool {
+    let one = Decimal::ONE.scaled();
+    let slack = u128::from(quantity.unsigned_abs()) + u128::from(rate.unsigned_abs()) + one as u128;
+    (i128::from(quantity) * i128::from(rate) - i128::from(amount) * one).unsigned_abs() <= slack
 }

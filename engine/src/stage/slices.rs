@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::mul_div;
+use foldhash::HashMap;
 
 use super::kinds::{Kind, Kinds, KindsBuilder};
 use super::owners::{Labels, Owners, Sieve};
@@ -29,8 +30,12 @@ pub(crate) struct Slices<'a> {
     pub usage: &'a DayUsage,
     pub kinds: Kinds,
     pub all: Vec<Slice>,
+    /// The same in the order of records, for a pass that reads much of each record.
+    pub by_record: Vec<Slice>,
     /// Where each kind's slices start, and where the last one's end.
     starts: Vec<usize>,
+    /// For each of the program's filters, the kinds that pass it, in order.
+    passing: Vec<Vec<u32>>,
 }
 
 /// The share of each device that a GPU record holds, as a numerator and a denominator.
@@ -152,8 +157,16 @@ impl<'a> Slices<'a> {
             }
         }
         let (kinds, numbers) = kinds.finish();
-        let (all, starts) = by_kind(&slices, &numbers);
-        Ok(Self { plan, usage, kinds, all, starts })
+        slices.iter_mut().for_each(|slice| slice.kind = numbers[slice.kind as usize]);
+        let (all, starts) = by_kind(&slices, numbers.len());
+        let mut passing = vec![Vec::new(); program.filters.len()];
+        let mut passed: HashMap<u32, Vec<usize>> = HashMap::default();
+        for (kind, number) in kinds.all.iter().zip(0..) {
+            let ones = || kinds.text(kind.filters).match_indices('1').map(|(at, _)| at).collect();
+            let filters = passed.entry(kind.filters).or_insert_with(ones);
+            filters.iter().for_each(|filter| passing[*filter].push(number));
+        }
+        Ok(Self { plan, usage, kinds, all, by_record: slices, starts, passing })
     }
 
     pub fn of_kind(&self, kind: u32) -> Range<usize> {
@@ -171,23 +184,46 @@ impl<'a> Slices<'a> {
     /// The slices that a step selects, in order.
     pub fn selected(&self, step: &Step) -> Vec<u32> {
         let (tree, hours) = (&self.plan.program.tree, &self.plan.calendar.hours);
-        let always = step.scope.is_none() && step.spec.term == Default::default();
+        let eras = &self.plan.era_starts;
+        let candidates = match step.filter.filter(|_| step.scope.is_none()) {
+            Some(filter) => self.passing[filter].clone(),
+            None => self.kinds_in_scope(step).collect(),
+        };
         let mut selected = Vec::new();
-        for number in self.kinds_in_scope(step) {
-            let kind = self.kinds.get(number);
-            if step.matches(self.kinds.text(kind.filters)) {
-                let covered = |index: &usize| {
-                    always
-                        || step.covers(
-                            tree,
-                            kind.center,
-                            hours[self.all[*index].hour as usize].local,
-                        )
-                };
-                selected.extend(self.of_kind(number).filter(covered).map(|index| index as u32));
+        for number in candidates {
+            let (kind, own) = (self.kinds.get(number), self.of_kind(number));
+            let covers = |local| step.covers(tree, kind.center, local);
+            if !step.matches(self.kinds.text(kind.filters)) {
+                continue;
+            }
+            if eras.len() <= own.len() && eras.iter().copied().all(covers) {
+                selected.extend(own.start as u32..own.end as u32);
+            } else {
+                let covered =
+                    own.filter(|index| covers(hours[self.all[*index].hour as usize].local));
+                selected.extend(covered.map(|index| index as u32));
             }
         }
         selected
+    }
+
+    /// Cuts some selected slices where their kind changes. Each run is a kind and a range of `batch`.
+    pub fn runs<'s>(&'s self, batch: &'s [u32]) -> impl Iterator<Item = (u32, Range<usize>)> + 's {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let first = *batch.get(start)? as usize;
+            let kind = self.all[first].kind;
+            let end = self.starts[kind as usize + 1];
+            let own = &batch[start..batch.len().min(start + end - first)];
+            let is_own = |index: &u32| (*index as usize) < end;
+            let length = if own.last().is_some_and(is_own) {
+                own.len()
+            } else {
+                own.partition_point(is_own)
+            };
+            start += length;
+            Some((kind, start - length..start))
+        })
     }
 
     /// The instants that a slice covers.
@@ -211,15 +247,18 @@ impl<'a> Slices<'a> {
 }
 
 /// A counting sort, which keeps the order of records within a kind and an hour.
-fn by_kind(slices: &[Slice], numbers: &[u32]) -> (Vec<Slice>, Vec<usize>) {
-    let mut starts = vec![0; numbers.len() + 1];
-    slices.iter().for_each(|slice| starts[numbers[slice.kind as usize] as usize + 1] += 1);
+fn by_kind(slices: &[Slice], kinds: usize) -> (Vec<Slice>, Vec<usize>) {
+    let mut starts = vec![0; kinds + 1];
+    slices.iter().for_each(|slice| starts[slice.kind as usize + 1] += 1);
     (1..starts.len()).for_each(|kind| starts[kind] += starts[kind - 1]);
     let (mut sorted, mut next) = (vec![Slice::default(); slices.len()], starts.clone());
     for slice in slices {
-        let kind = numbers[slice.kind as usize];
-        sorted[next[kind as usize]] = Slice { kind, ..*slice };
-        next[kind as usize] += 1;
+        sorted[next[slice.kind as usize]] = *slice;
+        next[slice.kind as usize] += 1;
+    }
+    // Only a record of several hours can have put them out of order.
+    if slices.is_sorted_by_key(|slice| slice.hour) {
+        return (sorted, starts);
     }
     starts
         .array_windows()

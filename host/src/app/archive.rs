@@ -79,9 +79,7 @@ impl Archive for Recording<'_> {
         let packed = Blob::pack(&totals.encode())?;
         self.app.store.stage(self.app.tenant, |db| {
             renew(db, self.lease)?;
-            responses
-                .iter()
-                .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
+            db.put_results(&responses)?;
             let hash = db.put_blob(&packed, Keep::Result)?;
             db.add_day(self.key(day, totals.whole), self.period, hash)
         })?;

@@ -107,9 +107,7 @@ impl<'a> App<'a> {
 impl Computed<'_> {
     pub fn store(&self, db: &mut Db<'_>) -> Result<StoredRun> {
         renew(db, &self.lease.id)?;
-        self.responses
-            .iter()
-            .try_for_each(|response| db.put_blob(response, Keep::Result).map(drop))?;
+        db.put_results(&self.responses)?;
         db.put_document(&self.snapshot.facts, Keep::Input)?;
         let (run, basis) = (
             db.put_document(&self.run, Keep::Result)?,

@@ -37,7 +37,8 @@ pub fn text(text: &str) -> Cell<&str> {
     if text.len() > MAX_TEXT_BYTES {
         return Err(fault(text, "is longer than 16 KiB", "shorten it"));
     }
-    if text.as_bytes().contains(&0) {
+    // For so few bytes, this is quicker than a search.
+    if text.bytes().fold(false, |has_nul, byte| has_nul | (byte == 0)) {
         return Err(fault(text, "holds a NUL character", "remove it, and save the file as UTF-8"));
     }
     Ok(text)

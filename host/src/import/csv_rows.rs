@@ -9,7 +9,7 @@ use super::header::Header;
 use super::notation::Notation;
 use super::row::Row;
 use super::unpack::Saved;
-use super::{Report, text};
+use super::{Report, plain_rows, text};
 use crate::error::Problem;
 
 pub const MAX_COLUMNS: usize = 2048;
@@ -18,6 +18,9 @@ pub const MAX_COLUMNS: usize = 2048;
 pub struct Cells<'a> {
     text: &'a str,
     ends: &'a [usize],
+    /// How many bytes lie between one cell and the next.
+    gap: usize,
+    is_trimmed: bool,
 }
 
 /// After a space, as in `a, "b"`, the parser leaves a cell its quotes.
@@ -29,12 +32,13 @@ fn trimmed(cell: &str) -> &str {
 }
 
 impl<'a> Cells<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, column: usize) -> &'a str {
         let Some(end) = self.ends.get(column) else { return "" };
-        let start = column.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + self.gap);
         let cell = self.text.get(start..*end).unwrap_or_default();
         match cell.as_bytes() {
+            _ if self.is_trimmed => cell,
             [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
             _ => trimmed(cell),
         }
@@ -47,6 +51,9 @@ impl<'a> Cells<'a> {
 
 pub struct Reader<'a> {
     bytes: &'a [u8],
+    /// The same bytes, if they are UTF-8.
+    whole: Option<&'a str>,
+    delimiter: u8,
     pub at: usize,
     parser: csv_core::Reader,
     text: Vec<u8>,
@@ -83,6 +90,8 @@ impl<'a> Reader<'a> {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
         Self {
             bytes,
+            whole: str::from_utf8(bytes).ok(),
+            delimiter,
             at: 0,
             parser,
             text: vec![0; bytes.len().min(MAX_ROW_BYTES) + 1],
@@ -95,15 +104,30 @@ impl<'a> Reader<'a> {
     }
 
     /// Where the next row starts, and its cells. Nothing can be read after a broken row.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Option<(usize, Result<Cells<'_>, Problem>)> {
         let start = self.at
             + self.bytes[self.at..].iter().position(|byte| !matches!(byte, b'\r' | b'\n'))?;
+        if let Some(whole) = self.whole
+            && let Some(row) =
+                plain_rows::split(&self.bytes[start..], self.delimiter, &mut self.ends)
+            && let Some(text) =
+                whole.get(start..start + row.length).filter(|it| it.len() < MAX_ROW_BYTES)
+        {
+            self.at = start + row.length + 1;
+            let ends = &self.ends[..row.cells];
+            return Some((start, Ok(Cells { text, ends, gap: 1, is_trimmed: !row.has_spaces })));
+        }
+        Some((start, self.parse()))
+    }
+
+    #[inline(never)]
+    fn parse(&mut self) -> Result<Cells<'_>, Problem> {
         let (result, read, written, cells) =
             self.parser.read_record(&self.bytes[self.at..], &mut self.text, &mut self.ends);
         self.at =
             if result == ReadRecordResult::Record { self.at + read } else { self.bytes.len() };
-        let cells = match result {
+        match result {
             ReadRecordResult::Record => {
                 let (bytes, ends) = (&self.text[..written], &mut self.ends[..cells]);
                 // Only a row with quotes is longer than its cells, delimiters and line end.
@@ -111,11 +135,11 @@ impl<'a> Reader<'a> {
                     read > written + cells + 1 && memchr::memchr(b'\r', bytes).is_some();
                 match str::from_utf8(bytes) {
                     Ok(text) if (self.is_ascii || text.is_ascii()) && !has_return => {
-                        Ok(Cells { text, ends })
+                        Ok(Cells { text, ends, gap: 0, is_trimmed: false })
                     }
                     _ => tidy(bytes, ends, &mut self.tidied).map(|is_western| {
                         self.met_western |= is_western;
-                        Cells { text: &self.tidied, ends }
+                        Cells { text: &self.tidied, ends, gap: 0, is_trimmed: false }
                     }),
                 }
             }
@@ -127,8 +151,7 @@ impl<'a> Reader<'a> {
                 "a quote that opens in this row is never closed",
                 "close it, and double any quote within a cell",
             )),
-        };
-        Some((start, cells))
+        }
     }
 }
 
@@ -151,12 +174,13 @@ impl Header {
         last_end(outside_from, bytes.len()).filter(|_| !inside).unwrap_or(length)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fill<'a>(&'a self, row: &mut Row<'a>, cells: &Cells<'a>, mapped: &'a [String]) {
         for (column, place) in &self.columns {
-            match place.checked_sub(self.headings.len()) {
-                None => row.set(column, cells.get(*place)),
-                Some(place) => row.set(column, &mapped[place]),
+            match (column, place.checked_sub(self.headings.len())) {
+                (Column::Field(field), None) => row.cells[*field] = cells.get(*place),
+                (_, None) => row.set(column, cells.get(*place)),
+                (_, Some(place)) => row.set(column, &mapped[place]),
             }
         }
     }
@@ -305,6 +329,18 @@ mod tests {
         #![proptest_config(ProptestConfig {
             cases: 3000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
+
+        #[test]
+        fn a_plain_row_is_read_as_the_parser_reads_it(text in "([a!\t ,#-]{0,90}(\"[a,\n]{0,3}\"|é|¬)?(\r|\n|\r\n)){0,6}", is_tab: bool) {
+            let rows = |whole| {
+                let (mut reader, mut rows) = (Reader { whole, ..Reader::new(text.as_bytes(), if is_tab { b'\t' } else { b',' }) }, Vec::new());
+                while let Some((start, cells)) = reader.next() {
+                    rows.push((start, cells.map(|cells| cells.iter().map(str::to_owned).collect::<Vec<_>>())));
+                }
+                rows
+            };
+            prop_assert_eq!(rows(Some(&text)), rows(None));
+        }
 
         #[test]
         fn a_block_ends_where_the_parser_ends_a_row(text in "[a,\"\n]{0,30}") {

@@ -38,10 +38,7 @@ pub fn usage(
         }
         let mut row = Row { line: *line, ..Row::default() };
         cells.iter().for_each(|(column, text)| row.set(column, text.trim()));
-        reader
-            .read(&mut Checker::new(&row, &SCHEMA, file, &mut report))
-            .iter()
-            .for_each(|record| usage.push(record));
+        reader.read(&mut Checker::new(&row, &SCHEMA, file, &mut report), |it| usage.push(it));
         notation.end_row(*line, |text| row.field_with(text, &SCHEMA));
     }
     let open = notation.into_clues().verdict(settings.reading.of(file), Form::Typed).err();

@@ -15,6 +15,7 @@ pub mod mapping;
 mod notation;
 mod numbers;
 mod origin;
+mod plain_rows;
 mod record;
 mod report;
 mod row;

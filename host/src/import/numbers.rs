@@ -55,18 +55,24 @@ fn short(text: &str) -> Option<(Decimal, bool)> {
     if digits.len() > 14 || !digits.first()?.is_ascii_digit() {
         return None;
     }
-    let (mut value, mut unit, mut has_point) = (0u64, Decimal::ONE.scaled() as u64, false);
-    for byte in digits {
+    const UNITS: [u64; 13] = {
+        let (mut units, mut decimals) = ([1; 13], 12);
+        while decimals > 0 {
+            units[decimals - 1] = units[decimals] * 10;
+            decimals -= 1;
+        }
+        units
+    };
+    let (mut value, mut point) = (0u64, None);
+    for (at, byte) in digits.iter().enumerate() {
         match byte {
-            b'0'..=b'9' => {
-                (value, unit) =
-                    (value * 10 + u64::from(byte - b'0'), if has_point { unit / 10 } else { unit })
-            }
-            b'.' if !has_point => has_point = true,
+            b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(at),
             _ => return None,
         }
     }
-    Some((Decimal::from_scaled((u128::from(value) * u128::from(unit)) as i128)?, has_point))
+    let unit = UNITS.get(point.map_or(0, |at| digits.len() - at - 1))?;
+    Some((Decimal::from_scaled((u128::from(value) * u128::from(*unit)) as i128)?, point.is_some()))
 }
 
 /// How databases and statistics tools write a measurement that was not taken.
@@ -143,7 +149,7 @@ impl Notation<'_> {
     }
 
     /// 0 or more, and at most 1 for a share.
-    #[inline]
+    #[inline(always)]
     pub fn amount(&self, text: &str, kind: Kind) -> Cell<Decimal> {
         let in_range = |value| kind != Kind::Share || value <= Decimal::ONE;
         match short(text) {
@@ -152,9 +158,17 @@ impl Notation<'_> {
             {
                 Ok(value)
             }
-            _ if kind == Kind::Share => self.number(text, kind, cells::share),
-            _ => self.number(text, kind, cells::non_negative),
+            _ => self.any_amount(text, kind),
         }
+    }
+
+    #[inline(never)]
+    fn any_amount(&self, text: &str, kind: Kind) -> Cell<Decimal> {
+        self.number(
+            text,
+            kind,
+            if kind == Kind::Share { cells::share } else { cells::non_negative },
+        )
     }
 
     /// As `number`, for a number with a unit of memory.

@@ -1,9 +1,10 @@
 //! From a row to a usage record in canonical form: defaults filled in and names in lower case, so
 //! that two ways of saying the same thing are the same content.
 
-use chargebook_engine::facts::{MAX_GPU_COUNT, MAX_LENGTH, NumberField, Record, TextField};
+use chargebook_engine::facts::{
+    Dictionary, MAX_GPU_COUNT, MAX_LENGTH, NumberField, Record, TextField,
+};
 use chargebook_sdk::Decimal;
-use foldhash::HashMap;
 
 use super::Settings;
 use super::cells::{self, Cell, Fault, fault};
@@ -34,27 +35,26 @@ fields! {
 
 /// Remembers what texts meant, since a column mostly repeats a few.
 struct Memo<T> {
-    places: HashMap<Box<str>, usize>,
-    values: Vec<T>,
+    texts: Dictionary,
+    /// For each of `texts` but the empty one.
+    values: Vec<Cell<T>>,
 }
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
-        Self { places: HashMap::default(), values: Vec::new() }
+        Self { texts: Dictionary::default(), values: Vec::new() }
     }
 }
 
 impl<T> Memo<T> {
+    /// `text` is not empty.
     #[inline]
     fn get(&mut self, text: &str, read: impl FnOnce(&str) -> Cell<T>) -> Cell<&T> {
-        let place = match self.places.get(text) {
-            Some(place) => *place,
-            None => {
-                self.values.push(read(text)?);
-                *self.places.entry(text.into()).or_insert(self.values.len() - 1)
-            }
-        };
-        Ok(&self.values[place])
+        let place = self.texts.add(text) as usize - 1;
+        if place == self.values.len() {
+            self.values.push(read(text));
+        }
+        self.values[place].as_ref().map_err(Fault::clone)
     }
 }
 
@@ -78,12 +78,19 @@ impl<'a> RecordReader<'a> {
 
     /// Each SKU that was met, and a way in which it was spelt.
     pub fn spellings(self) -> Vec<(String, String)> {
-        let Memo { places, values } = self.skus;
-        places.into_iter().map(|(typed, place)| (values[place].clone(), typed.into())).collect()
+        let Memo { texts, values } = self.skus;
+        let spelt =
+            |(sku, number): (Cell<String>, _)| Some((sku.ok()?, texts.get(number).to_owned()));
+        values.into_iter().zip(1..).filter_map(spelt).collect()
     }
 
-    /// `None` if any cell is wrong. Every one that is gets reported.
-    pub fn read<'r, 'c: 'r>(&'r mut self, row: &mut Checker<'c, '_>) -> Option<Record<'r>> {
+    /// Shows the record to `keep`, unless a cell is wrong. Every one that is gets reported.
+    #[inline(always)]
+    pub fn read<'r, 'c: 'r>(
+        &'r mut self,
+        row: &mut Checker<'c, '_>,
+        keep: impl FnOnce(&Record<'r>),
+    ) {
         let mut record = Record { id: row.cell(ID, id).unwrap_or_default(), ..Record::default() };
         (record.start, record.end) = self.span(row).unwrap_or_default();
         self.pairs(row);
@@ -94,8 +101,8 @@ impl<'a> RecordReader<'a> {
             |field: NumberField, value: Option<i128>| record.numbers[field as usize] = value;
         let amount = |text, kind| notation.amount(text, kind).map(Decimal::scaled);
         let energy = row.reading(ENERGY_KWH, |text| amount(text, Kind::Energy));
-        let [tasks, failed] =
-            [TASKS, FAILED_TASKS].map(|field| row.reading(field, |text| amount(text, Kind::Count)));
+        let tasks = row.reading(TASKS, |text| amount(text, Kind::Count));
+        let failed = row.reading(FAILED_TASKS, |text| amount(text, Kind::Count));
         let quantity = row.cell(QUANTITY, |text| amount(text, Kind::Count));
         let utilization = row.reading(UTILIZATION, |text| notation.amount(text, Kind::Share));
         let used =
@@ -106,8 +113,9 @@ impl<'a> RecordReader<'a> {
         number(NumberField::Quantity, quantity);
         number(NumberField::Utilization, utilization.map(Decimal::scaled));
         number(NumberField::MemoryUsed, used);
-        let [request, limit] = [MEMORY_REQUEST, MEMORY_LIMIT]
-            .map(|field| row.cell(field, |text| notation.size(text, reserved_memory)).flatten());
+        let reserved = |text| notation.size(text, reserved_memory);
+        let request = row.cell(MEMORY_REQUEST, reserved).flatten();
+        let limit = row.cell(MEMORY_LIMIT, reserved).flatten();
         number(NumberField::MemoryRequest, request.or(limit));
         number(NumberField::MemoryLimit, limit.or(request));
         if request.zip(limit).is_some_and(|(request, limit)| limit < request) {
@@ -120,14 +128,17 @@ impl<'a> RecordReader<'a> {
                 ),
             );
         }
-        let whole =
-            |text| notation.number(text, Kind::Count, |text| cells::whole(text, MAX_GPU_COUNT));
+        let whole = |text: &str| match text.as_bytes() {
+            [digit @ b'0'..=b'9'] => Ok((digit - b'0').into()),
+            _ => notation.number(text, Kind::Count, |text| cells::whole(text, MAX_GPU_COUNT)),
+        };
         let count = row.cell(GPU_COUNT, whole).unwrap_or(1);
         let fraction = |text: &str| notation.number(text, Kind::Share, cells::fraction);
         let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, fraction)).copied();
         if !row.has(QUANTITY) {
-            let fraction =
-                gpu_share(row, count, stated, request.or(limit), settings.memory.get(sku).copied());
+            let request = request.or(limit);
+            let memory = request.and_then(|_| settings.memory.get(sku).copied());
+            let fraction = gpu_share(row, count, stated, request, memory);
             number(NumberField::GpuCount, Some(count));
             number(NumberField::FractionAbove, fraction.map(|fraction| fraction.0));
             number(NumberField::FractionBelow, fraction.map(|fraction| fraction.1));
@@ -136,9 +147,14 @@ impl<'a> RecordReader<'a> {
         let mut text = |field: TextField, value: Option<&'r str>| {
             record.texts[field as usize] = value.unwrap_or_default()
         };
+        let class = |text| match text {
+            "spot" => Ok("spot"),
+            "on-demand" => Ok("on-demand"),
+            _ => cells::choice(text, &["on-demand", "spot"]),
+        };
+        text(TextField::Class, row.cell(CLASS, class).or(Some("on-demand")));
         let mut choice =
             |field, known: &[&'static str]| row.cell(field, |text| cells::choice(text, known));
-        text(TextField::Class, choice(CLASS, &["on-demand", "spot"]).or(Some("on-demand")));
         text(
             TextField::ComputeMode,
             choice(COMPUTE_MODE, &["time-slicing", "sm-sharing", "mig", "exclusive"]),
@@ -158,11 +174,14 @@ impl<'a> RecordReader<'a> {
         text(TextField::CostCenter, center.map(String::as_str));
         text(TextField::Labels, Some(labels));
         text(TextField::Measures, Some(measures));
-        row.is_sound.then_some(record)
+        if row.is_sound {
+            keep(&record);
+        }
     }
 
+    #[inline]
     fn span(&mut self, row: &mut Checker<'_, '_>) -> Option<(i64, i64)> {
-        let [start, end] = [START, END].map(|field| {
+        let mut time = |field| {
             let (typed, instant) = &mut self.times[field - START];
             row.cell(field, |text| {
                 if typed != text {
@@ -171,9 +190,9 @@ impl<'a> RecordReader<'a> {
                 }
                 Ok(*instant)
             })
-        });
-        let (start, end) = start.zip(end)?;
-        let [from, until] = [START, END].map(|field| row.row.cells[field]);
+        };
+        let (start, end) = time(START).zip(time(END))?;
+        let (from, until) = (row.row.cells[START], row.row.cells[END]);
         if end < start {
             row.refuse(
                 END,
@@ -192,6 +211,7 @@ impl<'a> RecordReader<'a> {
         Some((start, end))
     }
 
+    #[inline]
     fn pairs(&mut self, row: &mut Checker<'_, '_>) {
         self.labels.clear();
         self.measures.clear();
@@ -225,6 +245,7 @@ fn reserved_memory(text: &str) -> Cell<Option<i128>> {
 }
 
 /// The share of each device for a record of GPU time, or `None` if its memory is to give that.
+#[inline]
 fn gpu_share(
     row: &mut Checker<'_, '_>,
     count: i128,

@@ -17,7 +17,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, column: &'a Column, text: &'a str) {
         match column {
             Column::Field(field) => self.cells[*field] = text,
@@ -50,7 +50,7 @@ pub struct Checker<'a, 'r> {
 }
 
 impl<'a, 'r> Checker<'a, 'r> {
-    #[inline]
+    #[inline(always)]
     pub fn new(
         row: &'a Row<'a>,
         schema: &'a Schema,
@@ -68,23 +68,25 @@ impl<'a, 'r> Checker<'a, 'r> {
     }
 
     /// `None` if the cell is empty or wrong.
-    #[inline]
+    #[inline(always)]
     pub fn cell<T>(&mut self, field: usize, read: impl FnOnce(&'a str) -> Cell<T>) -> Option<T> {
         let text = Some(self.row.cells[field]).filter(|text| !text.is_empty())?;
         read(text).map_err(|fault| self.refuse(field, fault)).ok()
     }
 
     /// As `cell`, for a measurement, which may say in words that it was not taken.
-    #[inline]
+    #[inline(always)]
     pub fn reading<T>(&mut self, field: usize, read: impl FnOnce(&'a str) -> Cell<T>) -> Option<T> {
         self.cell(field, |text| if is_missing(text) { Ok(None) } else { read(text).map(Some) })
             .flatten()
     }
 
+    #[inline]
     pub fn has(&self, field: usize) -> bool {
         !self.row.cells[field].is_empty()
     }
 
+    #[cold]
     pub fn refuse(&mut self, field: usize, fault: Fault) {
         self.refuse_named(self.schema.fields[field], fault);
     }

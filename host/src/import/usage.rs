@@ -184,18 +184,24 @@ fn read_block(
     report: &mut Report,
 ) -> Result<Records> {
     let mut reader = RecordReader::new(settings, notation);
-    let mut groups: BTreeMap<(i64, u32), (Usage, Vec<u64>)> = BTreeMap::new();
-    let mut last = (0..0, (0, 0));
+    let (mut groups, mut places) = (Vec::<(Usage, Vec<u64>)>::new(), BTreeMap::new());
+    let mut last = None;
     block.each_row(notation, report, |row| {
         let line = row.row.line;
-        if let Some(record) = reader.read(row) {
-            if last.0 != (record.start..record.end) {
-                last = (record.start..record.end, group(&record, &notation.dialect.book_zone));
-            }
-            let (records, lines) = groups.entry(last.1).or_default();
-            records.push(&record);
-            lines.push(line);
-        }
+        reader.read(row, |record| {
+            let place = match last {
+                Some((start, end, place)) if (start, end) == (record.start, record.end) => place,
+                _ => {
+                    *places.entry(group(record, &notation.dialect.book_zone)).or_insert_with(|| {
+                        groups.push(Default::default());
+                        groups.len() - 1
+                    })
+                }
+            };
+            last = Some((record.start, record.end, place));
+            groups[place].0.push(record);
+            groups[place].1.push(line);
+        });
     });
     let pack = |(records, lines): (Usage, Vec<u64>)| {
         Ok((
@@ -204,7 +210,7 @@ fn read_block(
         ))
     };
     let pieces =
-        groups.into_values().filter(|_| report.is_clean()).map(pack).collect::<Result<_>>()?;
+        groups.into_iter().filter(|_| report.is_clean()).map(pack).collect::<Result<_>>()?;
     Ok(Records { pieces, spellings: reader.spellings() })
 }
 

@@ -1,9 +1,12 @@
 //! Content-addressed blobs. Each is checked against its hash whenever it is read.
 
+use std::sync::LazyLock;
+
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::codec::Document;
 
 use super::db::Db;
+use super::insert::Insert;
 use super::value::values;
 use crate::error::{Error, Result};
 
@@ -22,6 +25,16 @@ impl Db<'_> {
                    ON CONFLICT (tenant, hash) DO UPDATE SET kind = $3 WHERE $3 = 'input' AND blobs.kind <> $3";
         let kind = if keep == Keep::Input { "input" } else { "result" };
         self.execute(sql, values![&blob.hash, kind, &blob.packed[..]]).map(|_| blob.hash)
+    }
+
+    /// As `put_blob` with [`Keep::Result`] for each.
+    pub fn put_results(&mut self, blobs: &[Blob]) -> Result<()> {
+        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
+            Insert::new("INSERT INTO blobs (tenant, hash, kind, packed)", "ON CONFLICT DO NOTHING")
+        });
+        self.insert(&INSERT, blobs, |blob| {
+            [(&blob.hash).into(), "result".into(), blob.packed[..].into()]
+        })
     }
 
     pub fn put_document(&mut self, document: &impl Document, keep: Keep) -> Result<Hash> {

@@ -3,7 +3,10 @@
 //! Each load adds a sorted run of eight-byte entries, and small runs merge as they pile up. A run
 //! is cut into pages by the hash's first bits, so a small load reads only a few pages of each.
 
+use std::sync::LazyLock;
+
 use super::db::Db;
+use super::insert::Insert;
 use super::value::values;
 use crate::error::Result;
 
@@ -123,10 +126,18 @@ impl Db<'_> {
         let bits = u64::from(all.len().div_ceil(PAGE_ENTRIES).next_power_of_two().ilog2());
         let sql = "INSERT INTO id_runs (tenant, first_segment, entries, page_bits) VALUES ($1, $2, $3, $4)";
         self.execute(sql, values![first_segment, all.len() as u64, bits])?;
-        for page in all.chunk_by(|a, b| a.page(bits) == b.page(bits)) {
-            let bytes: Vec<u8> = page.iter().flat_map(|entry| entry.0.to_le_bytes()).collect();
-            let sql = "INSERT INTO id_pages (tenant, first_segment, page, entries) VALUES ($1, $2, $3, $4)";
-            self.execute(sql, values![first_segment, page[0].page(bits), &bytes[..]])?;
+        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
+            Insert::new("INSERT INTO id_pages (tenant, first_segment, page, entries)", "")
+        });
+        let pages: Vec<&[IdEntry]> = all.chunk_by(|a, b| a.page(bits) == b.page(bits)).collect();
+        for pages in pages.chunks(64) {
+            let encoded = |page: &&[IdEntry]| {
+                (page[0].page(bits), page.iter().map(|entry| entry.0.to_le_bytes()).collect())
+            };
+            let pages: Vec<(u64, Vec<[u8; 8]>)> = pages.iter().map(encoded).collect();
+            self.insert(&INSERT, &pages, |(page, entries)| {
+                [first_segment.into(), (*page).into(), entries.as_flattened().into()]
+            })?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use chargebook_engine::log::{Closing, Leaf};
 
 use super::StoredRun;
 use super::db::Db;
+use super::insert::Insert;
 use super::value::{Value, values};
 use crate::error::{Error, Result};
 
@@ -60,25 +61,6 @@ impl Closings {
     }
 }
 
-const BATCH: usize = 200;
-
-fn insert_postings(rows: usize) -> String {
-    let row = |row: usize| {
-        format!(
-            "($1, {})",
-            (0..9)
-                .map(|column| format!("${}", 2 + row * 9 + column))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    };
-    let rows: Vec<String> = (0..rows).map(row).collect();
-    format!(
-        "INSERT INTO postings (tenant, seq, number, posted_in, for_period, debit, credit, amount, memo, line) VALUES {}",
-        rows.join(", ")
-    )
-}
-
 impl Db<'_> {
     /// As they stood when the log had that size.
     pub fn closings(&mut self, log_size: u64) -> Result<Closings> {
@@ -107,28 +89,27 @@ impl Db<'_> {
         basis: Hash,
         postings: &[Posted],
     ) -> Result<()> {
-        static INSERTS: LazyLock<[String; 2]> = LazyLock::new(|| [1, BATCH].map(insert_postings));
-        let (batches, rest) = postings.as_chunks::<BATCH>();
-        for rows in batches.iter().map(|batch| &batch[..]).chain(rest.chunks(1)) {
-            let values =
-                rows.iter().flat_map(|Posted { leaf, number, posted_in, for_period, posting }| {
-                    let Posting { debit, credit, amount, memo, line, .. } = posting;
-                    let texts = [
-                        debit.to_string(),
-                        credit.to_string(),
-                        amount.minor().to_string(),
-                        memo.clone(),
-                        line.clone().unwrap_or_default(),
-                    ];
-                    [(*leaf).into(), (*number).into(), (*posted_in).into(), (*for_period).into()]
-                        .into_iter()
-                        .chain(texts.map(|text| Value::Text(text.into())))
-                });
-            self.execute(
-                &INSERTS[usize::from(rows.len() > 1)],
-                &values.collect::<Vec<Value<'_>>>(),
-            )?;
-        }
+        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
+            let head = "INSERT INTO postings (tenant, seq, number, posted_in, for_period, debit, credit, amount, memo, line)";
+            Insert::new(head, "")
+        });
+        self.insert(
+            &INSERT,
+            postings,
+            |Posted { leaf, number, posted_in, for_period, posting }| {
+                let Posting { debit, credit, amount, memo, line, .. } = posting;
+                let texts = [
+                    debit.to_string(),
+                    credit.to_string(),
+                    amount.minor().to_string(),
+                    memo.clone(),
+                    line.clone().unwrap_or_default(),
+                ];
+                [(*leaf).into(), (*number).into(), (*posted_in).into(), (*for_period).into()]
+                    .into_iter()
+                    .chain(texts.map(|text| Value::Text(text.into())))
+            },
+        )?;
         let sql = "INSERT INTO closings (tenant, seq, period, posted_in, basis) VALUES ($1, $2, $3, $4, $5)";
         self.execute(sql, values![seq, closing.period, closing.posted_in, &basis]).map(drop)
     }

@@ -7,6 +7,7 @@ mod db;
 mod disputes;
 mod drafts;
 mod ids;
+mod insert;
 mod jobs;
 mod ledger;
 mod log;

@@ -107,8 +107,9 @@ impl Adjust for CommitDiscount {
 
     fn adjust(&self, usage: &Usage, answers: &mut Answers) -> Result<()> {
         let terms = self.terms()?;
+        let mut eligible = Vec::new();
         for hour in usage.hours() {
-            let mut eligible = Vec::new();
+            eligible.clear();
             for bucket in usage.buckets_in(hour) {
                 match terms.price(bucket) {
                     Ok(price) => eligible.push((bucket, price)),

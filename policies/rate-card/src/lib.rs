@@ -1,5 +1,6 @@
 //! The `rate-card` policy.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use chargebook_sdk::prelude::*;
@@ -23,7 +24,15 @@ pub struct RateCard {
     /// Whether any rate is for a cost center, and whether any has a date.
     #[serde(skip)]
     varies: (bool, bool),
+    /// The SKU and hour of the last general rate that was looked up. Slices come in runs of one SKU.
+    #[serde(skip)]
+    asked: Cell<(usize, Option<LocalHour>)>,
+    #[serde(skip)]
+    found: Cell<Found>,
 }
+
+/// A price and the reason for it, if there is one.
+type Found = Option<(Decimal, &'static str)>;
 
 #[derive(Deserialize, JsonSchema)]
 struct Rate {
@@ -95,7 +104,7 @@ impl RateCard {
         self.rates.get(at).filter(|rate| rate.key() == key)
     }
 
-    fn rate(&self, slice: &Slice) -> Option<(Decimal, &'static str)> {
+    fn rate(&self, slice: &Slice) -> Found {
         let (sku, now) = (slice.sku().as_str(), self.varies.1.then(|| slice.time()));
         let best =
             |owner| self.latest((owner, sku), now).or_else(|| self.latest((owner, "*"), now));
@@ -106,7 +115,13 @@ impl RateCard {
                 }
             }
         }
-        best(None).map(|rate| (rate.price.get(), if rate.sku.is_any() { ANY } else { NAMED }))
+        // A name stays where it is throughout a call, and its address is quicker to compare.
+        let question = (sku.as_ptr().addr(), now);
+        if self.asked.replace(question) != question {
+            let reason = |rate: &Rate| if rate.sku.is_any() { ANY } else { NAMED };
+            self.found.set(best(None).map(|rate| (rate.price.get(), reason(rate))));
+        }
+        self.found.get()
     }
 }
 
@@ -117,13 +132,14 @@ impl Price for RateCard {
         let Some((price, reason)) = self.rate(slice) else {
             return rules.unrated("rate", NO_RATE);
         };
-        match self.basis {
-            Basis::Reserved => rules.apply("rate", reason, slice.quantity(), price),
+        let quantity = match self.basis {
+            Basis::Reserved => slice.quantity(),
             Basis::Used => match slice.utilization() {
-                Some(used) => rules.apply("rate", reason, slice.quantity() * used, price),
-                None => rules.unrated("rate", NO_UTILIZATION),
+                Some(used) => slice.quantity() * used,
+                None => return rules.unrated("rate", NO_UTILIZATION),
             },
-        }
+        };
+        rules.apply("rate", reason, quantity, price)
     }
 }
 

@@ -21,7 +21,14 @@ pub struct SpotDiscount {
 impl Policy for SpotDiscount {
     const RULES: &[Rule] = &[Rule::new("spot").of_money()];
     const REASONS: &[&str] = &[SPOT, SPOT_SKU, NOT_SPOT];
-    const READS: &[Field] = &[Field::Class, Field::Sku, Field::AmountSoFar];
+    const READS: &[Field] = &[Field::Class, Field::AmountSoFar];
+
+    fn setup(&mut self, setup: &mut Setup) -> Result<()> {
+        if !self.by_sku.is_empty() {
+            setup.read(Field::Sku);
+        }
+        Ok(())
+    }
 }
 
 impl Price for SpotDiscount {
@@ -29,8 +36,9 @@ impl Price for SpotDiscount {
         if slice.class() != Class::Spot {
             return rules.skip("spot", NOT_SPOT);
         }
-        let (discount, reason) = match self.by_sku.get(slice.sku()).or_else(|| self.by_sku.get("*"))
-        {
+        let own = (!self.by_sku.is_empty())
+            .then(|| self.by_sku.get(slice.sku()).or_else(|| self.by_sku.get("*")));
+        let (discount, reason) = match own.flatten() {
             Some(discount) => (discount, SPOT_SKU),
             None => (&self.discount, SPOT),
         };

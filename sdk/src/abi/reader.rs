@@ -53,6 +53,36 @@ impl<'a, T: Cell> Column<'a, T> {
     }
 }
 
+/// A response's decimals. It may send them as longs, which halves what is hashed and compressed.
+#[derive(Clone, Copy, Debug)]
+pub enum Decimals<'a> {
+    Long(Column<'a, i64>),
+    Wide(Column<'a, i128>),
+}
+
+impl Default for Decimals<'_> {
+    fn default() -> Self {
+        Self::Long(Column::default())
+    }
+}
+
+impl Decimals<'_> {
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<i128> {
+        match self {
+            Self::Long(column) => column.get(row).map(i128::from),
+            Self::Wide(column) => column.get(row),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Long(column) => column.len(),
+            Self::Wide(column) => column.len(),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Message<'a> {
     columns: Vec<(&'a str, u32, &'a [u8])>,
@@ -101,6 +131,10 @@ impl<'a> Message<'a> {
     /// The column of that name, if it is there and has that type.
     pub fn column<T: Cell>(&self, name: &str) -> Option<Column<'a, T>> {
         self.column_of(&[name])
+    }
+
+    pub fn decimals(&self, name: &str) -> Option<Decimals<'a>> {
+        self.column(name).map(Decimals::Long).or_else(|| self.column(name).map(Decimals::Wide))
     }
 
     /// Like `column`, for a name given in pieces.

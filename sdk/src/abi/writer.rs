@@ -39,14 +39,30 @@ impl Writer {
         let offset = self.align();
         self.bytes.reserve(cells.size_hint().0 * T::BYTES);
         cells.for_each(|cell| cell.write(&mut self.bytes));
-        let rows = (self.bytes.len() - offset) / T::BYTES;
-        self.directory.push((name.to_owned(), T::TYPE, rows, offset));
+        self.enter::<T>(name, offset);
     }
 
     pub fn bytes(&mut self, name: &str, bytes: &[u8]) {
+        self.joined(name, [bytes]);
+    }
+
+    pub(crate) fn joined<'a>(&mut self, name: &str, parts: impl IntoIterator<Item = &'a [u8]>) {
         let offset = self.align();
-        self.bytes.extend_from_slice(bytes);
-        self.directory.push((name.to_owned(), u8::TYPE, bytes.len(), offset));
+        parts.into_iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.enter::<u8>(name, offset);
+    }
+
+    /// A column of zeros, and its bytes to be filled in.
+    pub(crate) fn blank<T: Cell>(&mut self, name: &str, rows: usize) -> &mut [u8] {
+        let offset = self.align();
+        self.bytes.resize(offset + rows * T::BYTES, 0);
+        self.enter::<T>(name, offset);
+        &mut self.bytes[offset..]
+    }
+
+    fn enter<T: Cell>(&mut self, name: &str, offset: usize) {
+        let rows = (self.bytes.len() - offset) / T::BYTES;
+        self.directory.push((name.to_owned(), T::TYPE, rows, offset));
     }
 
     /// A text column with a string for each cell.

@@ -128,7 +128,7 @@ impl Report {
     ) -> Result<Self> {
         let byte = |column, row| response.column::<u8>(column)?.get(row);
         let number = |column, row| {
-            decimal(response.column(column).and_then(|cells| cells.get(row)).unwrap_or(0))
+            decimal(response.decimals(column).and_then(|cells| cells.get(row)).unwrap_or(0))
         };
         let mut charges = (0..).map(|row| {
             let sku = response.column::<i32>("charge.sku").and_then(|cells| cells.get(row));
