@@ -31,7 +31,7 @@ class Job:
     ends: int
 
 
-def new_job(dice: random.Random, hour: int, taken: set[int]) -> Job:
+def new_job(dice: random.Random, hour: int, taken: set[int], teams: int, units: int) -> Job:
     fraction = dice.choice(["1", "1", "0.5", "0.25", "0.125"])
     count = dice.choice([1, 1, 2, 4, 8]) if fraction == "1" else 1
     sku = dice.choice(["H100", "A100", "L40S", "T4"])
@@ -39,24 +39,26 @@ def new_job(dice: random.Random, hour: int, taken: set[int]) -> Job:
     while (number := dice.getrandbits(32)) in taken:
         pass
     taken.add(number)
+    team = dice.randrange(teams)
     return Job(
         name=f"job-{number:08x}",
-        shape=f"{sku},team-{dice.randrange(TEAMS):03},{count},{fraction},{kind}",
-        cluster=dice.choice(["east", "west"]),
+        shape=f"{sku},team-{team:03},{count},{fraction},{kind}",
+        cluster=f"unit-{team % units:02}" if units else dice.choice(["east", "west"]),
         ends=hour + dice.randint(1, 48),
     )
 
 
-def write_usage(path: Path, records: int) -> None:
+def write_usage(path: Path, records: int, teams: int = TEAMS, units: int = 0) -> None:
+    """With `units`, each has a cluster of its own."""
     dice = random.Random(1)
     taken: set[int] = set()
     start = datetime(2026, 4, 1, tzinfo=UTC)
     times = [f"{start + timedelta(hours=hour):%Y-%m-%dT%H:%M:%SZ}" for hour in range(HOURS + 1)]
-    jobs = [new_job(dice, 0, taken) for _ in range(-(-records // HOURS))]
+    jobs = [new_job(dice, 0, taken, teams, units) for _ in range(-(-records // HOURS))]
     with path.open("w") as out:
         out.write(HEADER)
         for hour in range(HOURS):
-            jobs = [job if job.ends > hour else new_job(dice, hour, taken) for job in jobs]
+            jobs = [job if job.ends > hour else new_job(dice, hour, taken, teams, units) for job in jobs]
             due = records * (hour + 1) // HOURS - records * hour // HOURS
             out.writelines(
                 f"{job.name}-{hour:03},{times[hour]},{times[hour + 1]},{job.shape},"
@@ -69,16 +71,26 @@ def step(name: str, policy: str, pool: str, rest: str = "") -> str:
     return f'[[step]]\nname = "{name}"\npolicy = "{policy}"\npool = "{pool}"\n{rest}\n'
 
 
-def rules() -> str:
-    text = (
-        'tenant = "bench"\ncurrency = "USD"\ntimezone = "UTC"\n[inputs]\nusage = ["usage.csv"]\n'
-        'costs = ["costs.csv"]\ndrivers = ["drivers.csv"]\n[cost_centers]\ncompany = {}\n'
+def head(inputs: str, teams: int, units: int) -> str:
+    """A book up to its steps."""
+    text = f'tenant = "bench"\ncurrency = "USD"\ntimezone = "UTC"\n[inputs]\n{inputs}\n'
+    text += "[cost_centers]\ncompany = {}\n"
+    text += "".join(f'unit-{unit:02} = {{ parent = "company" }}\n' for unit in range(units))
+    return text + "".join(
+        f'team-{n:03} = {{ parent = "unit-{n % units:02}" }}\n' for n in range(teams)
     )
-    text += "".join(f'unit-{unit:02} = {{ parent = "company" }}\n' for unit in range(UNITS))
-    text += "".join(f'team-{n:03} = {{ parent = "unit-{n % UNITS:02}" }}\n' for n in range(TEAMS))
-    for pool, (prices, discount) in PRICES.items():
-        rates = ", ".join(f'{{ sku = "{sku}", price = {price} }}' for sku, price in prices.items())
-        text += step(f"{pool}-rate", "rate-card", pool, f"params = {{ rates = [{rates}] }}")
+
+
+def rates(pool: str) -> str:
+    prices = (f'{{ sku = "{sku}", price = {price} }}' for sku, price in PRICES[pool][0].items())
+    return f"params = {{ rates = [{', '.join(prices)}] }}"
+
+
+def rules() -> str:
+    inputs = 'usage = ["usage.csv"]\ncosts = ["costs.csv"]\ndrivers = ["drivers.csv"]'
+    text = head(inputs, TEAMS, UNITS)
+    for pool, (_, discount) in PRICES.items():
+        text += step(f"{pool}-rate", "rate-card", pool, rates(pool))
         text += step(f"{pool}-spot", "spot-discount", pool, f"params = {{ discount = {discount} }}")
     commitment = 'for = "company"\nparams = { sku = "H100", gpus = 300, price = 1.9 }'
     text += step("commitment", "commit-discount", "gpu", commitment)

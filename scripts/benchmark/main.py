@@ -7,36 +7,22 @@ import sys
 import tempfile
 from contextlib import closing
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import book
+from four_steps import beside_zen
 from ingest import over_http
-from timing import Bench, Timed, require
-
-
-def price_totals(statement: dict[str, Any]) -> dict[str, Decimal]:
-    totals: dict[str, Decimal] = {}
-    for line in statement["lines"]:
-        if line["step"].endswith(("-rate", "-spot")):
-            team = line["cost_center"]
-            totals[team] = totals.get(team, Decimal(0)) + Decimal(line["amount"])
-    return totals
-
-
-def afresh(bench: Bench, *options: str) -> Timed:
-    bench.forget()
-    return bench.chargebook(*options, "run", book.PERIOD)
+from timing import Bench, Timed, decimals, require, totals
+from wide import ten_times_as_wide
 
 
 def beside_duckdb(bench: Bench) -> None:
     rival = str(Path(__file__).with_name("rival.py").resolve())
 
     def one_round() -> list[float]:
-        draft, query = afresh(bench), bench.timed(sys.executable, rival, "usage.csv").output
-        totals = {team: Decimal(total) for team, total in query["totals"].items()}
-        require(bool(totals) and price_totals(draft.output) == totals, "the teams' price totals")
+        draft, query = bench.afresh(), bench.timed(sys.executable, rival, "usage.csv").output
+        lines = (it for it in draft.output["lines"] if it["step"].endswith(("-rate", "-spot")))
+        require(totals(lines) == decimals(query["totals"]), "the teams' price totals")
         return [draft.seconds, query["seconds"], draft.peak_mib, draft.output["evaluations"]]
 
     ours, theirs, peak_mib, evaluations = bench.medians(one_round)
@@ -64,7 +50,7 @@ def close_and_replay(bench: Bench) -> list[Timed]:
 
 def replay(bench: Bench) -> None:
     def one_round() -> list[float]:
-        afresh(bench)
+        bench.afresh()
         return [step.seconds for step in close_and_replay(bench)]
 
     close, _, again = bench.medians(one_round)
@@ -75,7 +61,7 @@ def replay(bench: Bench) -> None:
 
 def threads(bench: Bench) -> None:
     def one_round() -> list[float]:
-        one, two = (afresh(bench, "--threads", count) for count in "12")
+        one, two = (bench.afresh("--threads", count) for count in "12")
         require(one.output == two.output, "one thread's draft and two threads'")
         return [one.seconds, two.seconds]
 
@@ -89,9 +75,9 @@ def one_more_day(bench: Bench) -> None:
     last = max((bench.folder / "usage").iterdir())
 
     def one_round() -> list[float]:
-        full = afresh(bench)
+        full = bench.afresh()
         held = last.rename(bench.folder / "held")
-        afresh(bench)
+        bench.afresh()
         held.rename(last)
         more = bench.chargebook("run", book.PERIOD)
         require(more.output == full.output, "a draft made in two steps and one made at once")
@@ -107,7 +93,7 @@ def ten_times(bench: Bench) -> None:
     book.write(large.folder, large.records)
 
     def one_round() -> list[float]:
-        small, big = afresh(bench), afresh(large)
+        small, big = bench.afresh(), large.afresh()
         require(big.output["records"] == large.records, "records billed")
         return [small.seconds, big.seconds, big.peak_mib]
 
@@ -118,12 +104,14 @@ def ten_times(bench: Bench) -> None:
 
 
 PARTS = {
+    "zen": beside_zen,
     "duckdb": beside_duckdb,
     "replay": replay,
     "threads": threads,
     "day": one_more_day,
     "http": over_http,
     "large": ten_times,
+    "wide": ten_times_as_wide,
 }
 
 

@@ -7,11 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from book import PERIOD
 
 
 @dataclass
@@ -52,8 +55,10 @@ class Bench:
     def chargebook(self, *arguments: str) -> Timed:
         return self.timed(self.binary, "--format", "json", *arguments)
 
-    def forget(self) -> None:
+    def afresh(self, *options: str) -> Timed:
+        """A draft in a new store."""
         shutil.rmtree(self.folder / ".chargebook", ignore_errors=True)
+        return self.chargebook(*options, "run", PERIOD)
 
     def medians(self, one_round: Callable[[], list[float]]) -> list[float]:
         """The first round fills the caches of files and compiled policies, and is not counted."""
@@ -64,3 +69,16 @@ class Bench:
 def require(holds: bool, what: str) -> None:
     if not holds:
         sys.exit(f"The answers differ: {what}")
+
+
+def totals(lines: Iterable[dict[str, Any]]) -> dict[str, Decimal]:
+    sums: dict[str, Decimal] = {}
+    for line in lines:
+        team = line["cost_center"]
+        sums[team] = sums.get(team, Decimal(0)) + Decimal(line["amount"])
+    return sums
+
+
+def decimals(amounts: dict[str, str]) -> dict[str, Decimal]:
+    require(bool(amounts), "there are no totals")
+    return {team: Decimal(amount) for team, amount in amounts.items()}
