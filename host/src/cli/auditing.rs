@@ -1,22 +1,121 @@
 //! The auditor's commands. Those that take a bundle need no book and no store.
 
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chargebook_engine::bundle::Bundle;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::log::Checkpoint;
 use chargebook_engine::replay::{Trust, replay as replay_bundle};
 use chargebook_engine::report::Selection;
+use chargebook_engine::run::Outcome;
 use chargebook_engine::sandbox::limits::REPLAY_HEADROOM;
 use chargebook_engine::words::excerpt;
+use clap::Args;
 
-use super::args::{Evaluations, Explain, Key, Replay, Trail};
-use super::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
+use super::args::{Corrected, period, reason};
 use super::session::{Missing, Session};
 use crate::app::{Amount, Audit, Listener, Question};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
+use crate::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
+
+/// Which run to look into.
+#[derive(Args)]
+pub struct Trail {
+    /// A calendar month, such as 2026-01
+    #[arg(value_parser = period, required_unless_present = "bundle")]
+    pub period: Option<Period>,
+    /// Read this bundle, and not the store
+    #[arg(long, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
+    #[command(flatten)]
+    pub view: Corrected,
+}
+
+impl Trail {
+    pub fn stored_period(&self) -> crate::error::Result<Period> {
+        self.period.ok_or_else(|| {
+            crate::error::Error::new("no period is given", "name one, such as 2026-01")
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub trail: Trail,
+    /// A line's id, or its start. With neither this nor --record, the lines are listed
+    #[arg(long, value_name = "ID", conflicts_with = "record")]
+    pub line: Option<String>,
+    /// A usage record's id
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// How many records and evaluations to list
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    pub limit: usize,
+    /// List them all
+    #[arg(long, conflicts_with = "limit")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Evaluations {
+    #[command(flatten)]
+    pub trail: Trail,
+    /// Only this step's
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Only this rule's
+    #[arg(long, value_name = "NAME")]
+    pub rule: Option<String>,
+    /// Only this cost center's own
+    #[arg(long, value_name = "NAME")]
+    pub cost_center: Option<String>,
+    /// Only this SKU's
+    #[arg(long, value_name = "NAME")]
+    pub sku: Option<String>,
+    /// Only those on this usage record
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// Only those that add up to this line
+    #[arg(long, value_name = "ID")]
+    pub line: Option<String>,
+    /// Only those that are applied, skipped or unrated
+    #[arg(long, value_parser = |name: &str| Outcome::named(name).ok_or("it is not applied, skipped or unrated"))]
+    pub outcome: Option<Outcome>,
+    /// Draw this many of them at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub sample: Option<u32>,
+    /// The same seed draws the same sample
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sample")]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A bundle
+    pub file: PathBuf,
+    /// The tenant's public key, or a file of them. Without it the signer is not checked
+    #[arg(long, value_name = "KEY")]
+    pub key: Vec<String>,
+    /// A file with a checkpoint that was filed earlier, to prove that the log only grew since
+    #[arg(long, value_name = "CHECKPOINT")]
+    pub since: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Key {
+    /// First make a new key, which the old one signs for
+    #[arg(long)]
+    pub rotate: bool,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason, requires = "rotate")]
+    pub reason: Option<String>,
+    /// Every key that the log has had, the oldest first
+    #[arg(long)]
+    pub all: bool,
+}
 
 fn text(path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&read_at_most(path, 64 << 10).map_err(Error::io("read", path))?)

@@ -8,11 +8,11 @@ use chargebook_engine::report::Statement;
 
 use super::Ending;
 use super::args::Amend;
-use super::print::{Summary, shell_word};
 use super::session::{Missing, Session};
 use crate::app::{self, Drafted, Load, View};
 use crate::book::Book;
 use crate::error::{Error, Result};
+use crate::print::{Summary, shell_word};
 
 pub fn ending(statement: &Statement) -> Ending {
     Ending::of(!statement.blockers.is_empty())

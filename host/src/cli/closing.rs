@@ -1,15 +1,82 @@
 //! `close`, `restate` and `entry`.
 
+use std::path::PathBuf;
+
+use chargebook_engine::blob::Hash;
 use chargebook_engine::facts::Entry;
+use chargebook_engine::run::BlockerKind;
+use chargebook_sdk::Decimal;
+use clap::Args;
 
 use super::Ending;
-use super::args::{Close, ManualEntry, Restate};
+use super::args::{Amend, Month, reason};
 use super::billing::ending;
-use super::print::Summary;
 use super::session::{Missing, Session};
 use crate::app::{Closed, Consent, Load, Manner, Pricing};
 use crate::book::Book;
 use crate::error::Result;
+use crate::print::Summary;
+
+fn acceptable(text: &str) -> Result<BlockerKind, String> {
+    let kinds = BlockerKind::ALL.iter().filter(|kind| kind.is_acceptable()).map(|kind| kind.name());
+    let kind = BlockerKind::named(&text.replace('-', "_")).filter(|kind| kind.is_acceptable());
+    kind.ok_or_else(|| {
+        format!("only these can be accepted: {}", kinds.collect::<Vec<_>>().join(", "))
+    })
+}
+
+#[derive(Args)]
+pub struct Close {
+    #[command(flatten)]
+    pub month: Month,
+    /// Close in spite of this kind of blocker. It is recorded, with the reason
+    #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',', requires = "reason")]
+    pub accept: Vec<BlockerKind>,
+    /// Close only if the period still has the digest of the draft that was reviewed
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<Hash>,
+    #[command(flatten)]
+    pub amend: Amend,
+}
+
+#[derive(Args)]
+pub struct Restate {
+    #[command(flatten)]
+    pub month: Month,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+    /// Use today's rules, and not those that the period last had
+    #[arg(long)]
+    pub reprice: bool,
+    /// Reprice under the rules in this file
+    #[arg(long, value_name = "FILE")]
+    pub rules: Option<PathBuf>,
+    /// Post in spite of this kind of blocker, besides those accepted before
+    #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',')]
+    pub accept: Vec<BlockerKind>,
+    /// Replace stored records whose ids come with other content
+    #[arg(long)]
+    pub amend: bool,
+}
+
+#[derive(Args)]
+pub struct ManualEntry {
+    #[command(flatten)]
+    pub month: Month,
+    /// Who is charged: a cost center, or pool:NAME
+    #[arg(long, value_name = "ACCOUNT")]
+    pub debit: String,
+    /// Who is relieved: a cost center, or pool:NAME
+    #[arg(long, value_name = "ACCOUNT")]
+    pub credit: String,
+    /// How much, in the book's currency
+    #[arg(long, allow_negative_numbers = true)]
+    pub amount: Decimal,
+    /// Why, for the log and the explanation
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+}
 
 /// The reason is the load's only if the load amends something.
 fn manner(amend: bool, reason: &str) -> Manner<'_> {

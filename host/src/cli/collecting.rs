@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::args::{Amend, Format};
-use super::print::delivered;
+use super::args::Amend;
 use super::session::{Missing, Session};
 use crate::app::collect::{preview, span};
 use crate::book::Book;
@@ -12,7 +11,7 @@ use crate::collect::prometheus::{Request, Server};
 use crate::collect::{Row, Rows};
 use crate::error::{Error, Result};
 use crate::files::read_at_most;
-use crate::print::plain;
+use crate::print::{Format, delivered, plain};
 
 const TOKEN_VARIABLE: &str = "CHARGEBOOK_PROMETHEUS_TOKEN";
 const MAX_TOKEN_BYTES: usize = 64 << 10;

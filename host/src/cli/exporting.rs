@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use chargebook_engine::words::count;
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::args::Month;
-use super::print::delivered;
+use super::args::{Month, Only};
 use super::session::{Missing, Session};
 use crate::book::Book;
 use crate::error::{Error, Result};
 use crate::export::Statements;
+use crate::print::delivered;
 
 #[derive(Subcommand)]
 pub enum Export {
@@ -49,13 +49,6 @@ pub struct Target {
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Only {
-    /// Only this cost center and all below it
-    #[arg(long, value_name = "NAME")]
-    pub cost_center: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,16 +1,45 @@
 //! `ingest` and `void`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chargebook_engine::rules::name_fault;
+use clap::Args;
 
-use super::args::{Ingest, Void};
+use super::args::{Amend, reason};
 use super::session::{Missing, Session};
 use crate::app::Manner;
 use crate::book::{Book, InputFile};
 use crate::error::{Error, Result};
 use crate::import::Settings;
 use crate::import::usage::UsageFile;
+
+#[derive(Args)]
+pub struct Ingest {
+    /// Usage files; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The source to file standard input under [default: stdin]
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    #[command(flatten)]
+    pub amend: Amend,
+    /// Take in records that were voided by id
+    #[arg(long, requires = "reason")]
+    pub restore: bool,
+}
+
+#[derive(Args)]
+pub struct Void {
+    /// The ids of usage records
+    #[arg(value_name = "ID", required_unless_present = "source", conflicts_with = "source")]
+    pub ids: Vec<String>,
+    /// All usage from this file or source
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+}
 
 pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
     let (book, stdin) = (Book::open(&session.options.book)?, Path::new("-"));

@@ -9,7 +9,6 @@ mod collecting;
 mod exporting;
 mod facts;
 mod policy;
-
 mod remote;
 mod reporting;
 mod serving;

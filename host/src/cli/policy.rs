@@ -1,11 +1,13 @@
 //! `policy` and its commands.
 
+use std::path::PathBuf;
+
 use chargebook_engine::codec::Document;
 use chargebook_engine::run::SavedCall;
 use chargebook_engine::words::count;
+use chargebook_sdk::abi::Stage;
+use clap::Subcommand;
 
-use super::args::PolicyCommand;
-use super::print::{Written, shell_word};
 use super::session::{Missing, Session};
 use crate::authoring::build::{build, usual_path};
 use crate::authoring::inspect::{Description, Module, admit};
@@ -15,6 +17,56 @@ use crate::book::Book;
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
 use crate::modules::standard;
+use crate::print::{Written, shell_word};
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Write a small working policy, with tests
+    New {
+        dir: PathBuf,
+        /// price, adjust or allocate
+        #[arg(long, value_parser = |name: &str| serde_json::from_value::<Stage>(name.into()).map_err(|_| "it is not price, adjust or allocate"))]
+        stage: Stage,
+    },
+    /// Run table cases against a compiled module, in the real sandbox
+    Test {
+        /// A folder with cases.toml, or a cases file
+        #[arg(value_name = "DIR")]
+        path: PathBuf,
+    },
+    /// Run a call that `run --save-failed` kept, and find the input that makes it fail
+    Rerun {
+        file: PathBuf,
+        /// Try this module in place of the one that failed
+        #[arg(long, value_name = "FILE")]
+        module: Option<String>,
+    },
+    /// Move the book to this release's standard modules
+    Upgrade,
+    /// List the standard policies
+    List,
+    /// Print a policy's stage, rules and parameters
+    Show {
+        /// A standard policy, or a .wasm file
+        name: String,
+    },
+    /// Say whether a module may run
+    Check {
+        /// A standard policy, or a .wasm file
+        #[arg(value_name = "FILE")]
+        name: String,
+        /// Also check that the module records this crate's source digest
+        #[arg(long, value_name = "DIR")]
+        source: Option<PathBuf>,
+    },
+    /// Compile a policy's crate to a module
+    Build {
+        dir: PathBuf,
+        /// Where to write it [default: DIR/NAME.wasm]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+}
 
 pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
     let describe = |name: &str| Ok(Description::of(&admit(name, &session.options.book)?));

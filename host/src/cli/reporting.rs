@@ -3,8 +3,7 @@
 use chargebook_engine::report::Grouping;
 use clap::{Subcommand, ValueEnum};
 
-use super::args::{Corrected, Month};
-use super::exporting::Only;
+use super::args::{Corrected, Month, Only};
 use super::session::Session;
 use crate::error::Result;
 

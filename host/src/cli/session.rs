@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use chargebook_engine::rules::name_fault;
 
 use super::args::Options;
-use super::print::{Printable, print};
 use super::terminal::Terminal;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::keys::Keys;
 use crate::modules::Runtime;
+use crate::print::{Printable, print};
 use crate::store::{Location, Store};
 
 pub struct Session<'a> {
@@ -123,11 +123,11 @@ impl Session<'_> {
             .filter(|_| !on_path)
             .map_or("chargebook".into(), |program| program.to_string_lossy().into_owned());
         let book = self.options.book.to_string_lossy();
-        let program = super::print::shell_word(&program);
+        let program = crate::print::shell_word(&program);
         if book == "." {
             program
         } else {
-            format!("{program} -C {}", super::print::shell_word(&book))
+            format!("{program} -C {}", crate::print::shell_word(&book))
         }
     }
 }

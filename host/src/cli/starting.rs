@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tracing::Level;
 
-use super::args::{Format, Options};
-use super::print::{Grid, Page, Printable, Written};
+use super::args::Options;
 use super::session::{Missing, Session};
 use super::{Ending, billing};
 use crate::error::{Error, Result};
+use crate::print::{Format, Grid, Page, Printable, Written};
 use crate::samples::{self, PERIOD, tour};
 use crate::service::settings::{Flags, Settings};
 use crate::service::{Service, process};

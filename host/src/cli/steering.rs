@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use chargebook_engine::calendar::Period;
 
 use super::Ending;
-use super::args::{Month, period};
-use super::exporting::Only;
+use super::args::{Month, Only, period};
 use super::session::{Missing, Session};
 use crate::app::disputes::Upholding;
 use crate::app::{Load, Manner, Reason, View};

@@ -10,9 +10,10 @@ use super::refuse;
 use crate::app::Ingested;
 use crate::book::InputFile;
 use crate::cli::Ending;
-use crate::cli::args::{Command, Import, Ingest, Month};
+use crate::cli::args::{Command, Import, Month};
 use crate::cli::collecting::Collect;
 use crate::cli::exporting::{Export, JournalForm, StatementForm, Target};
+use crate::cli::facts::Ingest;
 use crate::cli::reporting::Report;
 use crate::error::{Error, Result};
 
