@@ -71,14 +71,19 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     book.write("late.csv", [COLUMNS, &row("u3", 2, "who")].concat());
+    book.write("spare.csv", [COLUMNS, &row("u4", 1, "a")].concat());
     book.write("dearer.toml", book.read("book.toml").replace("2.00", "3.00"));
     book.write("jobs.txt", "JobID|Account|Start|End|AllocTRES\n7|a|2026-02-03T00:00:00|2026-02-03T02:00:00|gres/gpu:h100=2\n");
     book.write("bill.csv", "BilledCost,BillingCurrency,BillingPeriodStart,ChargePeriodStart,ServiceName,BillingAccountId\n7.50,USD,2026-02-01T00:00:00Z,2026-02-01T00:00:00Z,GPUs,x\n");
     let line = book.json("run 2026-01")["lines"][0]["id"].clone();
     let lines = [
+        "compare 2026-01 --to 2025-12",
         "run 2026-01",
         "compare 2026-01 --with dearer.toml",
-        "ingest late.csv",
+        "ingest late.csv --source other",
+        "ingest - --source '(book)'",
+        "ingest spare.csv late.csv ./late.csv",
+        "void --source ./spare.csv --reason spare",
         "--format json run 2026-01",
         "close 2026-01",
         "close 2026-01 --accept unassigned --reason later",
@@ -94,6 +99,7 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
         &format!("explain 2026-01 --line {line}"),
         "--format json explain 2026-01 --record u2",
         "--format csv evaluations 2026-01 --sample 2",
+        "--format csv evaluations 2026-01 --outcome applied --record u2 --step gpu",
         "journal 2026-01",
         "balance",
         "report efficiency 2026-01 --by sku",
@@ -120,7 +126,11 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
     book.write("filed", ask("checkpoint").stdout).write("key", ask("key").stdout);
     assert_ne!(ask("key --rotate").stdout, book.read("key"));
     ask("proof --since filed").says(&["old "]);
-    ask("bundle 2026-01 -o b.zip");
+    let bundled = ask("--format json bundle 2026-01 -o b.zip").json();
+    assert_eq!(bundled["key"], ask("key").stdout.trim());
+    assert_eq!(bundled["bytes"], book.path("b.zip").metadata().unwrap().len());
+    admin.run(&book, "bundle 2026-01 -o usage").exits(1).says(&["name a file"]);
+    book.run("bundle 2026-01 -o usage").exits(1).says(&["name a file"]);
     ask("replay b.zip --key key --since filed");
     ask("verify");
     ask("gc");
@@ -198,6 +208,7 @@ fn a_list_comes_in_pages_and_an_error_as_a_problem() {
     );
     admin.get("/periods/2026-13/statement").is(400).says("not a month");
     admin.get("/periods/2026-01/statement?centre=a").is(400).says("cost_center");
+    admin.get("/periods/2026-01/evaluations?stepp=a").is(400).says("stepp");
     admin.get("/periods/2026-01/statement").is(404).says("has not been run");
     admin.post("/periods/2026-01/close", json!({ "accept": ["unrated"], "reason": "x" })).is(422);
     admin.get("/nothing").is(404).says("openapi.json");

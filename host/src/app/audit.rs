@@ -5,7 +5,9 @@ use chargebook_engine::blob::Hash;
 use chargebook_engine::bundle::{Bundle, BundleDays};
 use chargebook_engine::calendar::Period;
 use chargebook_engine::report::{EvaluationRow, Purview, Selection, Selector};
-use chargebook_engine::run::{Trail, Witness};
+use chargebook_engine::run::{Outcome, Trail, Witness};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::archive::Reading;
 use super::basis::Segments;
@@ -14,6 +16,31 @@ use super::{Amount, App, Listener, View};
 use crate::error::Result;
 use crate::modules::Runtime;
 use crate::store::{NOW, StoredRun};
+
+#[derive(Default, Serialize, Deserialize, JsonSchema, clap::Args)]
+pub struct Filters {
+    /// Only this step's
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Only this rule's
+    #[arg(long, value_name = "NAME")]
+    pub rule: Option<String>,
+    /// Only this cost center's own
+    #[arg(long, value_name = "NAME")]
+    pub cost_center: Option<String>,
+    /// Only this SKU's
+    #[arg(long, value_name = "NAME")]
+    pub sku: Option<String>,
+    /// Only those on this usage record
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// Only those that add up to this line
+    #[arg(long, value_name = "ID")]
+    pub line: Option<String>,
+    /// Only those that are applied, skipped or unrated
+    #[arg(long, value_parser = |name: &str| Outcome::named(name).ok_or("it is not applied, skipped or unrated"))]
+    pub outcome: Option<Outcome>,
+}
 
 enum Origin<'a> {
     Store(App<'a>, Segments),
@@ -91,13 +118,25 @@ impl<'a> Audit<'a> {
         }?)
     }
 
-    /// Streams the selected evaluations, in the run's order.
+    /// Streams the selected evaluations, in the run's order. `sample` is a size and a seed.
     pub fn evaluations(
         &self,
-        selection: Selection,
+        filters: Filters,
+        sample: Option<(usize, u64)>,
         emit: &mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<()> {
-        let selection = Selection { within: self.within.clone(), ..selection };
+        let Filters { step, rule, cost_center, sku, record, line, outcome } = filters;
+        let selection = Selection {
+            step,
+            rule,
+            cost_center,
+            sku,
+            record,
+            line,
+            outcome,
+            sample,
+            within: self.within.clone(),
+        };
         let mut selector = Selector::new(&self.trail.program, selection, emit)?;
         self.walk(Some(&mut selector)).map(|()| selector.finish())
     }

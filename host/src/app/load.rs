@@ -7,20 +7,30 @@ use chargebook_engine::codec::Document;
 use chargebook_engine::facts::Sheet;
 use chargebook_engine::log::{Event, SheetLoad};
 use chargebook_engine::program::Program;
+use chargebook_engine::rules::name_fault;
 use chargebook_engine::words::{count, suggest};
 
 use super::rules::check_fixed;
 use super::{App, Manner};
 use crate::book::{Book, Inputs};
-use crate::error::Result;
+use crate::error::{Problem, Result};
 use crate::import::sheets::SheetFiles;
 use crate::import::usage::UsageFile;
 use crate::import::{Report, Settings};
-
 use crate::store::{Db, Keep, NOW, SegmentKind, Source};
 
 /// The source of the book's costs, drivers, capacity and tables.
 pub const BOOK_SOURCE: &str = "(book)";
+
+/// A name that a user gives to a source. Those in brackets are kept for sheets.
+pub fn source_name(name: &str) -> Result<String> {
+    match name_fault(name).or(name.starts_with('(').then_some("starts with a bracket")) {
+        Some(cause) => Err(Problem::new(format!("it {cause}"), "choose another name")
+            .of_field("source")
+            .into()),
+        None => Ok(name.to_owned()),
+    }
+}
 
 /// Where a command gets its rules and facts.
 #[derive(Clone, Copy)]

@@ -48,14 +48,14 @@ use std::sync::atomic::Ordering;
 
 use chargebook_engine::log::{Event, Note};
 
-pub use self::audit::Audit;
+pub use self::audit::{Audit, Filters};
 pub use self::check::{Checked, check};
 pub use self::close::Closed;
 pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
 pub use self::ingest::Ingested;
 pub use self::intake::Manner;
-pub use self::load::Load;
+pub use self::load::{Load, source_name};
 pub use self::posting::Consent;
 pub use self::reason::Reason;
 pub use self::restate::Pricing;

@@ -1,5 +1,6 @@
 //! The auditor's commands. Those that take a bundle need no book and no store.
 
+use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
@@ -7,15 +8,14 @@ use chargebook_engine::bundle::Bundle;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::log::Checkpoint;
 use chargebook_engine::replay::{Trust, replay as replay_bundle};
-use chargebook_engine::report::Selection;
-use chargebook_engine::run::Outcome;
 use chargebook_engine::sandbox::limits::REPLAY_HEADROOM;
 use chargebook_engine::words::excerpt;
 use clap::Args;
 
 use super::args::{Corrected, period, reason};
+use super::exporting::replace;
 use super::session::{Missing, Session};
-use crate::app::{Amount, Audit, Listener, Question};
+use crate::app::{Amount, Audit, Filters, Listener, Question};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
 use crate::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
@@ -63,27 +63,8 @@ pub struct Explain {
 pub struct Evaluations {
     #[command(flatten)]
     pub trail: Trail,
-    /// Only this step's
-    #[arg(long, value_name = "NAME")]
-    pub step: Option<String>,
-    /// Only this rule's
-    #[arg(long, value_name = "NAME")]
-    pub rule: Option<String>,
-    /// Only this cost center's own
-    #[arg(long, value_name = "NAME")]
-    pub cost_center: Option<String>,
-    /// Only this SKU's
-    #[arg(long, value_name = "NAME")]
-    pub sku: Option<String>,
-    /// Only those on this usage record
-    #[arg(long, value_name = "ID")]
-    pub record: Option<String>,
-    /// Only those that add up to this line
-    #[arg(long, value_name = "ID")]
-    pub line: Option<String>,
-    /// Only those that are applied, skipped or unrated
-    #[arg(long, value_parser = |name: &str| Outcome::named(name).ok_or("it is not applied, skipped or unrated"))]
-    pub outcome: Option<Outcome>,
+    #[command(flatten)]
+    pub filters: Filters,
     /// Draw this many of them at random
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub sample: Option<u32>,
@@ -136,7 +117,7 @@ fn with_bundle<T>(
     path: &Path,
     work: impl FnOnce(&Bundle) -> Result<T>,
 ) -> Result<T> {
-    let file = std::fs::File::open(session.input_path(path)).map_err(Error::io("read", path))?;
+    let file = File::open(session.input_path(path)).map_err(Error::io("read", path))?;
     let bundle = Bundle::open(BufReader::new(file)).map_err(Error::from);
     bundle
         .and_then(|bundle| work(&bundle))
@@ -200,22 +181,13 @@ pub fn explain(session: &Session<'_>, explain: &Explain) -> Result<()> {
 }
 
 pub fn evaluations(session: &Session<'_>, evaluations: Evaluations) -> Result<()> {
-    let Evaluations { trail, step, rule, cost_center, sku, record, line, outcome, sample, seed } =
-        evaluations;
-    let selection = Selection {
-        step,
-        rule,
-        cost_center,
-        sku,
-        record,
-        line,
-        outcome,
-        within: None,
-        sample: sample.map(|size| (size as usize, seed)),
-    };
+    let Evaluations { trail, filters, sample, seed } = evaluations;
+    let sample = sample.map(|size| (size as usize, seed));
     let mut out = session.terminal.stdout();
     let mut stream = EvaluationStream::new(session.options.format, &mut out);
-    with_audit(session, &trail, |audit| audit.evaluations(selection, &mut |row| stream.push(row)))?;
+    with_audit(session, &trail, |audit| {
+        audit.evaluations(filters, sample, &mut |row| stream.push(row))
+    })?;
     delivered(stream.finish())
 }
 
@@ -251,21 +223,17 @@ pub fn replay(session: &Session<'_>, replay: &Replay) -> Result<()> {
     })?)
 }
 
-/// The file appears whole or not at all.
-pub fn bundle(session: &Session<'_>, period: Period, path: &Path) -> Result<()> {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(folder).map_err(Error::io("write", path))?;
-    let key = session.app(Missing::Refuse, |app| app.bundle(period, file.as_file_mut()))?;
-    let finish = || {
-        file.as_file().sync_all()?;
-        file.persist(path)?.metadata()
-    };
-    let (bytes, path) =
-        (finish().map_err(Error::io("write", path))?.len(), path.display().to_string());
+/// `fill` writes the bundle, and returns its log's public key.
+pub fn bundle(
+    session: &Session<'_>,
+    period: Period,
+    path: &Path,
+    fill: impl FnOnce(&File) -> Result<String>,
+) -> Result<()> {
+    let (key, bytes) = replace(path, |file| {
+        Ok((fill(file)?, file.metadata().map_err(Error::io("write", path))?.len()))
+    })?;
+    let path = path.display().to_string();
     session.print(&Bundled {
         command: format!("chargebook replay {} --key {}", shell_word(&path), shell_word(&key)),
         path,

@@ -36,7 +36,7 @@ pub fn import(session: &Session<'_>, focus: Focus) -> Result<()> {
         if path == Path::new("-") {
             return Ok(("stdin".to_owned(), Box::new(std::io::stdin())));
         }
-        let InputFile { name, path } = InputFile::new(book.folder(), &session.input_path(path));
+        let InputFile { name, path } = session.input_file(path);
         Ok((name, Box::new(std::fs::File::open(&path).map_err(Error::io("read", &path))?)))
     };
     let selection = Selection { cost: focus.cost, filters: focus.filters };

@@ -1,16 +1,17 @@
 //! `export`: to standard output, or to a file that appears whole or not at all.
 
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use chargebook_engine::words::count;
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 
 use super::args::{Month, Only};
 use super::session::{Missing, Session};
 use crate::book::Book;
-use crate::error::{Error, Result};
-use crate::export::Statements;
+use crate::error::{Error, Problem, Result};
+use crate::export::{JournalForm, StatementForm, Statements};
 use crate::print::delivered;
 
 #[derive(Subcommand)]
@@ -51,18 +52,6 @@ pub struct Target {
     pub output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum JournalForm {
-    Csv,
-    Hledger,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum StatementForm {
-    Xlsx,
-    Html,
-}
-
 type Writing<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 fn buffered(out: impl Write, write: Writing<'_>) -> io::Result<()> {
@@ -70,20 +59,31 @@ fn buffered(out: impl Write, write: Writing<'_>) -> io::Result<()> {
     write(&mut out).and_then(|()| out.flush())
 }
 
-/// A file that is replaced keeps its permissions, and a link keeps pointing at it.
-fn replace(path: &Path, write: Writing<'_>) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+/// The file appears whole or not at all. One that is replaced keeps its permissions, and a link
+/// keeps pointing at it.
+pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+    let failed = Error::io("write", path);
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let before = real.metadata().ok();
+    if before.as_ref().is_some_and(|before| !before.is_file()) {
+        let problem = Problem::new("it is a folder, a pipe or a device", "name a file");
+        return Err(problem.in_file(path.display().to_string()).into());
+    }
+    let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty());
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let file = builder.tempfile_in(folder.unwrap_or(Path::new(".")))?;
-    if let Ok(before) = path.metadata() {
-        file.as_file().set_permissions(before.permissions())?;
+    let file = builder.tempfile_in(folder.unwrap_or(Path::new("."))).map_err(&failed)?;
+    if let Some(before) = before {
+        file.as_file().set_permissions(before.permissions()).map_err(&failed)?;
     }
-    buffered(file.as_file(), write)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
+    let filled = fill(file.as_file())?;
+    file.as_file().sync_all().map_err(&failed)?;
+    file.persist(real).map(|_| filled).map_err(|refused| failed(refused.error))
+}
+
+fn save(path: &Path, write: Writing<'_>) -> Result<()> {
+    replace(path, |file| buffered(file, write).map_err(Error::io("write", path)))
 }
 
 impl Target {
@@ -91,9 +91,19 @@ impl Target {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
-    pub fn ends_in(&self, extensions: &[&str]) -> bool {
+    fn ends_in(&self, extensions: &[&str]) -> bool {
         let extension = self.path().and_then(Path::extension);
         extension.is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    }
+
+    pub fn journal_form(&self, asked: Option<JournalForm>) -> JournalForm {
+        let implied = self.ends_in(&["journal", "hledger"]).then_some(JournalForm::Hledger);
+        asked.or(implied).unwrap_or_default()
+    }
+
+    pub fn statement_form(&self, asked: Option<StatementForm>) -> StatementForm {
+        let implied = self.ends_in(&["html", "htm"]).then_some(StatementForm::Html);
+        asked.or(implied).unwrap_or_default()
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -118,13 +128,13 @@ impl Target {
             fits(&io::stdout())?;
             return delivered(buffered(io::stdout().lock(), write));
         };
-        let failed = Error::io("write", path);
         // A pipe or a device is written to, and not replaced.
         if path.exists() && !path.is_file() {
-            let file = std::fs::File::options().write(true).open(path).map_err(&failed)?;
+            let failed = Error::io("write", path);
+            let file = File::options().write(true).open(path).map_err(&failed)?;
             return fits(&file).and_then(|()| buffered(&file, write).map_err(failed));
         }
-        replace(path, write).map_err(failed)?;
+        save(path, write)?;
         session.terminal.say(&format!("Wrote {}", path.display()));
         Ok(())
     }
@@ -140,13 +150,10 @@ fn fill_folder(
         (form != Some(StatementForm::Html)).then(|| statements.workbook()).transpose()?;
     let bills = if form == Some(StatementForm::Xlsx) { Vec::new() } else { statements.bills() };
     std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-    let save = |bill, write: Writing<'_>| {
-        let path = folder.join(statements.file_name(bill));
-        replace(&path, write).map_err(Error::io("write", &path))
-    };
-    workbook.iter().try_for_each(|bytes| save(None, &|out| out.write_all(bytes)))?;
+    let place = |bill| folder.join(statements.file_name(bill));
+    workbook.iter().try_for_each(|bytes| save(&place(None), &|out| out.write_all(bytes)))?;
     for bill in bills.chunks(1) {
-        save(bill.first(), &|out| statements.write_html(bill, out))?;
+        save(&place(bill.first()), &|out| statements.write_html(bill, out))?;
     }
     let files = count(bills.len() + workbook.iter().len(), "file");
     session.terminal.say(&format!("Wrote {files} in {}", folder.display()));
@@ -165,12 +172,7 @@ pub fn export(session: &Session<'_>, export: Export) -> Result<()> {
             let book = Book::open(&session.options.book)?;
             let journal = session
                 .app(Missing::Refuse, |app| app.erp_journal(target.month.period, &book.accounts))?;
-            match form.or(target.ends_in(&["journal", "hledger"]).then_some(JournalForm::Hledger)) {
-                Some(JournalForm::Hledger) => {
-                    target.send(session, false, &|out| journal.write_hledger(out))
-                }
-                _ => target.send(session, false, &|out| journal.write_csv(out)),
-            }
+            target.send(session, false, &|out| journal.write(target.journal_form(form), out))
         }
         Export::Statements { target, only, form } => {
             let statements = session.app(Missing::Refuse, |app| {
@@ -179,7 +181,7 @@ pub fn export(session: &Session<'_>, export: Export) -> Result<()> {
             if let Some(folder) = target.folder() {
                 return fill_folder(session, folder, &statements, form);
             }
-            if form.map_or(target.ends_in(&["html", "htm"]), |form| form == StatementForm::Html) {
+            if target.statement_form(form) == StatementForm::Html {
                 return target
                     .send(session, false, &|out| statements.write_html(&statements.bills(), out));
             }

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use chargebook_engine::rules::name_fault;
 use clap::Args;
 
 use super::args::{Amend, reason};
 use super::session::{Missing, Session};
-use crate::app::Manner;
-use crate::book::{Book, InputFile};
+use crate::app::{Manner, source_name};
+use crate::book::Book;
 use crate::error::{Error, Result};
 use crate::import::Settings;
 use crate::import::usage::UsageFile;
@@ -41,32 +40,30 @@ pub struct Void {
     pub reason: String,
 }
 
+impl Ingest {
+    /// Each once, in the order of their sources.
+    pub fn usage_files(&self, session: &Session<'_>) -> Result<Vec<UsageFile>> {
+        let stdin = Path::new("-");
+        if self.source.is_some() && !self.files.iter().any(|file| file == stdin) {
+            return Err(Error::new(
+                "--source names standard input, and a file goes by its path",
+                "remove --source, or pipe the file in and give -",
+            ));
+        }
+        let source = source_name(self.source.as_deref().unwrap_or("stdin"))?;
+        let file = |path: &PathBuf| match path == stdin {
+            true => UsageFile { name: source.clone(), path: None },
+            false => UsageFile::from(&session.input_file(path)),
+        };
+        let mut files: Vec<UsageFile> = self.files.iter().map(file).collect();
+        files.sort_by(|a, b| a.name.cmp(&b.name));
+        files.dedup_by(|a, b| a.name == b.name && a.path.is_some() == b.path.is_some());
+        Ok(files)
+    }
+}
+
 pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
-    let (book, stdin) = (Book::open(&session.options.book)?, Path::new("-"));
-    let source = ingest.source.as_deref().unwrap_or("stdin");
-    if ingest.source.is_some() && !ingest.files.iter().any(|file| file == stdin) {
-        return Err(Error::new(
-            "--source names standard input, and a file goes by its path",
-            "remove --source, or pipe the file in and give -",
-        ));
-    }
-    if let Some(cause) =
-        name_fault(source).or(source.starts_with('(').then_some("starts with a bracket"))
-    {
-        return Err(Error::new(format!("the source's name {cause}"), "choose another"));
-    }
-    let mut files: Vec<UsageFile> = Vec::new();
-    for path in &ingest.files {
-        let InputFile { name, path: found } =
-            InputFile::new(book.folder(), &session.input_path(path));
-        files.push(if path == stdin {
-            UsageFile { name: source.to_owned(), path: None }
-        } else {
-            UsageFile { name, path: Some(found) }
-        });
-    }
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    files.dedup_by(|a, b| a.name == b.name && a.path.is_some() == b.path.is_some());
+    let (book, files) = (Book::open(&session.options.book)?, ingest.usage_files(session)?);
     let manner = Manner { restore: ingest.restore, ..ingest.amend.manner() };
     session.print(
         &session
@@ -75,12 +72,11 @@ pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
 }
 
 pub fn void(session: &Session<'_>, void: &Void) -> Result<()> {
-    session.print(&session.app(Missing::Refuse, |app| match &void.source {
+    session.show(|app| match &void.source {
         Some(name) => {
-            let as_path =
-                InputFile::new(&session.options.book, &session.input_path(Path::new(name))).name;
+            let as_path = session.input_file(Path::new(name)).name;
             app.void_source(&[name.clone(), as_path], &void.reason)
         }
         None => app.void_records(&void.ids, &void.reason),
-    })?)
+    })
 }

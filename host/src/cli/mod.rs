@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::{Cli, Command, Import};
-use self::session::Session;
+use self::session::{Missing, Session};
 use self::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::print;
@@ -94,7 +94,11 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Log => session.show(|app| app.log(0, u64::MAX)),
         Command::Explain(explain) => auditing::explain(session, &explain),
         Command::Evaluations(evaluations) => auditing::evaluations(session, evaluations),
-        Command::Bundle { month, output } => auditing::bundle(session, month.period, &output),
+        Command::Bundle { month, output } => {
+            auditing::bundle(session, month.period, &output, |file| {
+                session.app(Missing::Refuse, |app| app.bundle(month.period, file))
+            })
+        }
         Command::Replay(replay) => auditing::replay(session, &replay),
         Command::Key(key) => auditing::key(session, &key),
         Command::Checkpoint => session.show(|app| app.checkpoint().map(print::Signed::from)),

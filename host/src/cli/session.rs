@@ -7,6 +7,7 @@ use chargebook_engine::rules::name_fault;
 use super::args::Options;
 use super::terminal::Terminal;
 use crate::app::App;
+use crate::book::InputFile;
 use crate::error::{Error, Result};
 use crate::keys::Keys;
 use crate::modules::Runtime;
@@ -111,6 +112,11 @@ impl Session<'_> {
     pub fn input_path(&self, path: &Path) -> PathBuf {
         let in_book = self.options.book.join(path);
         if !path.exists() && in_book.exists() { in_book } else { path.to_owned() }
+    }
+
+    /// Like `input_path`, with the name that the file has as a source of facts.
+    pub fn input_file(&self, path: &Path) -> InputFile {
+        InputFile::new(&self.options.book, &self.input_path(path))
     }
 
     /// How to call Chargebook on this book, for a command that the reader may paste.

@@ -44,7 +44,7 @@ impl Journal<'_> {
         format!("{above}{kind}:{}", escaped(name, ":"))
     }
 
-    pub fn write_hledger(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write_hledger(&self, out: &mut dyn Write) -> io::Result<()> {
         let Entries { tenant, period, date, currency, entries } = &self.entries;
         let (code, zeros) = (&currency.code, "0".repeat(currency.digits as usize));
         writeln!(out, "; {}, {period}", tidy(tenant))?;

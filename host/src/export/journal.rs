@@ -7,6 +7,7 @@ use chargebook_engine::money::Money;
 use chargebook_engine::report::{Entries, JournalEntry};
 use chargebook_sdk::LocalHour;
 
+use super::JournalForm;
 use super::text::{csv_error, field};
 use crate::book::accounts::Accounts;
 
@@ -43,7 +44,14 @@ impl Journal<'_> {
         ]
     }
 
-    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&self, form: JournalForm, out: &mut dyn Write) -> io::Result<()> {
+        match form {
+            JournalForm::Csv => self.write_csv(out),
+            JournalForm::Hledger => self.write_hledger(out),
+        }
+    }
+
+    fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut writer = csv::Writer::from_writer(out);
         writer.write_record(COLUMNS.split(' ')).map_err(csv_error)?;
         for entry in &self.entries.entries {

@@ -10,6 +10,25 @@ pub mod workbook;
 use chargebook_engine::facts::Entry;
 use chargebook_engine::money::Currency;
 use chargebook_engine::report::{Statement, Status};
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum JournalForm {
+    #[default]
+    Csv,
+    Hledger,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum StatementForm {
+    #[default]
+    Xlsx,
+    Html,
+}
 
 /// A statement, with what its documents say besides.
 pub struct Statements {

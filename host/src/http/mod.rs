@@ -3,6 +3,7 @@
 pub mod answer;
 mod api;
 pub mod body;
+pub mod downloads;
 pub mod gate;
 mod openapi;
 mod problem;

@@ -1,57 +1,34 @@
 //! A month's files: the same as the API's, under the same roles and limit.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::Selection;
 
 use super::frame::Shown;
 use super::visit::Visit;
-use crate::app::View;
+use crate::app::{Filters, View};
 use crate::auth::Access;
 use crate::error::{Kind, Result};
-use crate::http::answer::{Answer, Download};
-use crate::print::{EvaluationStream, Format};
+use crate::export::{JournalForm, StatementForm};
+use crate::http::answer::Answer;
+use crate::http::downloads;
 
 pub fn file(v: &Visit<'_>) -> Result<Shown> {
-    let (period, app, call): (Period, _, _) = (v.sent.required("period")?, v.app, v.call);
-    let (file, team) = (v.sent.text("file").unwrap_or_default(), v.sent.text("name"));
-    // It is used only once it has matched one of the names below.
-    let (name, csv) = (file.replace('.', &format!("-{period}.")), Format::Csv.media_type());
-    let of_the_ledger = || call.caller.admit(app.tenant, Access::LEDGER);
-    let download = match file {
-        "statements.xlsx" => {
-            let workbook = app.statements(period, team)?.workbook()?;
-            Download::of(call, name, Download::XLSX, |out| out.write_all(&workbook))?
-        }
-        "statements.html" => {
-            let all = app.statements(period, team)?;
-            Download::of(call, name, "text/html; charset=utf-8", |out| {
-                all.write_html(&all.bills(), out)
-            })?
-        }
-        "focus.csv" => {
-            let focus = app.focus(period, team)?;
-            Download::of(call, name, csv, |out| focus.write(out))?
-        }
+    let (period, team, call): (Period, _, _) =
+        (v.sent.required("period")?, v.sent.text("name"), v.call);
+    let of_the_ledger = || call.caller.admit(v.app.tenant, Access::LEDGER);
+    let download = match v.sent.text("file").unwrap_or_default() {
+        "statements.xlsx" => downloads::statements(call, period, team, StatementForm::Xlsx),
+        "statements.html" => downloads::statements(call, period, team, StatementForm::Html),
+        "focus.csv" => downloads::focus(call, period, team),
         "evaluations.csv" => {
-            let selection =
-                Selection { line: Some(v.sent.required("line")?), ..Selection::default() };
+            let filters = Filters { line: Some(v.sent.required("line")?), ..Filters::default() };
             let view = View::of(v.sent.optional("corrected")?.unwrap_or(false));
-            let mut file = Download::new(call, name, csv)?;
-            let mut stream = EvaluationStream::new(Format::Csv, &mut file);
-            app.audit(period, view)?.evaluations(selection, &mut |row| stream.push(row))?;
-            stream.finish().map_err(Download::failed).map(|()| file)?
+            downloads::evaluations(call, (period, view), filters, None)
         }
         "journal.csv" => {
-            let book = of_the_ledger().and_then(|_| app.active_book())?;
-            let journal = app.erp_journal(period, &book.accounts)?;
-            Download::of(call, name, csv, |out| journal.write_csv(out))?
+            of_the_ledger().and_then(|_| downloads::journal(call, period, JournalForm::Csv))
         }
-        "bundle.zip" => {
-            let mut file =
-                of_the_ledger().and_then(|_| Download::new(call, name, "application/zip"))?;
-            app.bundle(period, &mut file).map(|_| file)?
-        }
-        _ => return Err(Kind::Missing.because("there is no such file", "check its address")),
+        "bundle.zip" => of_the_ledger().and_then(|_| downloads::bundle(call, period)),
+        _ => Err(Kind::Missing.because("there is no such file", "check its address")),
     };
-    download.reply(call).map(Shown::File)
+    download?.reply(call).map(Shown::File)
 }

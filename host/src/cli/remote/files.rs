@@ -1,36 +1,32 @@
 //! The commands that send a file to the service, or fetch one from it.
 
-use std::io::{self, Write};
+use std::io::{self, BufReader, Write};
 use std::path::Path;
 
+use chargebook_engine::bundle::Bundle;
+use chargebook_engine::calendar::Period;
 use serde_json::{Value, json};
 
 use super::client::{Client, Payload, with_query};
 use super::refuse;
 use crate::app::Ingested;
-use crate::book::InputFile;
-use crate::cli::Ending;
-use crate::cli::args::{Command, Import, Month};
+use crate::cli::args::{Command, Import};
 use crate::cli::collecting::Collect;
-use crate::cli::exporting::{Export, JournalForm, StatementForm, Target};
+use crate::cli::exporting::{Export, Target};
 use crate::cli::facts::Ingest;
 use crate::cli::reporting::Report;
+use crate::cli::{Ending, auditing};
 use crate::error::{Error, Result};
+use crate::export::StatementForm;
+use crate::import::usage::UsageFile;
 
 impl Client<'_> {
     /// Each file is a load of its own.
     fn ingest(&self, ingest: &Ingest) -> Result<()> {
         let mut all = Ingested::default();
-        for path in &ingest.files {
-            let own =
-                InputFile::new(&self.session.options.book, &self.session.input_path(path)).name;
-            let source = ingest.source.clone().unwrap_or(if path == Path::new("-") {
-                "stdin".to_owned()
-            } else {
-                own
-            });
+        for UsageFile { name: source, path } in ingest.usage_files(self.session)? {
             let query = json!({ "source": source, "amend": ingest.amend.amend, "restore": ingest.restore, "reason": ingest.amend.reason });
-            match self.with_file(path, |path| {
+            match self.with_file(path.as_deref().unwrap_or(Path::new("-")), |path| {
                 self.fetch(&with_query("POST /usage", &query), Payload::File(path))
             }) {
                 Ok(more) => all.append(more),
@@ -65,28 +61,27 @@ impl Client<'_> {
                 false,
             ),
             Export::Journal { target, form } => {
-                let is_hledger = form.map_or(target.ends_in(&["journal", "hledger"]), |form| {
-                    form == JournalForm::Hledger
-                });
-                self.save(
-                    &target,
-                    "exports/journal",
-                    &json!({ "as": is_hledger.then_some("hledger") }),
-                    false,
-                )
+                let query = json!({ "as": target.journal_form(form) });
+                self.save(&target, "exports/journal", &query, false)
             }
             Export::Statements { target, only, form } => {
                 refuse("-o FOLDER", target.folder().is_some(), "name a .xlsx or a .html file")?;
-                let is_html = form
-                    .map_or(target.ends_in(&["html", "htm"]), |form| form == StatementForm::Html);
-                self.save(
-                    &target,
-                    "exports/statements",
-                    &json!({ "cost_center": only.cost_center, "as": is_html.then_some("html") }),
-                    !is_html,
-                )
+                let form = target.statement_form(form);
+                let query = json!({ "cost_center": only.cost_center, "as": form });
+                self.save(&target, "exports/statements", &query, form == StatementForm::Xlsx)
             }
         }
+    }
+
+    /// The key is read from the bundle, since the service's may have been rotated meanwhile.
+    fn bundle(&self, period: Period, path: &Path) -> Result<()> {
+        auditing::bundle(self.session, period, path, |mut file| {
+            let mut sent = self.download(&format!("GET /periods/{period}/bundle"))?;
+            io::copy(&mut sent, &mut file).map_err(Error::io("write", path))?;
+            let bundle = Bundle::open(BufReader::new(sent))
+                .map_err(|error| Error::from(error).blaming_bundle(&path.display().to_string()))?;
+            Ok(bundle.history.keys.last().map(|(_, key)| key.to_string()).unwrap_or_default())
+        })
     }
 
     pub(super) fn transfer(&self, command: Command) -> Result<Ending> {
@@ -112,9 +107,7 @@ impl Client<'_> {
                 return self.show_job("POST /collections", Payload::Json(&body));
             }
             Command::Export(export) => self.export(export),
-            Command::Bundle { month: Month { period }, output } => {
-                self.save(&Target { month: Month { period }, output: Some(output) }, "bundle", &json!({}), true)
-            }
+            Command::Bundle { month, output } => self.bundle(month.period, &output),
             Command::Report(Report::Efficiency { month, by, only, view }) => {
                 let query = json!({ "by": by.grouping(), "cost_center": only.cost_center, "corrected": view.corrected });
                 return self.show(&with_query(&format!("GET /periods/{}/efficiency", month.period), &query), Payload::None);

@@ -4,6 +4,9 @@ mod client;
 mod files;
 mod push;
 
+use std::collections::BTreeSet;
+
+use chargebook_engine::calendar::Period;
 use serde_json::json;
 
 use self::client::{Client, Payload, with_query};
@@ -11,14 +14,16 @@ pub use self::push::{Push, RulesCommand};
 use super::Ending;
 use super::args::Command;
 use super::auditing::{Evaluations, Explain, Trail};
+use super::facts::Void;
 use super::policy::PolicyCommand;
 use super::serving::TokenCommand;
 use super::session::Session;
 use super::steering::{Compare, DisputeCommand, Watched};
 use crate::app::jobs::Job;
+use crate::app::outlook::PeriodRow;
 use crate::app::rules::RuleVersion;
-use crate::auth::Token;
-use crate::error::{Error, Result};
+use crate::auth::{Access, Token};
+use crate::error::{Error, Kind, Result};
 use crate::print::PublicKeys;
 
 #[derive(clap::Subcommand)]
@@ -61,6 +66,37 @@ fn refuse(flag: &str, is_given: bool, remedy: &str) -> Result<()> {
     }
 }
 
+impl Client<'_> {
+    /// Runs each month that has never been run, if the token may.
+    fn run_if_never(&self, mut periods: BTreeSet<Period>) -> Result<()> {
+        if !self.me()?.may(&self.tenant, Access::DRAFT) {
+            return Ok(());
+        }
+        self.list::<PeriodRow>("/periods")?
+            .iter()
+            .for_each(|known| _ = periods.remove(&known.period));
+        periods.into_iter().try_for_each(|period| {
+            self.finish_job(&format!("POST /periods/{period}/run"), Payload::Json(&json!({})))
+                .map(drop)
+        })
+    }
+
+    /// A source is looked for by the name as it was typed, and then as a file's path.
+    fn void(&self, Void { ids, source, reason }: &Void) -> Result<Ending> {
+        let void = |source: Option<&String>| {
+            let body = json!({ "ids": ids, "source": source, "reason": reason });
+            self.show("POST /voids", Payload::Json(&body))
+        };
+        let as_path = source.as_ref().map(|name| self.session.input_file(name.as_ref()).name);
+        match void(source.as_ref()) {
+            Err(error) if error.kind == Kind::Invalid && as_path != *source => {
+                void(as_path.as_ref()).or(Err(error))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
 pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
     let client = Client::new(session)?;
     let get =
@@ -91,6 +127,7 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             return job(&format!("/periods/{}/compare", month.period), json!({ "book": client.send_rules(Some(&with))? }));
         }
         Command::Compare(Compare { month, to, only, .. }) => {
+            client.run_if_never([month.period].into_iter().chain(to).collect())?;
             return get(&format!("/periods/{}/variance", month.period), json!({ "to": to, "cost_center": only.cost_center }));
         }
         Command::Budgets(Watched { month, only }) => return get(&format!("/periods/{}/budgets", month.period), json!({ "cost_center": only.cost_center })),
@@ -115,14 +152,13 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             }
             .map(drop)
         }
-        Command::Evaluations(Evaluations { trail, step, rule, cost_center, sku, record, line, outcome, sample, seed }) => {
-            let query = json!({
-                "step": step, "rule": rule, "cost_center": cost_center, "sku": sku, "record": record, "line": line,
-                "outcome": outcome, "sample": sample, "seed": seed, "corrected": trail.view.corrected,
-            });
+        Command::Evaluations(Evaluations { trail, filters, sample, seed }) => {
+            let mut query = json!(filters);
+            (query["sample"], query["seed"]) = (json!(sample), json!(seed));
+            query["corrected"] = json!(trail.view.corrected);
             return get(&format!("/periods/{}/evaluations", trail.stored_period()?), query);
         }
-        Command::Void(void) => return post("/voids", json!({ "ids": void.ids, "source": void.source, "reason": void.reason })),
+        Command::Void(void) => return client.void(&void),
         Command::Entry(entry) => {
             let body = json!({ "debit": entry.debit, "credit": entry.credit, "amount": entry.amount.to_string(), "reason": entry.reason });
             return post(&format!("/periods/{}/entries", entry.month.period), body);

@@ -9,12 +9,13 @@ use serde::Deserialize;
 use super::{Month, Nothing, Paging};
 use crate::app::{Load, Proof, Reason};
 use crate::auth::Access;
-use crate::error::Result;
-use crate::error::{Kind, Problem};
+use crate::error::{Kind, Problem, Result};
+use crate::export::JournalForm;
 use crate::http::answer::{Download, Page};
 use crate::http::body::Json;
+use crate::http::downloads;
 use crate::http::route::{Call, Route};
-use crate::print::{Format, PublicKeys, Signed};
+use crate::print::{PublicKeys, Signed};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -98,14 +99,6 @@ fn journal(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Journal> 
     call.app.journal(period)
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum JournalForm {
-    #[default]
-    Csv,
-    Hledger,
-}
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Entries {
@@ -115,25 +108,11 @@ struct Entries {
 }
 
 fn export_journal(call: &Call<'_>, Entries { period, r#as }: Entries, (): ()) -> Result<Download> {
-    let book = call.app.active_book()?;
-    let journal = call.app.erp_journal(period, &book.accounts)?;
-    match r#as {
-        JournalForm::Csv => {
-            Download::of(call, format!("journal-{period}.csv"), Format::Csv.media_type(), |out| {
-                journal.write_csv(out)
-            })
-        }
-        JournalForm::Hledger => {
-            Download::of(call, format!("{period}.journal"), Format::Table.media_type(), |out| {
-                journal.write_hledger(out)
-            })
-        }
-    }
+    downloads::journal(call, period, r#as)
 }
 
 fn bundle(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Download> {
-    let mut file = Download::new(call, format!("bundle-{period}.zip"), "application/zip")?;
-    call.app.bundle(period, &mut file).map(|_| file)
+    downloads::bundle(call, period)
 }
 
 #[derive(Deserialize, JsonSchema)]

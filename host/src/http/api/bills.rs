@@ -1,18 +1,18 @@
 //! What a team may read of its own bill, and a finance team of everyone's.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{Efficiency, Grouping, Selection, Statement};
-use chargebook_engine::run::Outcome;
+use chargebook_engine::report::{Efficiency, Grouping, Statement};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::app::{Explanation, Question, View};
+use crate::app::{Explanation, Filters, Question, View};
 use crate::auth::Access;
-use crate::error::Kind;
-use crate::error::Result;
+use crate::error::{Kind, Result};
+use crate::export::StatementForm;
 use crate::http::answer::Download;
+use crate::http::downloads;
 use crate::http::route::{Call, Route};
-use crate::print::{EvaluationStream, Format, Lines};
+use crate::print::Lines;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -114,16 +114,10 @@ fn explain(call: &Call<'_>, asked: Asked, (): ()) -> Result<Explanation> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Filters {
+struct Evaluations {
     period: Period,
-    step: Option<String>,
-    rule: Option<String>,
-    /// Only this cost center's own.
-    cost_center: Option<String>,
-    sku: Option<String>,
-    record: Option<String>,
-    line: Option<String>,
-    outcome: Option<Outcome>,
+    #[serde(flatten)]
+    filters: Filters,
     /// Draw this many at random.
     sample: Option<u16>,
     #[serde(default)]
@@ -132,30 +126,9 @@ struct Filters {
     corrected: bool,
 }
 
-fn evaluations(call: &Call<'_>, filters: Filters, (): ()) -> Result<Download> {
-    let Filters {
-        period,
-        step,
-        rule,
-        cost_center,
-        sku,
-        record,
-        line,
-        outcome,
-        sample,
-        seed,
-        corrected,
-    } = filters;
-    let sample = sample.map(|size| (size.into(), seed));
-    let selection =
-        Selection { step, rule, cost_center, sku, record, line, outcome, sample, within: None };
-    let name = format!("evaluations-{period}.{}", call.format.extension());
-    let mut file = Download::new(call, name, call.format.media_type())?;
-    let mut stream = EvaluationStream::new(call.format, &mut file);
-    call.app
-        .audit(period, View::of(corrected))?
-        .evaluations(selection, &mut |row| stream.push(row))?;
-    stream.finish().map_err(Download::failed).map(|()| file)
+fn evaluations(call: &Call<'_>, asked: Evaluations, (): ()) -> Result<Download> {
+    let sample = asked.sample.map(|size| (size.into(), asked.seed));
+    downloads::evaluations(call, (asked.period, View::of(asked.corrected)), asked.filters, sample)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -194,18 +167,7 @@ fn export_focus(
     Charges { period, cost_center }: Charges,
     (): (),
 ) -> Result<Download> {
-    let focus = call.app.focus(period, cost_center.as_deref())?;
-    Download::of(call, format!("focus-{period}.csv"), Format::Csv.media_type(), |out| {
-        focus.write(out)
-    })
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum StatementForm {
-    #[default]
-    Xlsx,
-    Html,
+    downloads::focus(call, period, cost_center.as_deref())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -218,17 +180,5 @@ struct Statements {
 }
 
 fn export_statements(call: &Call<'_>, asked: Statements, (): ()) -> Result<Download> {
-    let statements = call.app.statements(asked.period, asked.cost_center.as_deref())?;
-    let name = |extension| format!("statements-{}.{extension}", asked.period);
-    match asked.r#as {
-        StatementForm::Xlsx => {
-            let workbook = statements.workbook()?;
-            Download::of(call, name("xlsx"), Download::XLSX, |out| out.write_all(&workbook))
-        }
-        StatementForm::Html => {
-            Download::of(call, name("html"), "text/html; charset=utf-8", |out| {
-                statements.write_html(&statements.bills(), out)
-            })
-        }
-    }
+    downloads::statements(call, asked.period, asked.cost_center.as_deref(), asked.r#as)
 }

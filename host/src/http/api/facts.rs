@@ -11,11 +11,10 @@ use super::Nothing;
 use crate::app::cloud_bill::{self, BillFile, CloudCosts};
 use crate::app::collect::Taken;
 use crate::app::jobs::Task;
-use crate::app::{Ingested, Manner, Reason, Voided};
+use crate::app::{Ingested, Manner, Reason, Voided, source_name};
 use crate::auth::Access;
 use crate::book::{InputFile, Inputs};
-use crate::error::Result;
-use crate::error::{Error, Kind, Problem};
+use crate::error::{Error, Kind, Problem, Result};
 use crate::http::answer::{Started, Warned};
 use crate::http::body::{Json, Upload};
 use crate::http::route::{Call, Route};
@@ -70,15 +69,6 @@ fn manner(amend: bool, restore: bool, reason: Option<&str>) -> Result<Manner<'_>
     Ok(Manner { amend, restore, reason: reason.unwrap_or_default() })
 }
 
-fn source_name(name: String) -> Result<String> {
-    match name_fault(&name).or(name.starts_with('(').then_some("starts with a bracket")) {
-        Some(cause) => {
-            Err(Problem::new(format!("it {cause}"), "choose another").of_field("source").into())
-        }
-        None => Ok(name),
-    }
-}
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Ingest {
@@ -97,7 +87,7 @@ struct Ingest {
 }
 
 fn ingest(call: &Call<'_>, ingest: Ingest, Upload(path): Upload) -> Result<Warned<Ingested>> {
-    let name = source_name(ingest.source.unwrap_or_else(|| "api".to_owned()))?;
+    let name = source_name(ingest.source.as_deref().unwrap_or("api"))?;
     let manner = manner(ingest.amend, ingest.restore, ingest.reason.as_deref())?;
     let (file, settings) = (
         UsageFile { name, path: Some(path.to_path_buf()) },
@@ -205,7 +195,7 @@ fn put_sheets(
             SheetKind::Table => _ = inputs.tables.insert(table, file),
         }
     }
-    let source = sent.source.map(source_name).transpose()?;
+    let source = sent.source.as_deref().map(source_name).transpose()?;
     warned(
         call,
         call.app.ingest_sheets(

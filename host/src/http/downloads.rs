@@ -1,0 +1,65 @@
+//! A period's files, as the API and the console both give them. The door checks the roles.
+
+use chargebook_engine::calendar::Period;
+
+use super::answer::Download;
+use super::route::Call;
+use crate::app::{Filters, View};
+use crate::error::Result;
+use crate::export::{JournalForm, StatementForm};
+use crate::print::{EvaluationStream, Format};
+
+pub fn focus(call: &Call<'_>, period: Period, cost_center: Option<&str>) -> Result<Download> {
+    let (focus, name) = (call.app.focus(period, cost_center)?, format!("focus-{period}.csv"));
+    Download::of(call, name, Format::Csv.media_type(), |out| focus.write(out))
+}
+
+pub fn statements(
+    call: &Call<'_>,
+    period: Period,
+    cost_center: Option<&str>,
+    form: StatementForm,
+) -> Result<Download> {
+    let statements = call.app.statements(period, cost_center)?;
+    let name = |extension| format!("statements-{period}.{extension}");
+    match form {
+        StatementForm::Xlsx => {
+            let workbook = statements.workbook()?;
+            Download::of(call, name("xlsx"), Download::XLSX, |out| out.write_all(&workbook))
+        }
+        StatementForm::Html => {
+            Download::of(call, name("html"), "text/html; charset=utf-8", |out| {
+                statements.write_html(&statements.bills(), out)
+            })
+        }
+    }
+}
+
+pub fn journal(call: &Call<'_>, period: Period, form: JournalForm) -> Result<Download> {
+    let book = call.app.active_book()?;
+    let journal = call.app.erp_journal(period, &book.accounts)?;
+    let (name, format) = match form {
+        JournalForm::Csv => (format!("journal-{period}.csv"), Format::Csv),
+        JournalForm::Hledger => (format!("{period}.journal"), Format::Table),
+    };
+    Download::of(call, name, format.media_type(), |out| journal.write(form, out))
+}
+
+/// In the call's format. `sample` is a size and a seed.
+pub fn evaluations(
+    call: &Call<'_>,
+    (period, view): (Period, View),
+    filters: Filters,
+    sample: Option<(usize, u64)>,
+) -> Result<Download> {
+    let name = format!("evaluations-{period}.{}", call.format.extension());
+    let mut file = Download::new(call, name, call.format.media_type())?;
+    let mut stream = EvaluationStream::new(call.format, &mut file);
+    call.app.audit(period, view)?.evaluations(filters, sample, &mut |row| stream.push(row))?;
+    stream.finish().map_err(Download::failed).map(|()| file)
+}
+
+pub fn bundle(call: &Call<'_>, period: Period) -> Result<Download> {
+    let mut file = Download::new(call, format!("bundle-{period}.zip"), "application/zip")?;
+    call.app.bundle(period, &mut file).map(|_| file)
+}
