@@ -59,6 +59,10 @@ impl Period {
         Date::new((self.0 / 12) as i32, (self.0 % 12) as u8 + 1, 1).unwrap_or(Date::from_days(0))
     }
 
+    pub fn last_hour(self) -> LocalHour {
+        LocalHour::from_hours(self.hours().end.hours() - 1)
+    }
+
     pub fn hours(self) -> Range<LocalHour> {
         self.first_day().into()..self.next().first_day().into()
     }

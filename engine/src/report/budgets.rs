@@ -149,7 +149,7 @@ impl Outlook<'_> {
 
     /// `corrections` were posted into the period, and count as spent.
     pub fn budgets(&self, budgets: &[Budget], corrections: &[Correction]) -> Budgets {
-        let (subtree, currency) = (self.subtree, &self.rules.currency);
+        let (subtree, currency) = (&self.subtree, &self.rules.currency);
         let (tree, mut own) = (subtree.tree, self.projections());
         for line in corrections.iter().flat_map(|late| &late.movements.lines) {
             if let Some((spent, projected)) =

@@ -6,7 +6,7 @@ use chargebook_sdk::abi::fold;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Purview, in_view};
+use super::Subtree;
 use crate::blob::Hash;
 use crate::calendar::Period;
 use crate::ledger::Movements;
@@ -55,24 +55,19 @@ fn add<'a>(sums: &mut Sums<'a>, name: &'a str, side: usize, amount: Money) {
 
 impl Comparison {
     /// `before` is empty for a tenant that has no rules yet.
-    pub fn new(
-        before: &Movements,
-        after: &Run,
-        currency: &Currency,
-        within: Option<&Purview>,
-    ) -> Self {
+    pub fn new(before: &Movements, after: &Run, currency: &Currency, within: &Subtree<'_>) -> Self {
         let (mut total, mut teams, mut pools) = ([Money::ZERO; 2], Sums::new(), Sums::new());
         let mut steps = BTreeMap::<String, Sums<'_>>::new();
         let sides = [before, &after.movements];
         let residuals = sides.map(Movements::pools);
         for (side, movements) in sides.into_iter().enumerate() {
-            for line in movements.lines.iter().filter(|line| in_view(within, &line.cost_center)) {
+            for line in movements.lines.iter().filter(|line| within.holds_name(&line.cost_center)) {
                 total[side].add(line.amount);
                 add(&mut teams, &line.cost_center, side, line.amount);
                 let own = steps.entry(fold(&line.cost_center).into_owned()).or_default();
                 add(own, &line.step, side, line.amount);
             }
-            for (name, pool) in residuals[side].iter().filter(|_| within.is_none()) {
+            for (name, pool) in residuals[side].iter().filter(|_| within.is_whole()) {
                 add(&mut pools, name, side, pool.residual);
             }
         }

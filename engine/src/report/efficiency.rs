@@ -182,7 +182,7 @@ impl Work<'_> {
     fn unreserved(&self) -> BTreeMap<&str, i128> {
         let (calendar, texts) = (&self.trail.run.calendar, &self.buckets.texts);
         let mut free: BTreeMap<&str, (i128, Vec<&str>)> = BTreeMap::new();
-        for row in self.trail.facts.capacity.iter().filter(|_| self.subtree.top.is_none()) {
+        for row in self.trail.facts.capacity.iter().filter(|_| self.subtree.is_whole()) {
             let term = Term { from: Some(row.from), until: row.until };
             let hours =
                 (0..calendar.hours.len()).filter(|hour| term.holds(calendar.hours[*hour].local));

@@ -7,7 +7,7 @@ use chargebook_sdk::abi::{Stage, mul_div};
 use serde::Serialize;
 
 use super::usage_row::Tally;
-use super::{EvaluationRow, Purview, UsageRow, in_view};
+use super::{EvaluationRow, Subtree, UsageRow};
 use crate::money::shown;
 use crate::run::{Evaluation, Input, Outcome, SliceView, Witness};
 
@@ -54,7 +54,7 @@ type ChargeKey = (Stage, usize, String, Outcome, String, Option<String>);
 /// Watches a run for one record.
 pub struct RecordTracer<'a> {
     id: &'a str,
-    within: Option<&'a Purview>,
+    within: Subtree<'a>,
     limit: usize,
     tally: Option<Tally>,
     held: Vec<Held>,
@@ -65,7 +65,7 @@ pub struct RecordTracer<'a> {
 
 impl<'a> RecordTracer<'a> {
     /// It sees only the slices that are billed `within` the subtree.
-    pub fn new(id: &'a str, within: Option<&'a Purview>, limit: usize) -> Self {
+    pub fn new(id: &'a str, within: Subtree<'a>, limit: usize) -> Self {
         Self {
             id,
             within,
@@ -78,7 +78,7 @@ impl<'a> RecordTracer<'a> {
     }
 
     fn sees(&self, slice: &SliceView<'_>) -> bool {
-        slice.id() == self.id && in_view(self.within, slice.cost_center())
+        slice.id() == self.id && self.within.holds_name(slice.cost_center())
     }
 
     /// The record's part of what an evaluation was on, as a numerator and a denominator.

@@ -17,7 +17,6 @@ mod journal;
 mod log;
 mod meter;
 mod outlook;
-mod purview;
 mod regroup;
 mod selection;
 mod showback;
@@ -43,12 +42,12 @@ pub use self::journal::{Journal, TrialBalance};
 pub use self::log::{LogRow, rule_changes};
 pub use self::meter::Meter;
 pub use self::outlook::{Activity, DayRow, HourRow, Outlook, SkuHours};
-pub use self::purview::{Purview, in_view};
 pub use self::selection::{Selection, Selector};
 pub use self::showback::Showback;
 pub use self::statement::{
     AcceptedRow, Correction, CostCenterRow, LineRow, PoolRow, Statement, Status,
 };
+pub use self::subtree::Subtree;
 pub use self::usage_row::UsageRow;
 pub use self::variance::{Variance, VarianceRow};
 pub use self::work::{BOUNDARIES, Grouping, Work};

@@ -124,13 +124,7 @@ impl<'a> Outlook<'a> {
             measured_gpu_hours: hours(effort.measured_hours),
             used_gpu_hours: hours(effort.used_hours),
             utilization: utilization(&effort),
-            skus: self
-                .overview
-                .hours
-                .iter()
-                .filter(|_| self.subtree.top.is_none())
-                .map(sku)
-                .collect(),
+            skus: self.overview.hours.iter().filter(|_| self.subtree.is_whole()).map(sku).collect(),
         }
     }
 }

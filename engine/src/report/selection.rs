@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
 
-use super::{EvaluationRow, Purview, in_view};
+use super::{EvaluationRow, Subtree};
 use crate::program::{Program, Step};
 use crate::run::{Evaluation, Input, Outcome, Witness};
 use crate::words::suggest;
@@ -20,13 +20,13 @@ pub struct Selection {
     /// A line's id, or its start.
     pub line: Option<String>,
     pub outcome: Option<Outcome>,
-    pub within: Option<Purview>,
     /// How many to draw, and the seed.
     pub sample: Option<(usize, u64)>,
 }
 
 pub struct Selector<'a> {
     selection: Selection,
+    within: Subtree<'a>,
     passed: u64,
     /// The rows with the lowest draws so far, each with its place among those that passed.
     drawn: BTreeMap<[u8; 32], (u64, EvaluationRow)>,
@@ -35,65 +35,43 @@ pub struct Selector<'a> {
 
 impl<'a> Selector<'a> {
     /// A misspelt step or cost center is an error, since no rows would read as "never charged".
+    /// It is none for a reader who is limited, whom even a suggestion would tell of other teams.
     pub fn new(
         program: &Program,
         mut selection: Selection,
+        within: Subtree<'a>,
         emit: &'a mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<Self> {
-        // Even a suggestion would tell of other teams.
-        if selection.within.is_some() {
-            let steps = program.steps.iter().map(|step| step.spec.name.as_str());
-            respell(&mut selection.step, steps);
-            respell(&mut selection.cost_center, program.tree.all().map(|it| program.tree.name(it)));
-            selection.sku = selection.sku.map(|sku| fold(&sku).into_owned());
-            return Ok(Self { selection, passed: 0, drawn: BTreeMap::new(), emit });
-        }
-        let unknown = |noun: &str, name: &str, known: Vec<&str>| {
-            Error::refused(
-                format!("the period has no {noun} `{name}`"),
-                suggest(name, known, "see its statement for the names"),
-            )
+        let respell = |noun: &str, typed: &mut String, found: Option<&str>, known: Vec<&str>| {
+            match found {
+                Some(name) => name.clone_into(typed),
+                None if within.is_whole() => {
+                    return Err(Error::refused(
+                        format!("the period has no {noun} `{typed}`"),
+                        suggest(typed, known, "see its statement for the names"),
+                    ));
+                }
+                None => {}
+            }
+            Ok(())
         };
-        if let Some(name) = &mut selection.step {
-            let step = program.steps.iter().find(|step| fold(&step.spec.name) == fold(name));
-            *name = step
-                .ok_or_else(|| {
-                    unknown(
-                        "step",
-                        name,
-                        program.steps.iter().map(|step| step.spec.name.as_str()).collect(),
-                    )
-                })?
-                .spec
-                .name
-                .clone();
+        if let Some(typed) = &mut selection.step {
+            let steps = || program.steps.iter().map(|step| step.spec.name.as_str());
+            let found = steps().find(|step| fold(step) == fold(typed));
+            respell("step", typed, found, steps().collect())?;
         }
-        if let Some(name) = &mut selection.cost_center {
-            let (tree, center) = (&program.tree, program.tree.find(name));
-            *name = tree
-                .name(center.ok_or_else(|| {
-                    unknown(
-                        "cost center",
-                        name,
-                        tree.all().map(|center| tree.name(center)).collect(),
-                    )
-                })?)
-                .to_owned();
+        if let Some(typed) = &mut selection.cost_center {
+            let (tree, name) = (&program.tree, |center| program.tree.name(center));
+            let found = tree.find(typed).map(name);
+            respell("cost center", typed, found, tree.all().map(name).collect())?;
         }
         selection.sku = selection.sku.map(|sku| fold(&sku).into_owned());
-        Ok(Self { selection, passed: 0, drawn: BTreeMap::new(), emit })
+        Ok(Self { selection, within, passed: 0, drawn: BTreeMap::new(), emit })
     }
 
     /// Emits the sample, in the run's order.
     pub fn finish(self) {
         self.drawn.into_values().collect::<BTreeMap<_, _>>().into_values().for_each(self.emit);
-    }
-}
-
-fn respell<'a>(typed: &mut Option<String>, mut known: impl Iterator<Item = &'a str>) {
-    if let Some(name) = typed.as_deref().and_then(|typed| known.find(|it| fold(it) == fold(typed)))
-    {
-        *typed = Some(name.to_owned());
     }
 }
 
@@ -112,7 +90,7 @@ impl Witness for Selector<'_> {
         let id = if let Input::Slice(slice) = &evaluation.on.input { slice.id() } else { "" };
         if !(fits(rule, &evaluation.rule.name)
             && fits(cost_center, evaluation.on.payer)
-            && in_view(self.selection.within.as_ref(), evaluation.on.payer)
+            && self.within.holds_name(evaluation.on.payer)
             && fits(record, id)
             && outcome.is_none_or(|outcome| outcome == evaluation.outcome))
         {

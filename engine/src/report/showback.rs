@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use chargebook_sdk::abi::fold;
 
 use super::Entries;
-use super::subtree::Subtree;
 use crate::calendar::Period;
 use crate::ledger::Account;
 use crate::rules::{Rules, Tree};
@@ -31,7 +30,6 @@ impl Showback {
     /// as the nearest above it that is known.
     pub fn with_newcomers(mut self, rules: &Rules, period: Period) -> Result<Self> {
         let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;
-        let end = Subtree::new(&tree, period, None)?.end;
         let mut known = BTreeMap::new();
         for center in &rules.cost_centers {
             let mut names = [&center.name].into_iter().chain(&center.aliases);
@@ -41,7 +39,8 @@ impl Showback {
             );
         }
         for center in tree.all() {
-            let nearest = tree.lineage(center, end).find_map(|it| known.get(&it).copied());
+            let nearest =
+                tree.lineage(center, period.last_hour()).find_map(|it| known.get(&it).copied());
             self.centers
                 .entry(tree.key(center).to_owned())
                 .or_insert(nearest.unwrap_or(self.tenant));

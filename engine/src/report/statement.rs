@@ -241,7 +241,7 @@ impl Statement {
             currency: currency.code.clone(),
             status,
             total: currency.format(lines.iter().map(|(_, row)| row.money).sum()),
-            cost_centers: roll_up(subtree, &lines, currency, &Showback::new(rules, period)?),
+            cost_centers: roll_up(&subtree, &lines, currency, &Showback::new(rules, period)?),
             lines: lines.into_iter().map(|(.., row)| row).collect(),
             pools: pools.iter().map(row).collect(),
             all_pools: PoolRow::new(
@@ -259,13 +259,14 @@ impl Statement {
     }
 }
 
-/// The cost centers that have lines, and those above them, up to `top`.
+/// The cost centers that have lines, and those above them, up to the subtree's top.
 fn roll_up(
-    Subtree { tree, end, top }: Subtree<'_>,
+    subtree: &Subtree<'_>,
     lines: &[(Option<u32>, LineRow)],
     currency: &Currency,
     showback: &Showback,
 ) -> Vec<CostCenterRow> {
+    let (tree, end, top) = (subtree.tree, subtree.end, subtree.tops().first().copied());
     // Keyed by the path from the top, which puts each parent before its children. A correction may
     // be for a cost center that the book has dropped since: it comes last, by its name.
     let mut sums: BTreeMap<(Vec<u32>, &str), (Money, Money)> = BTreeMap::new();

@@ -1,4 +1,5 @@
-//! The cost centers that a report is narrowed to, by the tree at the period's end.
+//! The cost centers that a report is narrowed to, or that a reader is limited to. What is under a
+//! cost center is decided by the tree at the period's end.
 
 use chargebook_sdk::LocalHour;
 
@@ -7,31 +8,50 @@ use crate::rules::Tree;
 use crate::words::suggest;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy)]
-pub(super) struct Subtree<'a> {
-    pub tree: &'a Tree,
-    pub end: LocalHour,
+#[derive(Clone, Debug)]
+pub struct Subtree<'a> {
+    pub(super) tree: &'a Tree,
+    pub(super) end: LocalHour,
     /// `None` for the whole book.
-    pub top: Option<u32>,
+    tops: Option<Vec<u32>>,
 }
 
 impl<'a> Subtree<'a> {
-    pub fn new(tree: &'a Tree, period: Period, only: Option<&str>) -> Result<Self> {
-        let unknown = |name| {
+    /// All that is under any of `tops`, or with `None` the whole book. A name that the tree does
+    /// not have adds nothing.
+    pub fn under(tree: &'a Tree, period: Period, tops: Option<&[impl AsRef<str>]>) -> Self {
+        let tops = tops.map(|tops| tops.iter().filter_map(|top| tree.find(top.as_ref())).collect());
+        Self { tree, end: period.last_hour(), tops }
+    }
+
+    /// Like `under`, for one name that the tree must have.
+    pub(super) fn new(tree: &'a Tree, period: Period, only: Option<&str>) -> Result<Self> {
+        if let Some(name) = only.filter(|name| tree.find(name).is_none()) {
             let known = tree.all().map(|center| tree.name(center));
-            Error::refused(
+            return Err(Error::refused(
                 format!("the rules of {period} have no cost center `{name}`"),
                 suggest(name, known, "see the whole statement for the names"),
-            )
-        };
-        let top = only.map(|name| tree.find(name).ok_or_else(|| unknown(name))).transpose()?;
-        Ok(Self { tree, end: LocalHour::from_hours(period.hours().end.hours() - 1), top })
+            ));
+        }
+        Ok(Self::under(tree, period, only.as_ref().map(std::slice::from_ref)))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.tops.is_none()
+    }
+
+    pub(super) fn tops(&self) -> &[u32] {
+        self.tops.as_deref().unwrap_or_default()
     }
 
     /// A cost center that the book has dropped is `None`, and is in no subtree but the whole.
-    pub fn holds(&self, center: Option<u32>) -> bool {
-        self.top.is_none_or(|top| {
-            center.is_some_and(|center| self.tree.is_under(center, top, self.end))
-        })
+    pub(super) fn holds(&self, center: Option<u32>) -> bool {
+        let is_inside = |it| self.tree.lineage(it, self.end).any(|it| self.tops().contains(&it));
+        self.is_whole() || center.is_some_and(is_inside)
+    }
+
+    /// By its name or an alias.
+    pub fn holds_name(&self, cost_center: &str) -> bool {
+        self.is_whole() || self.holds(self.tree.find(cost_center))
     }
 }

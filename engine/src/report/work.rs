@@ -81,11 +81,11 @@ impl<'a> Work<'a> {
         Ok(Self {
             trail,
             by,
-            subtree,
             buckets: Buckets::default(),
             tallies: Vec::new(),
             held: HashMap::default(),
             wanted: tree.all().map(|center| subtree.holds(Some(center))).collect(),
+            subtree,
             places: HashMap::default(),
             slices: Vec::new(),
             adjustments: HashMap::default(),

@@ -80,7 +80,7 @@ impl<'a> Plan<'a> {
     }
 
     pub(crate) fn last_hour(&self) -> LocalHour {
-        LocalHour::from_hours(self.calendar.period.hours().end.hours() - 1)
+        self.calendar.period.last_hour()
     }
 
     /// Whether a cost center was open for any of the period.

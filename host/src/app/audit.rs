@@ -4,7 +4,7 @@ use chargebook_engine::Result as EngineResult;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::bundle::{Bundle, BundleDays};
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{EvaluationRow, Purview, Selection, Selector};
+use chargebook_engine::report::{EvaluationRow, Selection, Selector, Subtree};
 use chargebook_engine::run::{Outcome, Trail, Witness};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,8 +49,8 @@ enum Origin<'a> {
 
 pub struct Audit<'a> {
     pub trail: Trail,
-    /// All that the reader may see, if that is not everything.
-    pub(super) within: Option<Purview>,
+    /// The cost centers that the reader is limited to.
+    within: Option<&'a [String]>,
     origin: Origin<'a>,
     runtime: &'a Runtime,
     listener: &'a dyn Listener,
@@ -65,9 +65,7 @@ impl<'a> App<'a> {
         let trail = Trail::open(stored.run, &self.blobs(), self.runtime)?;
         let segments = self.read(|db| Segments::read(db, &trail.run.calendar, stored.log_size))?;
         Ok(Audit {
-            within: self
-                .within
-                .map(|tops| Purview::new(&trail.program.rules, trail.run.period(), tops)),
+            within: self.within,
             trail,
             origin: Origin::Store(*self, segments),
             runtime: self.runtime,
@@ -93,6 +91,11 @@ impl<'a> Audit<'a> {
         let run = view.pick(bundle.own()).map(|(_, closing)| closing.run).unwrap_or_default();
         let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
         Ok(Self { trail, within: None, origin: Origin::Bundle(bundle), runtime, listener })
+    }
+
+    /// All that the reader may see.
+    pub(super) fn visible(&self) -> Subtree<'_> {
+        Subtree::under(&self.trail.program.tree, self.trail.run.period(), self.within)
     }
 
     /// Goes through the run from its recorded responses.
@@ -126,18 +129,8 @@ impl<'a> Audit<'a> {
         emit: &mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<()> {
         let Filters { step, rule, cost_center, sku, record, line, outcome } = filters;
-        let selection = Selection {
-            step,
-            rule,
-            cost_center,
-            sku,
-            record,
-            line,
-            outcome,
-            sample,
-            within: self.within.clone(),
-        };
-        let mut selector = Selector::new(&self.trail.program, selection, emit)?;
+        let selection = Selection { step, rule, cost_center, sku, record, line, outcome, sample };
+        let mut selector = Selector::new(&self.trail.program, selection, self.visible(), emit)?;
         self.walk(Some(&mut selector)).map(|()| selector.finish())
     }
 }

@@ -3,7 +3,7 @@
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::program::Program;
-use chargebook_engine::report::{Comparison, Purview};
+use chargebook_engine::report::{Comparison, Subtree};
 
 use super::{App, Load};
 use crate::book::Book;
@@ -47,7 +47,7 @@ impl App<'_> {
             Ok(self.compute(program, calendar, log_size, true)?.run)
         };
         let before = before.map(run).transpose()?.map(|run| run.movements).unwrap_or_default();
-        let unit = unit.map(|top| Purview::new(&after.rules, period, std::slice::from_ref(top)));
-        Ok(Comparison::new(&before, &run(after)?, currency, unit.as_ref()))
+        let unit = Subtree::under(&after.tree, period, unit.map(std::slice::from_ref));
+        Ok(Comparison::new(&before, &run(after)?, currency, &unit))
     }
 }

@@ -1,14 +1,17 @@
 //! A line that its team contests. A dispute is no fact of any period, so it holds up no close.
 
+use std::collections::BTreeMap;
+
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::Entry;
-use chargebook_engine::report::{Purview, in_view};
+use chargebook_engine::report::Subtree;
 use chargebook_engine::words::excerpt;
 use chargebook_sdk::Decimal;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::rules::tree_of;
 use super::{App, Load, Reason, View, entry};
 use crate::error::{Error, Kind, Problem, Result};
 use crate::files::moment;
@@ -61,13 +64,7 @@ pub struct Upholding {
 impl App<'_> {
     /// `line` is a line's id, or enough of its start. Contesting a line again gives its open dispute.
     pub fn contest(&self, period: Period, line: &str, reason: &str) -> Result<Dispute> {
-        let mut lines = Vec::new();
-        for top in self
-            .within
-            .map_or(vec![None], |tops| tops.iter().map(|top| Some(top.as_str())).collect())
-        {
-            lines.extend(self.statement(period, View::Closed, top)?.lines);
-        }
+        let mut lines = self.visible_lines(period)?;
         lines.retain(|it| it.id.starts_with(&line.trim().to_lowercase()));
         let Some(found) = lines.last().filter(|last| lines.iter().all(|it| it.id == last.id))
         else {
@@ -113,21 +110,20 @@ impl App<'_> {
 
     /// Up to `limit` of those before an id that the person may see, the newest first.
     pub fn disputes(&self, mut before: u64, limit: u64) -> Result<Vec<Dispute>> {
-        let (mut seen, mut purviews) =
-            (Vec::new(), std::collections::BTreeMap::<Period, Option<Purview>>::new());
+        let (mut seen, mut trees) = (Vec::new(), BTreeMap::new());
         while (seen.len() as u64) < limit {
             let batch = self.read(|db| db.disputes(before, 500))?;
             let Some(last) = batch.last() else { break };
             before = last.id;
             for dispute in batch {
-                if let std::collections::btree_map::Entry::Vacant(slot) =
-                    purviews.entry(dispute.period)
-                {
-                    slot.insert(self.purview(dispute.period, View::Closed)?);
+                let period = dispute.period;
+                if self.within.is_some() && !trees.contains_key(&period) {
+                    trees.insert(period, tree_of(&self.rules_of(period, View::Closed)?)?);
                 }
-                if in_view(purviews[&dispute.period].as_ref(), &dispute.cost_center)
-                    && (seen.len() as u64) < limit
-                {
+                let is_visible = trees.get(&period).is_none_or(|tree| {
+                    Subtree::under(tree, period, self.within).holds_name(&dispute.cost_center)
+                });
+                if is_visible && (seen.len() as u64) < limit {
                     seen.push(dispute);
                 }
             }

@@ -16,13 +16,13 @@ impl App<'_> {
         by: Grouping,
         cost_center: Option<&str>,
     ) -> Result<Efficiency> {
-        let cost_center = self.team(period, view, cost_center)?;
         let (stored, status) = self.read(|db| {
             let closings = db.closings(NOW)?;
             self.reported(db, &closings, period, view)
         })?;
         let audit = self.open(stored)?;
-        let mut work = Work::new(&audit.trail, by, cost_center.as_deref())?;
+        let team = self.team(&audit.trail.program.rules, period, cost_center)?;
+        let mut work = Work::new(&audit.trail, by, team)?;
         audit.walk(Some(&mut work))?;
         Ok(work.finish(status)?)
     }

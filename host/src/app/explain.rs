@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::ledger::{Line, Movements};
 use chargebook_engine::report::{
-    CorrectionRow, LineExplanation, LineTracer, Purview, RecordExplanation, RecordTracer,
-    Statement, Status, in_view,
+    CorrectionRow, LineExplanation, LineTracer, RecordExplanation, RecordTracer, Statement, Status,
+    Subtree,
 };
 use chargebook_engine::run::Run;
 use chargebook_engine::words::{excerpt, list};
@@ -34,10 +34,10 @@ fn starting_with<'a>(
     movements: &'a Movements,
     period: Period,
     start: &str,
-    within: Option<&Purview>,
+    within: &Subtree<'_>,
 ) -> Vec<&'a Line> {
     let start = start.trim().to_lowercase();
-    let lines = movements.lines.iter().filter(|line| in_view(within, &line.cost_center));
+    let lines = movements.lines.iter().filter(|line| within.holds_name(&line.cost_center));
     lines.filter(|line| line.id(period).starts_with(&start)).collect()
 }
 
@@ -53,10 +53,10 @@ impl App<'_> {
         let audit = self.audit(period, view)?;
         match question {
             Question::Line(id)
-                if starting_with(&audit.trail.run.movements, period, id, audit.within.as_ref())
+                if starting_with(&audit.trail.run.movements, period, id, &audit.visible())
                     .is_empty() =>
             {
-                self.explain_correction(period, id, audit.within.as_ref(), limit)?
+                self.explain_correction(period, id, &audit.visible(), limit)?
                     .map_or_else(|| audit.explain(question, limit), Ok)
             }
             _ => audit.explain(question, limit),
@@ -68,7 +68,7 @@ impl App<'_> {
         &self,
         period: Period,
         id: &str,
-        within: Option<&Purview>,
+        within: &Subtree<'_>,
         limit: usize,
     ) -> Result<Option<Explanation>> {
         let (closings, mut found) = (self.read(|db| db.closings(NOW))?, Vec::new());
@@ -87,7 +87,7 @@ impl App<'_> {
             closings.of(corrects).rev().filter(|stored| stored.leaf.index <= last.leaf.index)
         {
             let run: Run = self.read(|db| db.document(stored.closing.run))?;
-            if let [line] = starting_with(&run.movements, corrects, id, None)[..] {
+            if let Some(line) = run.movements.lines.iter().find(|line| line.id(corrects) == *id) {
                 let audit = self.open(stored.stored_run())?;
                 let amount = audit
                     .trail
@@ -115,8 +115,7 @@ impl Audit<'_> {
         let period = self.trail.run.period();
         match question {
             Question::Line(id) => {
-                match starting_with(&self.trail.run.movements, period, id, self.within.as_ref())[..]
-                {
+                match starting_with(&self.trail.run.movements, period, id, &self.visible())[..] {
                     [line] => Ok(Explanation::Line(Box::new(self.explain_line(line, limit)?))),
                     [] => Err(Kind::Missing.because(
                         format!("{period} has no line `{}`", excerpt(id, 40)),
@@ -132,7 +131,7 @@ impl Audit<'_> {
                 }
             }
             Question::Record(id) => {
-                let mut tracer = RecordTracer::new(id.trim(), self.within.as_ref(), limit);
+                let mut tracer = RecordTracer::new(id.trim(), self.visible(), limit);
                 self.walk(Some(&mut tracer))?;
                 let remedy = "check the id and the month; a record that was voided, or loaded after this run, is not in it";
                 let missing = || {
@@ -153,7 +152,7 @@ impl Audit<'_> {
 
     /// Parameters and filters can hold other teams' names, rates and weights.
     pub(super) fn discreet(&self, mut explanation: LineExplanation) -> LineExplanation {
-        if let Some(step) = explanation.step.as_mut().filter(|_| self.within.is_some()) {
+        if let Some(step) = explanation.step.as_mut().filter(|_| !self.visible().is_whole()) {
             step.params = serde_json::Value::Null;
             step.settings.retain(|key, _| !key.starts_with("match."));
         }

@@ -63,12 +63,12 @@ impl App<'_> {
     }
 
     pub fn focus(&self, period: Period, cost_center: Option<&str>) -> Result<Focus> {
-        let cost_center = self.team(period, View::Closed, cost_center)?;
         let ((stored, status), restated) = self.read(|db| {
             let closings = db.closings(NOW)?;
             Ok((self.reported(db, &closings, period, View::Closed)?, restated(&closings, period)))
         })?;
         let audit = self.open(stored)?;
+        let team = self.team(&audit.trail.program.rules, period, cost_center)?;
         let span =
             |audit: &Audit<'_>| audit.trail.run.calendar.start()..audit.trail.run.calendar.end;
         let (mut all, mut spans) = (charges(&audit)?, BTreeMap::from([(period, span(&audit))]));
@@ -77,7 +77,7 @@ impl App<'_> {
             all.correct(corrected, charges(&before)?, charges(&after)?);
             spans.insert(corrected, span(&after));
         }
-        all.narrow(&audit.trail, cost_center.as_deref())?;
+        all.narrow(&audit.trail, team)?;
         let Rules { tenant, currency, .. } = audit.trail.program.rules;
         Ok(Focus { tenant, period, currency, status, spans, charges: all })
     }
@@ -113,7 +113,6 @@ impl App<'_> {
     }
 
     pub fn statements(&self, period: Period, cost_center: Option<&str>) -> Result<Statements> {
-        let cost_center = self.team(period, View::Closed, cost_center)?;
         self.read(|db| {
             let closings = db.closings(NOW)?;
             let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
@@ -126,7 +125,7 @@ impl App<'_> {
                     &run,
                     status,
                     &corrections,
-                    cost_center.as_deref(),
+                    self.team(&rules, period, cost_center)?,
                 )?,
                 currency: rules.currency,
                 timezone: rules.timezone,

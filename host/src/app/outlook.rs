@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
+use super::rules::tree_of;
 use super::statement::{corrections, find};
 use super::{App, View};
 use crate::book::Book;
@@ -92,20 +93,19 @@ impl Totals {
 
 impl App<'_> {
     pub fn totals(&self, period: Period, view: View, cost_center: Option<&str>) -> Result<Totals> {
-        let only = self.team(period, view, cost_center)?;
         self.read(|db| {
             let closings = db.closings(NOW)?;
             let (stored, closing) = find(db, &closings, period, view)?;
             let (run, basis): (Run, Basis) = (db.document(stored.run)?, db.document(stored.basis)?);
             let rules: Rules = db.document(run.rules)?;
             Ok(Totals {
-                tree: Tree::new(&rules.cost_centers).map_err(chargebook_engine::Error::Rules)?,
+                only: self.team(&rules, period, cost_center)?.map(str::to_owned),
+                tree: tree_of(&rules)?,
                 overview: db.document(basis.overview)?,
                 corrections: corrections(db, &closings, period)?,
                 is_closed: closing.is_some(),
                 rules,
                 run,
-                only,
             })
         })
     }

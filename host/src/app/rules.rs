@@ -6,7 +6,7 @@ use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::log::{Event, RulesChange};
 use chargebook_engine::program::Program;
 use chargebook_engine::report::LogRow;
-use chargebook_engine::rules::Rules;
+use chargebook_engine::rules::{Rules, Tree};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,10 @@ pub(super) fn in_force(db: &mut Db<'_>) -> Result<Version> {
         Kind::Conflict
             .because("this tenant has no rules yet", "propose some, and have them approved")
     })
+}
+
+pub(super) fn tree_of(rules: &Rules) -> Result<Tree> {
+    Ok(Tree::new(&rules.cost_centers).map_err(chargebook_engine::Error::Rules)?)
 }
 
 pub(super) fn text(db: &mut Db<'_>, book: Hash) -> Result<String> {

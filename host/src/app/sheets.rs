@@ -1,8 +1,7 @@
 //! Facts that a book's folder would give, when they are sent to the service instead.
 
-use chargebook_engine::rules::Tree;
-
 use super::load::BOOK_SOURCE;
+use super::rules::tree_of;
 use super::{App, Ingested, Manner};
 use crate::book::Inputs;
 use crate::error::Result;
@@ -21,9 +20,8 @@ impl App<'_> {
     ) -> Result<Ingested> {
         let (book, files, mut report) =
             (self.active_book()?, SheetFiles::open(inputs)?, Report::default());
-        let (settings, tree) = (Settings::of_book(&book), Tree::new(&book.rules.cost_centers));
-        let sheet =
-            files.read(&tree.map_err(chargebook_engine::Error::Rules)?, &settings, &mut report)?;
+        let (settings, tree) = (Settings::of_book(&book), tree_of(&book.rules)?);
+        let sheet = files.read(&tree, &settings, &mut report)?;
         self.conclude(&mut report)?;
         // No name can be that of a collector or an import.
         let name = source.map_or(BOOK_SOURCE.to_owned(), |source| format!("({source} sheets)"));

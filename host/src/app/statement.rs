@@ -1,7 +1,8 @@
 //! `statement`: what is stored for a period.
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{Correction, Statement, Status};
+use chargebook_engine::report::{Correction, LineRow, Statement, Status};
+use chargebook_engine::rules::Rules;
 use chargebook_engine::run::Run;
 use chargebook_engine::words::list;
 
@@ -22,6 +23,7 @@ impl View {
     pub fn of(corrected: bool) -> Self {
         if corrected { Self::Corrected } else { Self::Closed }
     }
+
     pub(super) fn pick<T>(self, mut closings: impl DoubleEndedIterator<Item = T>) -> Option<T> {
         if self == Self::Closed { closings.next() } else { closings.next_back() }
     }
@@ -71,6 +73,31 @@ pub(super) fn corrections(
 }
 
 impl App<'_> {
+    /// Those of the period's stored run.
+    pub(super) fn rules_of(&self, period: Period, view: View) -> Result<Rules> {
+        self.read(|db| {
+            let closings = db.closings(NOW)?;
+            let stored = find(db, &closings, period, view)?.0;
+            let rules = db.document::<Run>(stored.run)?.rules;
+            db.document(rules)
+        })
+    }
+
+    /// The lines of the period's statement, in all the cost centers that the person may see.
+    pub fn visible_lines(&self, period: Period) -> Result<Vec<LineRow>> {
+        let Some(tops) = self.within else {
+            return Ok(self.statement(period, View::Closed, None)?.lines);
+        };
+        let mut lines = Vec::new();
+        for top in tops {
+            match self.statement(period, View::Closed, Some(top)) {
+                Err(error) if error.kind == Kind::Missing && tops.len() > 1 => {}
+                statement => lines.extend(statement?.lines),
+            }
+        }
+        Ok(lines)
+    }
+
     /// As corrected, a period has its own lines alone: what it owes, wherever that was posted.
     pub fn statement(
         &self,
@@ -78,8 +105,6 @@ impl App<'_> {
         view: View,
         cost_center: Option<&str>,
     ) -> Result<Statement> {
-        let cost_center = self.team(period, view, cost_center)?;
-        let cost_center = cost_center.as_deref();
         let statement = self.read(|db| {
             let closings = db.closings(NOW)?;
             let (stored, closing) = find(db, &closings, period, view)?;
@@ -90,7 +115,9 @@ impl App<'_> {
                 (Some(_), View::Corrected) => (Status::Corrected, Vec::new()),
             };
             let accepted = closing.map_or(&[][..], |stored| &stored.closing.accepted);
-            Ok(Statement::new(&db.document(run.rules)?, &run, status, &corrections, cost_center)?
+            let rules = db.document(run.rules)?;
+            let team = self.team(&rules, period, cost_center)?;
+            Ok(Statement::new(&rules, &run, status, &corrections, team)?
                 .with_blockers(&basis.blockers, accepted))
         })?;
         // Blockers and counts are the whole tenant's.

@@ -4,7 +4,7 @@ use chargebook_engine::Result as EngineResult;
 use chargebook_engine::calendar::{Day, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::DayUsage;
-use chargebook_engine::report::{DayRow, LineExplanation, LineTracer, in_view};
+use chargebook_engine::report::{DayRow, LineExplanation, LineTracer};
 use chargebook_engine::run::{Archive, DayTotals, OneDay};
 use chargebook_engine::words::excerpt;
 
@@ -65,9 +65,9 @@ impl App<'_> {
         let (trail, program) = (&audit.trail, &audit.trail.program);
         let missing =
             |what| Kind::Missing.because(format!("{period} has no {what}"), "see its statement");
-        let lines = trail.run.movements.lines.iter();
+        let (lines, visible) = (trail.run.movements.lines.iter(), audit.visible());
         let line = lines
-            .filter(|line| in_view(audit.within.as_ref(), &line.cost_center))
+            .filter(|line| visible.holds_name(&line.cost_center))
             .find(|line| line.id(period) == id)
             .ok_or_else(|| missing(format!("line `{}`", excerpt(id, 40))))?;
 

@@ -132,10 +132,6 @@ impl Book {
         self.document.problem(root.get(key).unwrap_or(root).mistake(cause, remedy)).into()
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     pub fn inputs(&self) -> Result<Inputs> {
         Inputs::find(&self.folder, self.document.root.get("inputs").filter(|_| self.sent.is_none()))
             .map_err(|mistake| self.document.problem(mistake).into())

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use chargebook_engine::ledger::Account;
 use chargebook_engine::money::Money;
 use chargebook_engine::report::{Entries, JournalEntry};
-use chargebook_sdk::LocalHour;
 
 use super::JournalForm;
 use super::text::{csv_error, field};
@@ -20,8 +19,7 @@ pub struct Journal<'a> {
 
 impl Journal<'_> {
     pub(super) fn code(&self, account: &Account) -> Option<&str> {
-        let end = self.entries.period.hours().end.hours();
-        self.accounts.code(account, LocalHour::from_hours(end - 1))
+        self.accounts.code(account, self.entries.period.last_hour())
     }
 
     fn side(&self, entry: &JournalEntry, account: &Account, amounts: [Money; 2]) -> [String; 13] {

@@ -67,11 +67,8 @@ impl Line<'_> {
 
 /// A dispute knows a correction only by the month that it was posted in.
 fn to_corrected(v: &Visit<'_>, posted: Period, id: &str) -> Option<Shown> {
-    let tops =
-        v.app.within.map_or(vec![None], |tops| tops.iter().map(|it| Some(it.as_str())).collect());
-    let statements =
-        tops.into_iter().filter_map(|top| v.app.statement(posted, View::Closed, top).ok());
-    let corrects = statements.flat_map(|it| it.lines).find(|line| line.id == id)?.corrects?;
+    let lines = v.app.visible_lines(posted).ok()?;
+    let corrects = lines.into_iter().find(|line| line.id == id)?.corrects?;
     Some(Shown::Redirect(format!("{}/lines/{id}?posted={posted}", v.month(corrects))))
 }
 

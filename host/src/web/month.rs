@@ -20,6 +20,8 @@ use crate::error::Result;
 /// What the Month and the Team pages both show, all of it from stored totals.
 pub struct Standing {
     pub statement: Statement,
+    /// The cost center that it is narrowed to.
+    pub top: Option<String>,
     pub activity: Activity,
     pub change: Option<Difference>,
     pub teams: Vec<TeamRow>,
@@ -43,6 +45,9 @@ pub struct TeamRow {
 impl Standing {
     pub fn read(v: &Visit<'_>, period: Period, name: Option<&str>) -> Result<Self> {
         let statement = v.app.statement(period, View::Closed, name)?;
+        let is_narrowed = name.is_some() || v.app.within.is_some();
+        let top = statement.cost_centers.first().filter(|_| is_narrowed).map(|it| it.name.clone());
+        let name = name.or(top.as_deref());
         let totals = v.app.totals(period, View::Closed, name)?;
         let before = period.previous().map(|it| if_any(v.app.statement(it, View::Closed, name)));
         let before = before.transpose()?.flatten().filter(|it| it.currency == statement.currency);
@@ -78,6 +83,7 @@ impl Standing {
             anomaly_pager,
             activity,
             statement,
+            top,
         })
     }
 

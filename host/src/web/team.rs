@@ -73,9 +73,8 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     if let Some(shown) = not_run(v, "Team", period)? {
         return Ok(shown);
     }
-    let asked = v.app.team(period, View::Closed, v.sent.text("name"))?;
-    let s = &Standing::read(v, period, asked.as_deref())?;
-    let name = asked.and(s.statement.cost_centers.first()).map(|top| top.name.as_str());
+    let s = &Standing::read(v, period, v.sent.text("name"))?;
+    let name = s.top.as_deref();
     let pool = v.sent.text("pool");
     let is_shown =
         |line: &&LineRow| pool.is_none() || pool.map(fold) == line.pool.as_deref().map(fold);
