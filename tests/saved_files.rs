@@ -1,5 +1,8 @@
 //! Files as people save them give the same result as clean ones, or a refusal that says why.
 
+mod mapping;
+mod refusals;
+
 use std::io::Write;
 
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet};
@@ -277,79 +280,6 @@ fn the_book_itself_may_be_utf16_with_accents_apart() {
     );
 }
 
-#[test]
-fn a_column_that_may_be_ours_is_refused_until_the_book_says_what_it_is() {
-    for heading in ["GPUs", "gpu_cuont", "GPU count (max)"] {
-        let book = usage_book(format!(
-            "id,start,end,sku,cost_center,{heading},note\nu1,2026-01-05,2026-01-06,H100,a,2,x\n"
-        ));
-        book.run("run 2026-01").exits(1).says(&[heading, "close to `gpu_count`"]);
-        at_end(&book, &format!("[[files]]\npath = \"usage/*\"\nignore = \"{heading}\""));
-        book.run("run 2026-01").exits(0).says(&["48.00", "column `note`"]);
-    }
-}
-
-const MAPPING: &str = r#"
-[[files]]
-path = "usage/usage.csv"
-skip = { began = "", state = ["cancel*"] }
-ignore = ["cpu*"]
-[files.columns]
-id = ["pod", "try"]
-start = { column = "began", unit = "s", since = 2026-01-01T00:00:00Z }
-end = { column = "minutes", unit = "min", since = "start" }
-sku = { column = "model", value = "T4", values = { "H100*" = "H100" } }
-gpu_fraction = { column = "milli", scale = 0.001 }
-energy_kwh = { column = "joules", scale = "1/3600000" }
-memory_used = { column = "mib", unit = "Mi" }
-class = { column = "qos", values = { BE = "spot", "*" = "on-demand" } }
-cost_center = { value = "a" }
-label.qos = "qos"
-"#;
-
-#[test]
-fn a_foreign_file_is_mapped_onto_our_columns_and_units() {
-    let clean = digest(&usage_book(
-        "id,start,end,sku,cost_center,gpu_fraction,energy_kwh,memory_used,class,label.qos\n\
-        p 1,2026-01-02T00:00:00Z,2026-01-02T01:30:00Z,H100,a,0.46,1.234,2Gi,spot,BE\n\
-        p 2,2026-01-01T00:00:00Z,2026-01-01T02:00:00Z,T4,a,1,,,on-demand,LS\n",
-    ));
-    let csv = "Pod;Try;began;minutes;model;milli;joules;mib;qos;state;cpu_milli\n\
-        p;1;86400;90;H100|A100;460;4442400;2048;BE;done;1\n\
-        p;2;0;2:00:00;;1000;;;LS;done;1\n\
-        p;3;;;;1000;;;LS;pending;1\n\
-        p;4;0;5;;1000;;;LS;Cancelled;1\n";
-    let json = r#"[{"pod":"p","try":1,"began":86400,"minutes":90,"model":"H100","milli":460,"joules":4442400,"mib":2048,"qos":"BE","cpu":{}},
-        {"pod":"p","try":2,"began":0,"minutes":120,"milli":1000,"qos":"LS"}, {"pod":"p","try":3}]"#;
-    for file in [csv, json] {
-        let book = usage_book(file);
-        at_end(&book, MAPPING);
-        assert_eq!(
-            (book.run("check").exits(0).stderr, digest(&book)),
-            (String::new(), clean.clone())
-        );
-    }
-    let mistakes = [
-        ("\"milli\"", "\"mili\"", "did you mean `milli`"),
-        ("gpu_fraction =", "gpu_fration =", "did you mean `gpu_fraction`"),
-        ("\"min\"", "\"weeks\"", "needs a `unit` of time"),
-        ("unit = \"s\"", "unit = \"d\", value = 0, scale = 2", "not both"),
-        ("path = \"usage/usage.csv\"", "path = \"usage/other.csv\"", "applies to none"),
-    ];
-    for (right, wrong, message) in mistakes {
-        let book = usage_book(csv);
-        at_end(&book, &MAPPING.replace(right, wrong));
-        book.run("check").exits(1).says(&[message]);
-    }
-}
-
-#[test]
-fn a_file_may_have_its_own_time_zone() {
-    let book = usage_book(format!("{COLUMNS}u1,2026-02-01 07:00,2026-02-01 10:00,H100,a\n"));
-    at_end(&book, "[[files]]\npath = \"usage.csv\"\ntimezone = \"Asia/Tokyo\"");
-    assert_eq!(book.total(), "4.00");
-}
-
 const ALL_KINDS: &str = r#"costs = "costs"
 drivers = "drivers"
 capacity = "capacity"
@@ -416,87 +346,4 @@ fn a_driver_that_no_step_reads_is_named() {
     );
     book.run("run 2026-01")
         .says(&["no step reads the driver `headcount.`; did you mean `headcount`"]);
-}
-
-#[test]
-fn a_workbook_that_leaves_doubt_is_refused_by_its_row() {
-    let mut workbook = Workbook::new();
-    sheet(&mut workbook, "Plan", &["period,pool,amount", "2026-01,ops,1"]);
-    sheet(
-        &mut workbook,
-        "Actual",
-        &["period,pool,amount,description", "2026-01,ops,2,two\nlines", ",,,,,a note"],
-    );
-    sheet(
-        &mut workbook,
-        "Wrong",
-        &["period,pool,amount,description", "2026-01,ops,2,two\nlines", "", "2026-01,ops,lots"],
-    );
-    let merged =
-        sheet(&mut workbook, "Merged", &["period,pool,amount", "2026-01,,1", "2026-01,,2"]);
-    merged.merge_range(1, 1, 2, 1, "ops", &Format::new()).unwrap();
-    let book = costs_book(workbook.save_to_buffer().unwrap());
-    book.run("run 2026-01").exits(1).says(&["`Plan`", "more than one", "`sheet`"]);
-    at_end(&book, "[[files]]\npath = \"costs\"\nsheet = \"actual\"");
-    assert_eq!(book.total(), "2.00");
-    book.edit("book.toml", "actual", "Wrong")
-        .run("run 2026-01")
-        .exits(1)
-        .says(&["costs:4: amount"]);
-    book.edit("book.toml", "Wrong", "Merged")
-        .run("run 2026-01")
-        .exits(1)
-        .says(&["costs:2", "merged"]);
-    book.edit("book.toml", "Merged", "Other")
-        .run("run 2026-01")
-        .exits(1)
-        .says(&["no sheet `Other`"]);
-}
-
-/// A workbook whose one sheet has these rows, as XML.
-fn xlsx_with(rows: &str) -> Vec<u8> {
-    let mut plain = zip::ZipArchive::new(std::io::Cursor::new(xlsx(COLUMNS))).unwrap();
-    let (mut out, name) =
-        (zip::ZipWriter::new(std::io::Cursor::new(Vec::new())), "xl/worksheets/sheet1.xml");
-    let sheet = std::io::read_to_string(plain.by_name(name).unwrap()).unwrap();
-    for index in 0..plain.len() {
-        let part = plain.by_index(index).unwrap();
-        if part.name_raw() != name.as_bytes() {
-            out.raw_copy_file(part).unwrap();
-        }
-    }
-    out.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-    out.write_all(sheet.replace("</sheetData>", &format!("{rows}</sheetData>")).as_bytes())
-        .unwrap();
-    out.finish().unwrap().into_inner()
-}
-
-#[test]
-fn a_file_that_is_damaged_or_unpacks_without_end_is_refused() {
-    let far_right: String =
-        (2..50_000).map(|row| format!("<row><c r=\"BYA{row}\"><v>1</v></c></row>")).collect();
-    let blank = gzip(vec![b'\n'; 1 << 20]).repeat(100);
-    let cut = |bytes: Vec<u8>| bytes[..bytes.len() - 30].to_vec();
-    let files = [
-        ([gzip(COLUMNS), blank.clone()].concat(), "500 times"),
-        (xlsx_with(&" ".repeat(65 << 20)), "limit of 64 MiB"),
-        (xlsx_with(&far_right), "limit of"),
-        (xlsx_with("<row><c r=\"XFD1048576\"><v>1</v></c></row>"), "past 2,048 columns"),
-        (
-            xlsx_with("<row><c r=\"A2\"><f>1+1</f></c></row>"),
-            "usage.csv:2: a formula has no result",
-        ),
-        (xlsx_with("<row><c r=\"A99999999999\"><v>1</v></c></row>"), "no xlsx workbook"),
-        (cut(gzip(CLEAN)), "cut short"),
-        (cut(xlsx(CLEAN)), "no xlsx workbook"),
-        (gzip(gzip(CLEAN)), "compressed twice"),
-    ];
-    for (bytes, cause) in files {
-        usage_book(bytes).run("run 2026-01").exits(1).says(&[cause]);
-    }
-    let book = TestBook::new(&format!("tables = {{ t = \"t\" }}\n{FLAT}"), COLUMNS);
-    book.write("t", [gzip("a,b\n"), blank].concat())
-        .run("check")
-        .exits(1)
-        .says(&["limit of 16 MiB"]);
 }

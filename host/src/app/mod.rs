@@ -1,6 +1,7 @@
 //! The use cases. The command line and the service only parse, call one of these, and print.
 
 mod alerts;
+pub mod approval;
 mod archive;
 mod audit;
 mod basis;
@@ -40,6 +41,7 @@ mod statement;
 mod tokens;
 pub mod trace;
 mod upgrade;
+mod uploads;
 mod verify;
 mod void;
 mod within;

@@ -3,9 +3,10 @@
 use super::page::or_blank;
 use super::{Grid, Page, Printable};
 use crate::app::Issued;
+use crate::app::approval::Review;
 use crate::app::disputes::Dispute;
 use crate::app::jobs::Job;
-use crate::app::proposals::{Proposal, Proposed, Review, Standing};
+use crate::app::proposals::{Proposal, Proposed, Standing};
 use crate::app::rules::RuleVersion;
 use crate::auth::Token;
 use crate::jobs::name;

@@ -6,7 +6,8 @@ use chargebook_engine::blob::Hash;
 
 use super::db::Db;
 use super::value::{json, values};
-use crate::app::proposals::{Effect, Proposal};
+use crate::app::approval::Effect;
+use crate::app::proposals::Proposal;
 use crate::error::Result;
 
 impl Db<'_> {

@@ -8,8 +8,9 @@ use serde::Deserialize;
 
 use super::{Id, Nothing, Paging, Why};
 use crate::app::Reason;
+use crate::app::approval::Review;
 use crate::app::jobs::Task;
-use crate::app::proposals::{NewProposal, Proposal, Proposed, Review};
+use crate::app::proposals::{NewProposal, Proposal, Proposed};
 use crate::app::rules::RuleVersion;
 use crate::auth::Access;
 use crate::authoring::inspect::Module;

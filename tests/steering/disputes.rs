@@ -1,0 +1,60 @@
+//! Contesting a line, and deciding on it.
+
+use serde_json::json;
+
+use super::{book, cells, days};
+use crate::support::server::Server;
+use crate::support::{TestBook, items};
+
+#[test]
+fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
+    let (home, book) = (
+        TestBook::empty(),
+        book("", "2026-01,gpu,100\n", &[days("a", 1, 1, &[1]), days("b", 1, 1, &[2])]),
+    );
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let [a, b] = ["a", "b"].map(|team| {
+        server.user("acme", &format!("--name lead-{team} --role viewer --cost-center {team}"))
+    });
+    let lines = admin.job("/periods/2026-01/run", json!({}))["lines"].clone();
+    let contest = |at: usize| {
+        format!("dispute open 2026-01 --line {} --reason 'the node was down'", lines[at]["id"])
+    };
+    a.run(&book, &contest(1)).exits(1).says(&["no one line"]);
+    for (user, at) in [(&a, 0), (&a, 0), (&b, 1)] {
+        user.run(&book, &contest(at)).exits(0);
+    }
+    assert_eq!(
+        [&a, &b, &admin].map(|user| items(&user.get("/disputes").json()["items"]).len()),
+        [1, 1, 2]
+    );
+    assert_eq!(admin.job("/periods/2026-01/close", json!({}))["status"], "closed");
+
+    a.run(&book, "dispute uphold 1 --reason mine").exits(1).says(&["approver"]);
+    admin
+        .run(&book, "dispute uphold 1 --amount 0.001 --reason half")
+        .exits(1)
+        .says(&["2 decimals"]);
+    admin.run(&book, "dispute uphold 1 --amount 24 --reason 'down for half the day'").exits(0);
+    admin.run(&book, "dispute uphold 1 --reason again").exits(1).says(&["has been decided"]);
+    a.run(&book, &contest(0)).exits(0);
+    admin.run(&book, "dispute uphold 3 --reason twice").exits(1).says(&["credited 24.00 before"]);
+    admin.run(&book, "dispute reject 2 --reason 'not your node'").exits(0);
+    assert_eq!(
+        cells(&a.get("/disputes").json()["items"][1], "state credited credited_in"),
+        ["upheld", "24.00", "2026-02"]
+    );
+    assert_eq!(admin.job("/periods/2026-02/close", json!({}))["total"], "-24.00");
+    admin.run(&book, "log").exits(0).says(&[
+        "lead-a",
+        "opened dispute 1",
+        "upheld dispute 1",
+        "24 debited to pool:gpu",
+        "rejected dispute 2",
+        "not your node",
+    ]);
+    for line in ["bundle 2026-02 -o b.zip", "replay b.zip"] {
+        admin.run(&book, line).exits(0);
+    }
+}
