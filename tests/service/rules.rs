@@ -110,7 +110,7 @@ fn a_module_is_data_and_never_a_path() {
 #[test]
 fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
     let (home, book) = (TestBook::empty(), small_book());
-    book.edit("book.toml", "b = {}", "b = {}\nb1 = { parent = \"b\" }\nleaver = { parent = \"b\", moves = [{ from = \"2026-06-01\", parent = \"a\" }] }");
+    book.edit("book.toml", "b = {}", "b = {}\nsales = {}\nb1 = { parent = \"b\" }\nleaver = { parent = \"b\", moves = [{ from = \"2026-06-01\", parent = \"a\" }] }");
     let server = Server::start(&home, "");
     let (admin, unit) = (
         server.host(&book, "acme"),
@@ -135,6 +135,12 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
     for steps in others {
         propose(&unit, &steps).is(403).says("only re-split");
     }
+    let [real, made_up] = ["sales", "nobody"].map(|name| {
+        let refusal = propose(&unit, &split(&format!("{name} = 1"))).is(422).says("book.toml:6");
+        let problem: Value = serde_json::from_slice(&refusal.body).unwrap();
+        problem["errors"].to_string().replace(name, "NAME")
+    });
+    assert_eq!(real, made_up);
     for (weights, owed) in [("b = 1, b1 = 2", ["2", "2", "4"]), ("b = 1, b1 = 1", ["2", "3", "3"])]
     {
         let proposal = id(&unit, &split(weights));

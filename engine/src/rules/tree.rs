@@ -193,7 +193,7 @@ impl Tree {
     }
 
     /// In order, `top` and all that may be below it at some time.
-    pub(crate) fn ever_under(&self, top: u32) -> Vec<u32> {
+    pub fn ever_under(&self, top: u32) -> Vec<u32> {
         let (mut found, mut seen) = (vec![top], HashSet::from_iter([top]));
         let mut next = 0;
         while let Some(center) = found.get(next) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::program::Program;
 use chargebook_engine::report::rule_changes;
+use chargebook_engine::run::Compiler;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,7 +111,11 @@ impl App<'_> {
             error
         };
         let book = self.sent_book(&spliced, |name| new.book.contains(name)).map_err(discreet)?;
-        let program = self.program(&book).map_err(discreet)?;
+        let (rules, modules) = book.resolve(&self.pinned(&book)?).map_err(discreet)?;
+        let (policies, sandbox) = (self.runtime.compile(&modules)?, &self.runtime.sandbox);
+        unit.rehearse(&new.book, rules.clone(), &policies, sandbox)?;
+        let program = Program::new(rules, &policies, sandbox)
+            .map_err(|error| discreet(book.locate(error)))?;
         unit.check(&program).map(|()| (book, program))
     }
 

@@ -130,6 +130,17 @@ impl Document {
         }
         self.problem(node.mistake(fault.cause, fault.remedy))
     }
+
+    /// The error, with each fault of the rules at its line.
+    pub fn locate_all(&self, error: chargebook_engine::Error) -> Error {
+        match error {
+            chargebook_engine::Error::Rules(faults) => {
+                let located = faults.into_iter().take(100).map(|fault| self.locate(fault));
+                located.collect::<Vec<_>>().into()
+            }
+            other => other.into(),
+        }
+    }
 }
 
 impl Node {

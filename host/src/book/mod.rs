@@ -207,14 +207,6 @@ impl Book {
 
     /// Gives the engine's complaints about these rules their lines.
     pub fn locate(&self, error: chargebook_engine::Error) -> Error {
-        match error {
-            chargebook_engine::Error::Rules(faults) => faults
-                .into_iter()
-                .take(100)
-                .map(|fault| self.document.locate(fault))
-                .collect::<Vec<_>>()
-                .into(),
-            other => other.into(),
-        }
+        self.document.locate_all(error)
     }
 }

@@ -1,7 +1,11 @@
 //! A unit's own steps: those that re-split its bill. Its authors may replace them, and nothing else.
 
+use std::collections::BTreeMap;
+
+use chargebook_engine::blob::Hash;
 use chargebook_engine::program::Program;
 use chargebook_engine::rules::{Rules, Step, Tree};
+use chargebook_engine::sandbox::{Policy, Sandbox};
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::{Stage, fold};
 use toml_edit::{DocumentMut, Item};
@@ -13,6 +17,10 @@ use crate::error::{Error, Kind, Result};
 pub struct Unit<'a> {
     active: &'a Program,
     top: u32,
+}
+
+fn parse(steps: &str) -> Result<Document> {
+    Document::parse(FILE_NAME, steps.trim_start_matches('\u{feff}'))
 }
 
 impl<'a> Unit<'a> {
@@ -47,7 +55,7 @@ impl<'a> Unit<'a> {
 
     /// The active book, with `steps` in the place of the unit's own.
     pub fn splice(&self, active: &Book, steps: &str) -> Result<String> {
-        let sent = Document::parse(FILE_NAME, steps.trim_start_matches('\u{feff}'))?;
+        let sent = parse(steps)?;
         let is_own = |step: &Node| {
             step.get("for").and_then(|name| name.text().ok()).is_some_and(|name| self.holds(&name))
         };
@@ -71,6 +79,28 @@ impl<'a> Unit<'a> {
         book.insert("step", Item::ArrayOfTables(kept));
         own.insert("step", Item::ArrayOfTables(added));
         Ok(format!("{}\n\n{}", book.to_string().trim_end(), own.to_string().trim_start()))
+    }
+
+    /// Checks the `steps` that were sent, which are the last of `rules`, as if the book had no other
+    /// steps and no cost center outside the unit. So another team's name is refused just as one
+    /// that nobody has, and no module learns what another team's alias stands for.
+    pub fn rehearse(
+        &self,
+        steps: &str,
+        mut rules: Rules,
+        policies: &BTreeMap<Hash, Policy>,
+        sandbox: &Sandbox,
+    ) -> Result<()> {
+        let (sent, tree) = (parse(steps)?, &self.active.tree);
+        let count = sent.root.get("step").map_or(0, |steps| steps.items().len());
+        rules.steps.drain(..rules.steps.len().saturating_sub(count));
+        rules.owners.clear();
+        let members = tree.ever_under(self.top);
+        rules.cost_centers.retain_mut(|center| {
+            (center.parent, center.moves) = (None, Vec::new());
+            tree.find(&center.name).is_some_and(|it| members.binary_search(&it).is_ok())
+        });
+        Program::new(rules, policies, sandbox).map(drop).map_err(|error| sent.locate_all(error))
     }
 
     /// Whether `proposed` differs from the active rules in the unit's own steps alone.
