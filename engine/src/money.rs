@@ -104,6 +104,11 @@ impl Tally {
         Decimal::from_scaled(self.scaled)
     }
 
+    /// What is left of `whole` after these amounts, or zero if they exceed it.
+    pub fn left_of(self, whole: Decimal) -> Decimal {
+        shown(whole.scaled().saturating_sub(self.scaled).max(0))
+    }
+
     pub const fn count(self) -> u64 {
         self.count
     }

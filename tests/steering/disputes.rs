@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{book, cells, days};
 use crate::support::server::Server;
-use crate::support::{TestBook, items};
+use crate::support::{COLUMNS, TestBook, items, row};
 
 #[test]
 fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
@@ -57,4 +57,33 @@ fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
     for line in ["bundle 2026-02 -o b.zip", "replay b.zip"] {
         admin.run(&book, line).exits(0);
     }
+}
+
+#[test]
+fn the_credits_on_a_line_never_add_up_to_more_than_the_line() {
+    let book = TestBook::flat(&[row("u1", 5, "a"), row("u2", 5, "a")]);
+    let line = book.json("close 2026-01")["lines"][0]["id"].clone();
+    let uphold = |period: &str, amount: &str| {
+        let id =
+            book.json(&format!("dispute open {period} --line {line} --reason down"))["id"].clone();
+        book.run(&format!("dispute uphold {id} --amount {amount} --reason down"))
+    };
+    uphold("2026-01", "20.01").exits(1).says(&["the 20.00 that is left"]);
+    uphold("2026-01", "8").exits(0);
+    uphold("2026-01", "20").exits(1).says(&["the 12.00 that is left", "credited 8.00 before"]);
+
+    // A restatement has given half of it back already.
+    book.run("void u2 --reason twice").exits(0);
+    book.run("restate 2026-01 --reason twice").exits(0);
+    uphold("2026-01", "12").exits(1).says(&["the 2.00 that is left", "is now 10.00"]);
+    uphold("2026-01", "2").exits(0);
+    assert_eq!(book.json("close 2026-02")["total"], "-20.00");
+
+    // Its correction can be credited for what that adds, and no more.
+    book.write("usage/late.csv", [COLUMNS, &row("u3", 3, "a")].concat());
+    book.run("restate 2026-01 --reason late").exits(0);
+    book.run("run 2026-03").exits(0);
+    uphold("2026-03", "6.01").exits(1).says(&["the 6.00 that is left"]);
+    uphold("2026-03", "6").exits(0);
+    uphold("2026-01", "0.01").exits(1).says(&["the 0.00 that is left"]);
 }

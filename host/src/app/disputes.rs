@@ -1,10 +1,12 @@
 //! A line that its team contests. A dispute is no fact of any period, so it holds up no close.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::Entry;
+use chargebook_engine::money::{Currency, Money, Tally};
 use chargebook_engine::report::Subtree;
+use chargebook_engine::run::Run;
 use chargebook_engine::words::excerpt;
 use chargebook_sdk::Decimal;
 use jiff::Timestamp;
@@ -12,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rules::tree_of;
+use super::statement::find;
 use super::{App, Load, Reason, View, entry};
 use crate::error::{Error, Kind, Problem, Result};
 use crate::files::moment;
@@ -59,6 +62,52 @@ pub struct Upholding {
     /// Who bears it: a cost center, or pool:NAME [default: the line's pool]
     #[arg(long, value_name = "ACCOUNT")]
     pub debit: Option<String>,
+}
+
+/// What the disputed line is now, in the latest run of its own month. A correction has the id of the
+/// line that it corrects, so that month may be an earlier one than the dispute's.
+fn standing_amount(db: &mut Db<'_>, dispute: &Dispute) -> Result<Money> {
+    let closings = db.closings(NOW)?;
+    let corrected = closings.posted_in(dispute.period).map(|stored| stored.closing.period);
+    for period in corrected.chain([dispute.period]).collect::<BTreeSet<_>>().into_iter().rev() {
+        let stored = find(db, &closings, period, View::Corrected)?.0;
+        let lines = db.document::<Run>(stored.run)?.movements.lines;
+        if let Some(line) = lines.iter().find(|line| line.id(period) == dispute.line) {
+            return Ok(line.amount);
+        }
+    }
+    Ok(Money::ZERO)
+}
+
+/// Credits never add up to more than what was contested, nor to more than the line is now.
+fn check_credit(
+    db: &mut Db<'_>,
+    dispute: &Dispute,
+    amount: Decimal,
+    currency: &Currency,
+) -> Result<()> {
+    let stored = |amount: &str| amount.parse::<Decimal>().map_err(Error::corrupt);
+    let (mut in_period, mut in_all) = (Tally::default(), Tally::default());
+    for earlier in db.disputes_of(&dispute.line)? {
+        let Some(credited) = earlier.credited.as_deref().map(stored).transpose()? else { continue };
+        in_all.merge(Tally::of(credited));
+        if earlier.period == dispute.period {
+            in_period.merge(Tally::of(credited));
+        }
+    }
+    let standing = currency.format(standing_amount(db, dispute)?);
+    let left = in_period.left_of(stored(&dispute.amount)?).min(in_all.left_of(stored(&standing)?));
+    if amount <= left {
+        return Ok(());
+    }
+    let (digits, before) = (currency.digits as usize, in_all.sum().unwrap_or(Decimal::MAX));
+    let cause = format!(
+        "{amount} is more than the {left:.digits$} that is left to credit: the line was contested at {}, is now {standing}, and was credited {before:.digits$} before",
+        dispute.amount
+    );
+    let remedy =
+        "credit no more than that, or reject the dispute; a manual entry has no such limit";
+    Err(Problem::new(cause, remedy).of_field("amount").into())
 }
 
 impl App<'_> {
@@ -143,16 +192,6 @@ impl App<'_> {
                 |cause| Problem::new(format!("it {cause}"), "correct it").of_field("amount");
             let amount: Decimal =
                 upholding.amount.as_ref().unwrap_or(&dispute.amount).parse().map_err(wrong)?;
-            let mut earlier =
-                db.disputes_of(&dispute.line)?.into_iter().filter(|it| it.period == dispute.period);
-            if let Some(credited) =
-                earlier.find_map(|it| it.credited).filter(|_| upholding.amount.is_none())
-            {
-                return Err(Error::new(
-                    format!("this line has been credited {credited} before"),
-                    "give the amount to credit now",
-                ));
-            }
             let debit = upholding
                 .debit
                 .clone()
@@ -166,6 +205,7 @@ impl App<'_> {
                     "give a positive amount",
                 ));
             }
+            check_credit(db, dispute, amount, &program.rules.currency)?;
             let period =
                 dispute.period.max(db.closings(NOW)?.first_open().unwrap_or(dispute.period));
             let (credit, reason) =
