@@ -156,6 +156,31 @@ fn capacity_adds_up_over_collections_and_yields_to_the_books_own() {
 }
 
 #[test]
+fn voiding_the_source_withdraws_its_capacity_and_gaps_too() {
+    let (server, book) = (busy(10, 12).serve(), book(""));
+    let twice = "x,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\ny,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\n";
+    book.write("usage/more.csv", [COLUMNS, twice].concat());
+    let line = collect(&server.url(), "10:00", "14:00");
+    let void = || book.json("void --source prometheus --reason 'wrong cluster'");
+    for _ in 0..2 {
+        assert_eq!(book.json(&line)["added"], 2);
+        assert_eq!(blockers(&book, "2026-01"), ["usage_gap", "over_capacity"]);
+        assert_eq!(void(), json!({ "voided": 2, "collected_hours": 4 }));
+        assert_eq!(book.total(), "8.00");
+    }
+    assert_eq!(void(), json!({ "voided": 0, "collected_hours": 0 }));
+
+    // A gap that is withdrawn with no usage is still an override.
+    let other = self::book("");
+    other.json(&collect(&server.url(), "13:00", "14:00"));
+    other.run("void --source prometheus --reason unwanted").exits(0).says(&["gaps of 1 hour"]);
+    for line in ["close 2026-01", "verify", "bundle 2026-01 -o b.zip"] {
+        other.run(line).exits(0);
+    }
+    assert_eq!(other.json("replay b.zip")["overrides"][0]["reason"], "unwanted");
+}
+
+#[test]
 fn changed_settings_take_an_amendment_and_a_void_stays() {
     let (server, book) = (busy(10, 12).serve(), book(""));
     let line = collect(&server.url(), "10:00", "12:00");

@@ -49,6 +49,17 @@ impl Collected {
         })
     }
 
+    pub fn hour_count(&self) -> u64 {
+        self.hours().count() as u64
+    }
+
+    /// Instants between which its hours lie, in any time zone.
+    pub fn extent(&self) -> Option<Range<i64>> {
+        let instant = |hour: LocalHour, more| (i64::from(hour.hours()) + more) * 3_600_000_000;
+        let (first, last) = self.stretches.first().zip(self.stretches.last())?;
+        Some(instant(first.from, -14)..instant(last.until, 12))
+    }
+
     /// Adds hours that come after all those here.
     pub fn push(&mut self, hours: Range<LocalHour>, each_hour: Sighting) {
         match self.stretches.last_mut() {

@@ -234,6 +234,7 @@ impl App<'_> {
             return Ok(None);
         };
         let voided = sheet.costs.values_mut().map(|costs| std::mem::take(costs).len() as u64).sum();
-        self.store_sheet(db, &source, sheet, reason).map(|()| Some(Voided { voided }))
+        self.store_sheet(db, &source, sheet, reason)
+            .map(|()| Some(Voided { voided, ..Voided::default() }))
     }
 }

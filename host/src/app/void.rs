@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use chargebook_engine::facts::{Collected, Sheet};
 use chargebook_engine::log::{Event, RecordsVoid, SourceVoid};
 use chargebook_engine::words::{excerpt, suggest};
 use serde::Serialize;
@@ -10,11 +11,19 @@ use super::App;
 use super::histories::{Held, Shelf, by_day, covering, histories};
 use super::load::BOOK_SOURCE;
 use crate::error::{Error, Problem, Result};
-use crate::store::{IdEntry, Keep, Segment, SegmentKind, Source, id_hash};
+use crate::store::{Db, IdEntry, Keep, NOW, Segment, SegmentKind, Source, id_hash};
 
-#[derive(Clone, Copy, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Voided {
     pub voided: u64,
+    /// The hours whose capacity and gaps were withdrawn, if the source is a collector.
+    pub collected_hours: u64,
+}
+
+/// What a source has as a collector. Any other source has nothing.
+fn collected(db: &mut Db<'_>, source: &str) -> Result<Collected> {
+    let sheet = db.sheets(NOW)?.get(source).map(|hash| db.document::<Sheet>(*hash)).transpose()?;
+    Ok(sheet.unwrap_or_default().collected)
 }
 
 impl App<'_> {
@@ -46,7 +55,7 @@ impl App<'_> {
             let standing: Vec<Held> =
                 found.iter().filter_map(|history| history.standing.first().cloned()).collect();
             if standing.is_empty() {
-                return Ok(Voided { voided: 0 });
+                return Ok(Voided::default());
             }
             let (seq, first_segment) = (db.log_size()?, db.next_segment()?);
             let (mut entries, mut segments) = (Vec::new(), Vec::new());
@@ -75,12 +84,12 @@ impl App<'_> {
                 self.because(reason),
                 Event::VoidRecords(RecordsVoid { ids, touches, segments }),
             )?;
-            Ok(Voided { voided: standing.len() as u64 })
+            Ok(Voided { voided: standing.len() as u64, ..Voided::default() })
         })
     }
 
     /// `names` are the ways in which the source may be known. A record that another source sent
-    /// too stays billed.
+    /// too stays billed. A collector's capacity and gaps go with its usage.
     pub fn void_source(&self, names: &[String], reason: &str) -> Result<Voided> {
         self.write(|db| {
             if let Some(voided) = self.void_bill(db, names, reason)? {
@@ -88,8 +97,14 @@ impl App<'_> {
             }
             let mut sources = db.sources()?;
             sources.remove(BOOK_SOURCE);
-            let Some((name, source)) = names.iter().find_map(|name| sources.get_key_value(name))
-            else {
+            let mut found = None;
+            for name in names.iter().rev() {
+                let collected = collected(db, name)?;
+                if sources.contains_key(name) || collected != Collected::default() {
+                    found = Some((name, collected));
+                }
+            }
+            let Some((name, collected)) = found else {
                 let name = names.first().map_or("", String::as_str);
                 let remedy = suggest(
                     name,
@@ -98,19 +113,28 @@ impl App<'_> {
                 );
                 return Err(Error::new(format!("no usage has come from `{name}`"), remedy));
             };
-            if source.void {
-                return Ok(Voided { voided: 0 });
+            let (source, collected_hours) =
+                (sources.get(name).filter(|source| !source.void), collected.hour_count());
+            if source.is_none() && collected_hours == 0 {
+                return Ok(Voided::default());
             }
             let segments = db.segments_of(name)?;
             let records = segments.iter().map(|segment| segment.records).sum();
-            let touches = covering(segments.iter().map(|segment| &segment.extent));
+            // A gap that is withdrawn must show among the overrides of its month, as usage does.
+            let seen = collected.extent();
+            let touches = covering(segments.iter().map(|segment| &segment.extent).chain(&seen));
             let seq = db.append(
                 self.because(reason),
                 Event::VoidSource(SourceVoid { source: name.clone(), records, touches }),
             )?;
             db.add_source_void(seq, name)?;
-            db.set_source(name, Source { void: true, ..*source })?;
-            Ok(Voided { voided: records })
+            if let Some(source) = source {
+                db.set_source(name, Source { void: true, ..*source })?;
+            }
+            if collected_hours > 0 {
+                self.store_sheet(db, name, Sheet::default(), reason)?;
+            }
+            Ok(Voided { voided: records, collected_hours })
         })
     }
 }

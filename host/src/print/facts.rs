@@ -37,16 +37,19 @@ impl Printable for Ingested {
 
 impl Printable for Voided {
     fn page(&self, page: &mut Page) {
-        page.line(match self.voided {
-            0 => "Nothing was left to void.".to_owned(),
-            voided => format!(
-                "Voided {}. Run the period again to see the change.",
-                count(voided, "record")
-            ),
-        });
+        let records = count(self.voided, "record");
+        let withdrawn = match (self.voided, self.collected_hours) {
+            (0, 0) => return page.line("Nothing was left to void."),
+            (_, 0) => records,
+            (_, hours) => {
+                format!("{records}, and the capacity and gaps of {}", count(hours, "hour"))
+            }
+        };
+        page.line(format!("Voided {withdrawn}. Run the period again to see the change."));
     }
 
     fn grid(&self) -> Grid {
-        Grid::new(["#voided"], [[self.voided.to_string()]])
+        let counts = [self.voided, self.collected_hours].map(|count| count.to_string());
+        Grid::new(["#voided", "#collected_hours"], [counts])
     }
 }
