@@ -123,6 +123,14 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
     ask("export journal 2026-01 --as hledger").says(&["2026-01-31"]);
     ask("export statements 2026-01 -o s.xlsx");
     assert!(std::fs::read(book.path("s.xlsx")).unwrap().starts_with(b"PK"));
+    ask("export statements 2026-01 -o there");
+    book.run("export statements 2026-01 -o here").exits(0);
+    let [there, here] = ["there", "here"].map(|folder| {
+        let files = book.path(folder).read_dir().unwrap();
+        files.map(|file| file.unwrap().file_name()).collect::<std::collections::BTreeSet<_>>()
+    });
+    assert_eq!((there.len(), &there), (4, &here));
+    assert_eq!(book.read("there/2026-01-b.html"), book.read("here/2026-01-b.html"));
     book.write("filed", ask("checkpoint").stdout).write("key", ask("key").stdout);
     assert_ne!(ask("key --rotate").stdout, book.read("key"));
     ask("proof --since filed").says(&["old "]);

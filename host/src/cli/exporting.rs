@@ -11,7 +11,7 @@ use super::args::{Month, Only};
 use super::session::{Missing, Session};
 use crate::book::Book;
 use crate::error::{Error, Problem, Result};
-use crate::export::{JournalForm, StatementForm, Statements};
+use crate::export::{JournalForm, StatementForm, Writing};
 use crate::print::delivered;
 
 #[derive(Subcommand)]
@@ -51,8 +51,6 @@ pub struct Target {
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
 }
-
-type Writing<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 fn buffered(out: impl Write, write: Writing<'_>) -> io::Result<()> {
     let mut out = BufWriter::new(out);
@@ -140,23 +138,16 @@ impl Target {
     }
 }
 
-fn fill_folder(
+/// `each_file` saves the files by their names, and returns how many they are.
+pub fn fill_folder(
     session: &Session<'_>,
     folder: &Path,
-    statements: &Statements,
-    form: Option<StatementForm>,
+    each_file: impl FnOnce(&dyn Fn(&str, Writing<'_>) -> Result<()>) -> Result<usize>,
 ) -> Result<()> {
-    let workbook =
-        (form != Some(StatementForm::Html)).then(|| statements.workbook()).transpose()?;
-    let bills = if form == Some(StatementForm::Xlsx) { Vec::new() } else { statements.bills() };
-    std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-    let place = |bill| folder.join(statements.file_name(bill));
-    workbook.iter().try_for_each(|bytes| save(&place(None), &|out| out.write_all(bytes)))?;
-    for bill in bills.chunks(1) {
-        save(&place(bill.first()), &|out| statements.write_html(bill, out))?;
-    }
-    let files = count(bills.len() + workbook.iter().len(), "file");
-    session.terminal.say(&format!("Wrote {files} in {}", folder.display()));
+    let create = || std::fs::create_dir_all(folder).map_err(Error::io("create", folder));
+    let files = each_file(&|name, write| create().and_then(|()| save(&folder.join(name), write)))?;
+    create()?;
+    session.terminal.say(&format!("Wrote {} in {}", count(files, "file"), folder.display()));
     Ok(())
 }
 
@@ -179,7 +170,7 @@ pub fn export(session: &Session<'_>, export: Export) -> Result<()> {
                 app.statements(target.month.period, only.cost_center.as_deref())
             })?;
             if let Some(folder) = target.folder() {
-                return fill_folder(session, folder, &statements, form);
+                return fill_folder(session, folder, |save| statements.each_file(form, save));
             }
             if target.statement_form(form) == StatementForm::Html {
                 return target

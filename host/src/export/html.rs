@@ -75,7 +75,7 @@ impl Statements {
     }
 
     /// The name of a bill's file, or else of the workbook's.
-    pub fn file_name(&self, bill: Option<&Bill<'_>>) -> String {
+    pub(super) fn file_name(&self, bill: Option<&Bill<'_>>) -> String {
         let period = self.statement.period;
         match bill {
             Some(bill) => format!("{period}-{}.html", slug(&bill.center.name)),

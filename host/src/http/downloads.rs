@@ -1,6 +1,9 @@
 //! A period's files, as the API and the console both give them. The door checks the roles.
 
 use chargebook_engine::calendar::Period;
+use zip::ZipWriter;
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
 
 use super::answer::Download;
 use super::route::Call;
@@ -8,6 +11,8 @@ use crate::app::{Filters, View};
 use crate::error::Result;
 use crate::export::{JournalForm, StatementForm};
 use crate::print::{EvaluationStream, Format};
+
+const ZIP: &str = "application/zip";
 
 pub fn focus(call: &Call<'_>, period: Period, cost_center: Option<&str>) -> Result<Download> {
     let (focus, name) = (call.app.focus(period, cost_center)?, format!("focus-{period}.csv"));
@@ -35,6 +40,26 @@ pub fn statements(
     }
 }
 
+/// The files that `export statements` puts in a folder, as a zip file.
+pub fn statement_folder(
+    call: &Call<'_>,
+    period: Period,
+    cost_center: Option<&str>,
+    form: Option<StatementForm>,
+) -> Result<Download> {
+    let statements = call.app.statements(period, cost_center)?;
+    let mut zip = ZipWriter::new(Download::new(call, format!("statements-{period}.zip"), ZIP)?);
+    let failed = |error| match error {
+        ZipError::Io(error) => Download::failed(error),
+        other => Download::failed(other.into()),
+    };
+    statements.each_file(form, |name, write| {
+        zip.start_file(name, SimpleFileOptions::default()).map_err(failed)?;
+        write(&mut zip).map_err(Download::failed)
+    })?;
+    zip.finish().map_err(failed)
+}
+
 pub fn journal(call: &Call<'_>, period: Period, form: JournalForm) -> Result<Download> {
     let book = call.app.active_book()?;
     let journal = call.app.erp_journal(period, &book.accounts)?;
@@ -60,6 +85,6 @@ pub fn evaluations(
 }
 
 pub fn bundle(call: &Call<'_>, period: Period) -> Result<Download> {
-    let mut file = Download::new(call, format!("bundle-{period}.zip"), "application/zip")?;
+    let mut file = Download::new(call, format!("bundle-{period}.zip"), ZIP)?;
     call.app.bundle(period, &mut file).map(|_| file)
 }

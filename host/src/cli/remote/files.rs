@@ -1,20 +1,22 @@
 //! The commands that send a file to the service, or fetch one from it.
 
+use std::cell::RefCell;
+use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
 use chargebook_engine::bundle::Bundle;
 use chargebook_engine::calendar::Period;
 use serde_json::{Value, json};
+use zip::ZipArchive;
 
 use super::client::{Client, Payload, with_query};
 use super::refuse;
 use crate::app::Ingested;
-use crate::cli::args::{Command, Import};
+use crate::cli::args::{Amend, Command, Import};
 use crate::cli::collecting::Collect;
-use crate::cli::exporting::{Export, Target};
+use crate::cli::exporting::{Export, Target, fill_folder};
 use crate::cli::facts::Ingest;
-use crate::cli::reporting::Report;
 use crate::cli::{Ending, auditing};
 use crate::error::{Error, Result};
 use crate::export::StatementForm;
@@ -25,7 +27,10 @@ impl Client<'_> {
     fn ingest(&self, ingest: &Ingest) -> Result<()> {
         let mut all = Ingested::default();
         for UsageFile { name: source, path } in ingest.usage_files(self.session)? {
-            let query = json!({ "source": source, "amend": ingest.amend.amend, "restore": ingest.restore, "reason": ingest.amend.reason });
+            let query = json!({
+                "source": source, "amend": ingest.amend.amend, "restore": ingest.restore,
+                "reason": ingest.amend.reason,
+            });
             match self.with_file(path.as_deref().unwrap_or(Path::new("-")), |path| {
                 self.fetch(&with_query("POST /usage", &query), Payload::File(path))
             }) {
@@ -52,6 +57,30 @@ impl Client<'_> {
         })
     }
 
+    /// It writes nothing unless every member has the name of a file, with no folder.
+    fn unpack(&self, sent: File, folder: &Path) -> Result<()> {
+        let unsound = || {
+            let cause = "the answer is not a zip file of statements";
+            Error::new(cause, "check that --server is the service's URL")
+        };
+        let mut zip = ZipArchive::new(BufReader::new(sent)).map_err(|_| unsound())?;
+        let is_plain = |name: &String| {
+            !name.starts_with('.')
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        };
+        let members = 0..zip.len();
+        let name = |index| String::from_utf8(zip.by_index(index).ok()?.name_raw().to_vec()).ok();
+        let names: Option<Vec<String>> = members.map(name).collect();
+        let names = names.filter(|names| names.iter().all(is_plain)).ok_or_else(unsound)?;
+        let zip = RefCell::new(zip);
+        fill_folder(self.session, folder, |save| {
+            for (index, name) in names.iter().enumerate() {
+                save(name, &|out| io::copy(&mut zip.borrow_mut().by_index(index)?, out).map(drop))?;
+            }
+            Ok(names.len())
+        })
+    }
+
     fn export(&self, export: Export) -> Result<()> {
         match export {
             Export::Focus { target, only } => self.save(
@@ -65,7 +94,12 @@ impl Client<'_> {
                 self.save(&target, "exports/journal", &query, false)
             }
             Export::Statements { target, only, form } => {
-                refuse("-o FOLDER", target.folder().is_some(), "name a .xlsx or a .html file")?;
+                if let Some(folder) = target.folder() {
+                    let line = format!("GET /periods/{}/exports/statements", target.month.period);
+                    let query =
+                        json!({ "cost_center": only.cost_center, "as": form, "folder": true });
+                    return self.unpack(self.download(&with_query(&line, &query))?, folder);
+                }
                 let form = target.statement_form(form);
                 let query = json!({ "cost_center": only.cost_center, "as": form });
                 self.save(&target, "exports/statements", &query, form == StatementForm::Xlsx)
@@ -91,27 +125,32 @@ impl Client<'_> {
         match command {
             Command::Ingest(ingest) => self.ingest(&ingest),
             Command::Import(Import::Sacct(sacct)) => {
-                let amend = sacct.storing.amend;
-                return upload(&sacct.file, "POST /imports/sacct", json!({ "amend": amend.amend, "reason": amend.reason }));
+                let Amend { amend, reason } = sacct.storing.amend;
+                let query = json!({ "amend": amend, "reason": reason });
+                return upload(&sacct.file, "POST /imports/sacct", query);
             }
             Command::Import(Import::Focus(focus)) => {
-                refuse("more than one file", focus.files.len() > 1, "import each with its own --source")?;
-                let filter = focus.filters.iter().map(|filter| format!("{}\n", filter.typed)).collect::<String>();
-                let query = json!({ "pool": focus.pool, "filter": filter, "cost": focus.cost.name(), "source": focus.source, "dry_run": focus.dry_run });
+                let remedy = "import each with its own --source";
+                refuse("more than one file", focus.files.len() > 1, remedy)?;
+                let filter: String =
+                    focus.filters.iter().map(|it| format!("{}\n", it.typed)).collect();
+                let query = json!({
+                    "pool": focus.pool, "filter": filter, "cost": focus.cost.name(),
+                    "source": focus.source, "dry_run": focus.dry_run,
+                });
                 return upload(&focus.files[0], "POST /imports/focus", query);
             }
             Command::Collect(Collect::Prometheus(it)) => {
                 let is_local = it.url.is_some() || it.token_file.is_some() || it.cluster.is_some();
-                refuse("--url, --token-file or --cluster", is_local, "leave it out: the service's operator sets where to collect")?;
-                let body = json!({ "from": it.from, "until": it.until, "amend": it.storing.amend.amend, "reason": it.storing.amend.reason });
+                let remedy = "leave it out: the service's operator sets where to collect";
+                refuse("--url, --token-file or --cluster", is_local, remedy)?;
+                let Amend { amend, reason } = it.storing.amend;
+                let body =
+                    json!({ "from": it.from, "until": it.until, "amend": amend, "reason": reason });
                 return self.show_job("POST /collections", Payload::Json(&body));
             }
             Command::Export(export) => self.export(export),
             Command::Bundle { month, output } => self.bundle(month.period, &output),
-            Command::Report(Report::Efficiency { month, by, only, view }) => {
-                let query = json!({ "by": by.grouping(), "cost_center": only.cost_center, "corrected": view.corrected });
-                return self.show(&with_query(&format!("GET /periods/{}/efficiency", month.period), &query), Payload::None);
-            }
             _ => refuse("this command", true, "run it without --server"),
         }
         .map(|()| Ending::Done)

@@ -7,18 +7,22 @@ mod push;
 use std::collections::BTreeSet;
 
 use chargebook_engine::calendar::Period;
+use chargebook_engine::report::LogRow;
 use serde_json::json;
 
 use self::client::{Client, Payload, with_query};
 pub use self::push::{Push, RulesCommand};
 use super::Ending;
-use super::args::Command;
-use super::auditing::{Evaluations, Explain, Trail};
+use super::args::{Command, Import};
+use super::auditing::{Evaluations, Explain, Trail, filed_checkpoint};
+use super::closing::{Close, ManualEntry, Restate};
 use super::facts::Void;
 use super::policy::PolicyCommand;
+use super::reporting::Report;
 use super::serving::TokenCommand;
 use super::session::Session;
 use super::steering::{Compare, DisputeCommand, Watched};
+use crate::app::disputes::Dispute;
 use crate::app::jobs::Job;
 use crate::app::outlook::PeriodRow;
 use crate::app::rules::RuleVersion;
@@ -43,7 +47,7 @@ pub fn takes(command: &Command) -> bool {
         | Command::Evaluations(Evaluations { trail: Trail { bundle, .. }, .. }) => bundle.is_none(),
         Command::Policy(command) => matches!(command, PolicyCommand::Upgrade),
         Command::Collect(collect) => !collect.is_dry_run(),
-        Command::Import(super::args::Import::Sacct(sacct)) => !sacct.storing.dry_run,
+        Command::Import(Import::Sacct(sacct)) => !sacct.storing.dry_run,
         _ => !matches!(
             command,
             Command::Demo { .. }
@@ -103,73 +107,96 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         |path: &str, query| client.show(&with_query(&format!("GET {path}"), &query), Payload::None);
     let post = |path: &str, body| client.show(&format!("POST {path}"), Payload::Json(&body));
     let job = |path: &str, body| client.show_job(&format!("POST {path}"), Payload::Json(&body));
+    let of = |period: Period, what: &str| format!("/periods/{period}/{what}");
     let no_amending = |amend| refuse("--amend", amend, "send the files first, with `push --amend`");
+    let done = |printed: Result<()>| printed.map(|()| Ending::Done);
     match command {
         Command::Run { month, amend, save_failed } => {
             no_amending(amend.amend)?;
             refuse("--save-failed", save_failed.is_some(), "run the book here, without --server")?;
             client.warn_if_unpushed();
-            return job(&format!("/periods/{}/run", month.period), json!({}));
+            job(&of(month.period, "run"), json!({}))
         }
-        Command::Close(close) => {
-            no_amending(close.amend.amend)?;
+        Command::Close(Close { month, accept, expect, amend }) => {
+            no_amending(amend.amend)?;
             client.warn_if_unpushed();
-            let body = json!({ "accept": close.accept, "reason": close.amend.reason, "expect": close.expect });
-            return job(&format!("/periods/{}/close", close.month.period), body);
+            let body = json!({ "accept": accept, "reason": amend.reason, "expect": expect });
+            job(&of(month.period, "close"), body)
         }
-        Command::Restate(restate) => {
-            no_amending(restate.amend)?;
-            refuse("--rules", restate.rules.is_some(), "have those rules approved, and use --reprice")?;
-            let body = json!({ "accept": restate.accept, "reason": restate.reason, "reprice": restate.reprice });
-            return job(&format!("/periods/{}/restate", restate.month.period), body);
+        Command::Restate(Restate { month, reason, reprice, rules, accept, amend }) => {
+            no_amending(amend)?;
+            refuse("--rules", rules.is_some(), "have those rules approved, and use --reprice")?;
+            let body = json!({ "accept": accept, "reason": reason, "reprice": reprice });
+            job(&of(month.period, "restate"), body)
         }
         Command::Compare(Compare { month, with: Some(with), .. }) => {
-            return job(&format!("/periods/{}/compare", month.period), json!({ "book": client.send_rules(Some(&with))? }));
+            job(&of(month.period, "compare"), json!({ "book": client.send_rules(Some(&with))? }))
         }
         Command::Compare(Compare { month, to, only, .. }) => {
             client.run_if_never([month.period].into_iter().chain(to).collect())?;
-            return get(&format!("/periods/{}/variance", month.period), json!({ "to": to, "cost_center": only.cost_center }));
+            get(&of(month.period, "variance"), json!({ "to": to, "cost_center": only.cost_center }))
         }
-        Command::Budgets(Watched { month, only }) => return get(&format!("/periods/{}/budgets", month.period), json!({ "cost_center": only.cost_center })),
-        Command::Anomalies(Watched { month, only }) => return get(&format!("/periods/{}/anomalies", month.period), json!({ "cost_center": only.cost_center })),
+        Command::Budgets(Watched { month, only }) => {
+            get(&of(month.period, "budgets"), json!({ "cost_center": only.cost_center }))
+        }
+        Command::Anomalies(Watched { month, only }) => {
+            get(&of(month.period, "anomalies"), json!({ "cost_center": only.cost_center }))
+        }
+        Command::Report(Report::Efficiency { month, by, only, view }) => {
+            let query = json!({
+                "by": by.grouping(), "cost_center": only.cost_center, "corrected": view.corrected,
+            });
+            get(&of(month.period, "efficiency"), query)
+        }
         Command::Dispute(DisputeCommand::Open { month, line, reason }) => {
-            return post("/disputes", json!({ "period": month.period, "line": line, "reason": reason }));
+            post("/disputes", json!({ "period": month.period, "line": line, "reason": reason }))
         }
-        Command::Dispute(DisputeCommand::List) => session.print(&client.list::<crate::app::disputes::Dispute>("/disputes")?),
-        Command::Dispute(DisputeCommand::Reject { id, reason }) => return post(&format!("/disputes/{id}/reject"), json!({ "reason": reason })),
-        Command::Dispute(DisputeCommand::Uphold { id, upholding }) => return post(&format!("/disputes/{id}/uphold"), json!(upholding)),
-        Command::Verify => return job("/verify", json!({})),
-        Command::Gc => return job("/gc", json!({})),
+        Command::Dispute(DisputeCommand::List) => {
+            done(session.print(&client.list::<Dispute>("/disputes")?))
+        }
+        Command::Dispute(DisputeCommand::Reject { id, reason }) => {
+            post(&format!("/disputes/{id}/reject"), json!({ "reason": reason }))
+        }
+        Command::Dispute(DisputeCommand::Uphold { id, upholding }) => {
+            post(&format!("/disputes/{id}/uphold"), json!(upholding))
+        }
+        Command::Verify => job("/verify", json!({})),
+        Command::Gc => job("/gc", json!({})),
         Command::Statement { month, view, cost_center } => {
-            return get(&format!("/periods/{}/statement", month.period), json!({ "corrected": view.corrected, "cost_center": cost_center }));
+            let query = json!({ "corrected": view.corrected, "cost_center": cost_center });
+            get(&of(month.period, "statement"), query)
         }
         Command::Explain(Explain { trail, line, record, limit, all }) => {
             let (period, corrected) = (trail.stored_period()?, trail.view.corrected);
             let limit = u16::try_from(limit).ok().filter(|_| !all).unwrap_or(u16::MAX);
-            match line.is_none() && record.is_none() {
-                true => get(&format!("/periods/{period}/lines"), json!({ "corrected": corrected })),
-                false => get(&format!("/periods/{period}/explain"), json!({ "line": line, "record": record, "limit": limit, "corrected": corrected })),
-            }
-            .map(drop)
+            let query =
+                json!({ "line": line, "record": record, "limit": limit, "corrected": corrected });
+            let shown = match line.is_none() && record.is_none() {
+                true => get(&of(period, "lines"), json!({ "corrected": corrected })),
+                false => get(&of(period, "explain"), query),
+            };
+            done(shown.map(drop))
         }
         Command::Evaluations(Evaluations { trail, filters, sample, seed }) => {
             let mut query = json!(filters);
             (query["sample"], query["seed"]) = (json!(sample), json!(seed));
             query["corrected"] = json!(trail.view.corrected);
-            return get(&format!("/periods/{}/evaluations", trail.stored_period()?), query);
+            get(&of(trail.stored_period()?, "evaluations"), query)
         }
-        Command::Void(void) => return client.void(&void),
-        Command::Entry(entry) => {
-            let body = json!({ "debit": entry.debit, "credit": entry.credit, "amount": entry.amount.to_string(), "reason": entry.reason });
-            return post(&format!("/periods/{}/entries", entry.month.period), body);
+        Command::Void(void) => client.void(&void),
+        Command::Entry(ManualEntry { month, debit, credit, amount, reason }) => {
+            let amount = amount.to_string();
+            let body =
+                json!({ "debit": debit, "credit": credit, "amount": amount, "reason": reason });
+            post(&of(month.period, "entries"), body)
         }
-        Command::Journal { month } => return get(&format!("/periods/{}/journal", month.period), json!({})),
-        Command::Balance { period } => return get("/balance", json!({ "period": period })),
-        Command::Log => session.print(&client.list::<chargebook_engine::report::LogRow>("/log")?),
-        Command::Checkpoint => return get("/checkpoint", json!({})),
+        Command::Journal { month } => get(&of(month.period, "journal"), json!({})),
+        Command::Balance { period } => get("/balance", json!({ "period": period })),
+        Command::Log => done(session.print(&client.list::<LogRow>("/log")?)),
+        Command::Checkpoint => get("/checkpoint", json!({})),
         Command::Proof { leaf, since } => {
-            let since = since.map(|path| super::auditing::filed_checkpoint(session, &path)).transpose()?;
-            return get("/proof", json!({ "leaf": leaf, "since": since.map(|since| since.to_string()) }));
+            let since = since.map(|path| filed_checkpoint(session, &path)).transpose()?;
+            get("/proof", json!({ "leaf": leaf, "since": since.map(|since| since.to_string()) }))
         }
         Command::Key(key) => {
             let mut keys: PublicKeys = match key.rotate {
@@ -177,21 +204,24 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
                 false => client.fetch("GET /keys", Payload::None),
             }?;
             keys.keys.retain(|other| key.all || *other == keys.key);
-            session.print(&keys)
+            done(session.print(&keys))
         }
         Command::Policy(_) => {
             let active: RuleVersion = client.fetch("GET /rules", Payload::None)?;
-            session.print(&client.propose(&active.book, "policy upgrade", true)?)
+            done(session.print(&client.propose(&active.book, "policy upgrade", true)?))
         }
-        Command::Token(TokenCommand::Create(new)) => return post("/tokens", json!(new)),
-        Command::Token(TokenCommand::List) => session.print(&client.list::<Token>("/tokens")?),
-        Command::Token(TokenCommand::Revoke { id }) => return client.show(&format!("DELETE /tokens/{id}"), Payload::None),
-        Command::Job(JobCommand::List) => session.print(&client.list::<Job>("/jobs")?),
-        Command::Job(JobCommand::Result { id }) => return get(&format!("/jobs/{id}/result"), json!({})),
-        Command::Job(JobCommand::Cancel { id }) => return post(&format!("/jobs/{id}/cancel"), json!({})),
-        Command::Push(push) => client.push(&push),
-        Command::Rules(command) => return client.rules(command),
-        other => return client.transfer(other),
+        Command::Token(TokenCommand::Create(new)) => post("/tokens", json!(new)),
+        Command::Token(TokenCommand::List) => {
+            done(session.print(&client.list::<Token>("/tokens")?))
+        }
+        Command::Token(TokenCommand::Revoke { id }) => {
+            client.show(&format!("DELETE /tokens/{id}"), Payload::None)
+        }
+        Command::Job(JobCommand::List) => done(session.print(&client.list::<Job>("/jobs")?)),
+        Command::Job(JobCommand::Result { id }) => get(&format!("/jobs/{id}/result"), json!({})),
+        Command::Job(JobCommand::Cancel { id }) => post(&format!("/jobs/{id}/cancel"), json!({})),
+        Command::Push(push) => done(client.push(&push)),
+        Command::Rules(command) => client.rules(command),
+        other => client.transfer(other),
     }
-    .map(|()| Ending::Done)
 }

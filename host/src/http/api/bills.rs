@@ -175,10 +175,17 @@ fn export_focus(
 struct Statements {
     period: Period,
     cost_center: Option<String>,
+    /// The default is `xlsx`, or with `folder` both.
+    r#as: Option<StatementForm>,
+    /// A zip file, with the workbook and a printable statement for each cost center.
     #[serde(default)]
-    r#as: StatementForm,
+    folder: bool,
 }
 
 fn export_statements(call: &Call<'_>, asked: Statements, (): ()) -> Result<Download> {
-    downloads::statements(call, asked.period, asked.cost_center.as_deref(), asked.r#as)
+    let (period, cost_center) = (asked.period, asked.cost_center.as_deref());
+    match asked.folder {
+        true => downloads::statement_folder(call, period, cost_center, asked.r#as),
+        false => downloads::statements(call, period, cost_center, asked.r#as.unwrap_or_default()),
+    }
 }
