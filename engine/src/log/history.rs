@@ -30,6 +30,11 @@ impl KeyChange {
 }
 
 impl History {
+    /// The public key that signs from the last leaf on, or nothing if there is none yet.
+    pub fn latest_key(&self) -> String {
+        self.keys.last().map(|(_, key)| key.to_string()).unwrap_or_default()
+    }
+
     pub fn read<B: AsRef<[u8]>>(encoded: impl IntoIterator<Item = B>) -> Result<Self> {
         let (mut history, mut frontier, mut last_closed) =
             (Self::default(), Frontier::default(), None);

@@ -18,8 +18,9 @@ canonical! {
         pub gpu_hours: i128,
         pub energy_kwh: i128,
         pub tasks: i128,
-/// GPU-hours or any other.
-pub quantity: i128, }
+        /// GPU-hours or any other.
+        pub quantity: i128,
+    }
 
     #[derive(Default)]
     pub(crate) struct Survey {

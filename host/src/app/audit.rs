@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::archive::Reading;
 use super::basis::Segments;
-use super::statement::find;
 use super::{Amount, App, Listener, View};
 use crate::error::Result;
 use crate::modules::Runtime;
-use crate::store::{NOW, StoredRun};
+use crate::store::StoredRun;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema, clap::Args)]
 pub struct Filters {
@@ -74,10 +73,7 @@ impl<'a> App<'a> {
     }
 
     pub fn audit(&self, period: Period, view: View) -> Result<Audit<'a>> {
-        self.open(self.read(|db| {
-            let closings = db.closings(NOW)?;
-            Ok(find(db, &closings, period, view)?.0)
-        })?)
+        self.open(self.stored_run(period, view)?)
     }
 }
 

@@ -44,7 +44,7 @@ impl App<'_> {
             }
         }
         writer.finish()?;
-        Ok(history.keys.last().map(|(_, key)| key.to_string()).unwrap_or_default())
+        Ok(history.latest_key())
     }
 
     fn copy<W: Write + Seek>(

@@ -4,9 +4,8 @@ use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::report::Statement;
 
-use super::posting::{Consent, Entry, overtaken};
+use super::posting::{Consent, Posting, overtaken};
 use super::{App, Load, View, late};
-
 use crate::error::{Kind, Result};
 use crate::store::{Closings, NOW};
 
@@ -103,7 +102,7 @@ impl App<'_> {
             let movements = &computed.run.movements;
             self.post(
                 db,
-                Entry {
+                Posting {
                     computed: &computed,
                     movements,
                     posted_in: period,

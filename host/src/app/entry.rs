@@ -9,7 +9,6 @@ use chargebook_engine::words::suggest;
 use chargebook_sdk::abi::fold;
 
 use super::{App, Load};
-
 use crate::error::{Error, Kind, Result};
 use crate::store::{Db, NOW};
 

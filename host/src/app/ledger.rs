@@ -1,7 +1,6 @@
 //! Views of the ledger and the log: `journal`, `balance` and `log`.
 
 use chargebook_engine::calendar::Period;
-
 use chargebook_engine::log::{Event, Leaf};
 use chargebook_engine::money::Currency;
 use chargebook_engine::report::{Journal, LogRow, TrialBalance, rule_changes};
@@ -35,6 +34,12 @@ impl App<'_> {
 
     pub fn trial_balance(&self, through: Option<Period>) -> Result<TrialBalance> {
         self.read(|db| Ok(TrialBalance::new(through, &currency(db)?, &db.postings(None, through)?)))
+    }
+
+    /// Up to `limit` of the leaves before an index, the newest first.
+    pub fn recent_log(&self, before: u64, limit: u64) -> Result<Vec<LogRow>> {
+        let end = self.read(|db| db.log_size())?.min(before);
+        Ok(self.log(end.saturating_sub(limit), end.min(limit))?.into_iter().rev().collect())
     }
 
     /// Up to `limit` leaves, from the index `first` on.

@@ -30,7 +30,6 @@ pub mod outlook;
 mod posting;
 pub mod proposals;
 mod reason;
-mod recent;
 mod restate;
 pub mod rules;
 mod run;
@@ -119,6 +118,7 @@ impl<'a> App<'a> {
     ) -> Self {
         Self { store, runtime, keys, listener, tenant, actor, within: None, once: None, crew: None }
     }
+
     fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         self.store.read(self.tenant, work)
     }

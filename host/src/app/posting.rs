@@ -47,7 +47,7 @@ impl Consent<'_> {
     }
 }
 
-pub(super) struct Entry<'a> {
+pub(super) struct Posting<'a> {
     pub computed: &'a Computed<'a>,
     pub movements: &'a Movements,
     pub posted_in: Period,
@@ -65,8 +65,8 @@ pub(super) fn overtaken(what: &str) -> Error {
 
 impl App<'_> {
     /// Posts and signs, if the period's facts are still those that were computed.
-    pub(super) fn post(&self, db: &mut Db<'_>, entry: Entry<'_>) -> Result<()> {
-        let Entry { computed, movements, posted_in, repriced, accepted, reason } = entry;
+    pub(super) fn post(&self, db: &mut Db<'_>, posting: Posting<'_>) -> Result<()> {
+        let Posting { computed, movements, posted_in, repriced, accepted, reason } = posting;
         let (run, log_size) = (&computed.run, db.log_size()?);
         if log_size != computed.snapshot.log_size {
             db.put_document(&computed.snapshot.facts, Keep::Input)?;

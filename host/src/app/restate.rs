@@ -1,11 +1,10 @@
 //! `restate`: computes a closed period from today's facts, and posts the differences.
 
 use chargebook_engine::calendar::Period;
-
 use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
 
-use super::posting::{Consent, Entry, overtaken};
+use super::posting::{Consent, Posting, overtaken};
 use super::{App, Load};
 use crate::book::Book;
 use crate::error::{Kind, Result};
@@ -76,7 +75,7 @@ impl App<'_> {
             let movements = &corrections[0].movements;
             self.post(
                 db,
-                Entry {
+                Posting {
                     computed: &computed,
                     movements,
                     posted_in,

@@ -6,7 +6,6 @@ use chargebook_engine::run::SavedCall;
 
 use super::compute::Computed;
 use super::{App, Load, View, late};
-
 use crate::error::Result;
 use crate::store::{Db, NOW};
 

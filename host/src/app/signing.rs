@@ -102,6 +102,13 @@ impl App<'_> {
         self.read(latest_checkpoint)
     }
 
+    /// The newest first.
+    pub fn recent_checkpoints(&self, limit: usize) -> Result<Vec<Checkpoint>> {
+        let mut all = self.read(|db| db.checkpoints())?;
+        all.sort_by_key(|checkpoint| checkpoint.size);
+        Ok(all.into_iter().rev().take(limit).collect())
+    }
+
     /// That a leaf is in the latest checkpoint, or else that this extends an earlier one.
     pub fn proof(&self, leaf: Option<u64>, since: Option<&Checkpoint>) -> Result<Proof> {
         let (checkpoint, history) = self.read(|db| {

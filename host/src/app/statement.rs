@@ -73,6 +73,13 @@ pub(super) fn corrections(
 }
 
 impl App<'_> {
+    pub(super) fn stored_run(&self, period: Period, view: View) -> Result<StoredRun> {
+        self.read(|db| {
+            let closings = db.closings(NOW)?;
+            Ok(find(db, &closings, period, view)?.0)
+        })
+    }
+
     /// Those of the period's stored run.
     pub(super) fn rules_of(&self, period: Period, view: View) -> Result<Rules> {
         self.read(|db| {

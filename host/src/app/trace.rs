@@ -11,10 +11,8 @@ use chargebook_engine::words::excerpt;
 use super::archive::Reading;
 use super::basis::{Basis, Segments};
 use super::disputes::Dispute;
-use super::statement::find;
 use super::{App, View};
 use crate::error::{Kind, Result};
-use crate::store::NOW;
 
 pub struct Trace {
     /// Its usage is that of `day`. So are its terms and evaluations, if it `is_daily`.
@@ -57,10 +55,7 @@ impl App<'_> {
         day: Option<u32>,
         limit: usize,
     ) -> Result<Trace> {
-        let stored = self.read(|db| {
-            let closings = db.closings(NOW)?;
-            Ok(find(db, &closings, period, view)?.0)
-        })?;
+        let stored = self.stored_run(period, view)?;
         let audit = self.open(stored)?;
         let (trail, program) = (&audit.trail, &audit.trail.program);
         let missing =

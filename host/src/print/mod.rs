@@ -26,7 +26,6 @@ pub use self::evidence::{Bundled, PublicKeys, Signed};
 pub use self::page::{Grid, Page};
 pub use self::statement::{Lines, Summary};
 pub use self::stream::EvaluationStream;
-
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -44,6 +43,7 @@ impl Format {
             Self::Csv => "csv",
         }
     }
+
     pub const fn media_type(self) -> &'static str {
         match self {
             Self::Table => "text/plain; charset=utf-8",

@@ -114,7 +114,7 @@ impl Client<'_> {
             io::copy(&mut sent, &mut file).map_err(Error::io("write", path))?;
             let bundle = Bundle::open(BufReader::new(sent))
                 .map_err(|error| Error::from(error).blaming_bundle(&path.display().to_string()))?;
-            Ok(bundle.history.keys.last().map(|(_, key)| key.to_string()).unwrap_or_default())
+            Ok(bundle.history.latest_key())
         })
     }
 
