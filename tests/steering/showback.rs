@@ -38,6 +38,7 @@ fn showback_is_marked_and_stays_out_of_the_erp_journal_with_its_corrections() {
     );
     book.run("restate 2026-01 --reason late").exits(0);
     book.run("close 2026-02").exits(0);
+    book.run("log").exits(0).says(&["changed the showback"]);
     assert_eq!(
         ["14.00", "18.00", "22.00", "26.00"].map(|amount| journal("2026-02").contains(amount)),
         [true, false, false, true]

@@ -1,11 +1,8 @@
 //! A period's postings as entries for a general ledger. Each has two sides, so it balances alone.
 
-use std::collections::BTreeMap;
-
 use chargebook_sdk::Date;
-use chargebook_sdk::abi::fold;
 
-use super::statement::entry_reason;
+use super::statement::{entry_reason, pool_names};
 use crate::calendar::Period;
 use crate::facts::Entry;
 use crate::ledger::{Account, Movements, Posted, Posting};
@@ -46,13 +43,14 @@ impl Entries {
         manual: &[Entry],
     ) -> Result<Self> {
         let (tenant, tree) = (&rules.tenant, Tree::new(&rules.cost_centers).map_err(Error::Rules)?);
-        let pools: BTreeMap<_, _> =
-            rules.steps.iter().rev().map(|step| (fold(&step.pool), &step.pool)).collect();
+        let pools = pool_names(rules);
         let spelt = |account: &Account| match account {
             Account::CostCenter(key) => Account::CostCenter(
                 tree.find(key).map_or(&**key, |center| tree.name(center)).to_owned(),
             ),
-            Account::Pool(key) => Account::Pool(pools.get(&**key).copied().unwrap_or(key).clone()),
+            Account::Pool(key) => {
+                Account::Pool(pools.get(&**key).copied().unwrap_or(key).to_owned())
+            }
             other => other.clone(),
         };
         let entry = |id, posted, posting: &Posting, corrects: Option<Period>| {

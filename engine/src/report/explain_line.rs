@@ -6,6 +6,7 @@ use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::{Stage, Subject, mul_div};
 use serde::Serialize;
 
+use super::statement::entry_reason;
 use super::usage_row::Tally;
 use super::{EvaluationRow, LineRow, UsageRow};
 use crate::blob::Hash;
@@ -142,10 +143,6 @@ impl<'a> LineTracer<'a> {
             .sharings
             .iter()
             .find(|sharing| self.step.is_some_and(|step| step.index == sharing.step));
-        let entry = line
-            .rule
-            .split_once('-')
-            .and_then(|(number, _)| number.parse::<usize>().ok()?.checked_sub(1));
         let mut records: Vec<_> = self.records.into_values().collect();
         records.sort_by_key(|(order, _)| *order);
         LineExplanation {
@@ -153,9 +150,9 @@ impl<'a> LineTracer<'a> {
             currency: currency.code.clone(),
             step: self.step.map(StepRow::new),
             correction: None,
-            entry_reason: entry
+            entry_reason: entry_reason(&line.rule, &self.plan.facts.entries)
                 .filter(|_| self.step.is_none())
-                .and_then(|entry| Some(self.plan.facts.entries.get(entry)?.reason.clone())),
+                .map(str::to_owned),
             exact: shown(exact).to_string(),
             share: sharing.map(|sharing| ShareRow {
                 available: currency.format(sharing.available),

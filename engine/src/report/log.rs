@@ -119,6 +119,7 @@ pub fn rule_changes(before: &Rules, after: &Rules) -> String {
         (before.dimensions != after.dimensions, "dimensions"),
         (before.currency != after.currency, "currency"),
         (before.timezone != after.timezone, "time zone"),
+        (before.showback != after.showback, "showback"),
         (changes.is_empty() && before.steps != after.steps, "order of steps"),
     ];
     changes.extend(

@@ -1,5 +1,6 @@
 //! A period's statement: its pools, its lines, and each cost center's bill rolled up the tree.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
@@ -116,6 +117,11 @@ impl AcceptedRow {
     }
 }
 
+/// By its key, each pool as the first of its steps spells it.
+pub(super) fn pool_names(rules: &Rules) -> BTreeMap<Cow<'_, str>, &str> {
+    rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect()
+}
+
 pub(super) fn stated(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
@@ -223,8 +229,7 @@ impl Statement {
 
         let whole = only.is_none() && status != Status::Restated;
         let mut pools = if whole { own.pools() } else { BTreeMap::new() };
-        let names: BTreeMap<_, _> =
-            rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
+        let names = pool_names(rules);
         names
             .keys()
             .filter(|_| whole)
