@@ -330,6 +330,11 @@ fn every_kind_of_fact_may_come_from_a_spreadsheet() {
     assert_eq!(expected.0, "1239.00");
     assert_eq!(with(&|kind| gzip(utf16(european[kind], u16::to_le_bytes))), expected);
     assert_eq!(with(&|_| one_workbook.clone()), expected);
+    let reversed = |line: &str| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n";
+    assert_eq!(
+        with(&|kind| clean[kind].1.lines().map(reversed).collect::<String>().into()),
+        expected
+    );
 }
 
 #[test]

@@ -97,7 +97,8 @@ impl<'a> Driver<'a> {
     }
 }
 
-/// Reference data from a CSV file. Its rows are sorted by their cells, from the left.
+/// Reference data from a file. Whatever their order there, its columns are sorted by heading, and
+/// its rows by their cells, from the left. So find a column with [`column`](Self::column).
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     request: &'a Request<'a>,

@@ -110,7 +110,8 @@ impl LocalHour {
         self.0
     }
 
-    /// The inverse of [`hours`](Self::hours).
+    /// The inverse of [`hours`](Self::hours), for a number that is known to be in range.
+    #[doc(hidden)]
     pub const fn from_hours(hours: i32) -> Self {
         Self(hours)
     }

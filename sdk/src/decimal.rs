@@ -144,6 +144,7 @@ impl Decimal {
     }
 
     /// Reads a measurement, rounding half-even past 12 decimals where `parse` would refuse.
+    #[doc(hidden)]
     pub fn parse_rounded(text: &str) -> Result<Self, ParseDecimalError> {
         parse(text).map(|(value, _)| value)
     }

@@ -39,6 +39,9 @@
 //! | allocate | [`Allocate`] | [`Target`]s and their [`Driver`]s | weights |
 //!
 //! The [`testing`] module runs a policy under `cargo test`, with no WebAssembly and no book.
+//!
+//! What is documented here stays compatible. Hidden items serve the engine and [`export!`], and may
+//! change in any release.
 
 #![warn(missing_docs)]
 
@@ -76,9 +79,10 @@ pub use price::{Boundary, Class, Price, Slice};
 /// Everything that a policy file needs.
 pub mod prelude {
     pub use crate::{
-        Adjust, Allocate, Allocation, Answers, Boundary, Bucket, Class, CostCenter, Date, Decimal,
-        Error, Field, Grain, LocalHour, Name, NonNegative, Policy, Price, Result, Rule, Rules,
-        Setup, Share, Slice, Target, TargetName, Usage, Weekday, export,
+        Adjust, Allocate, Allocation, Answers, Boundary, Bucket, Capacity, Class, Context,
+        CostCenter, Date, Decimal, Driver, Error, Field, Grain, Hour, LocalHour, Member, Name,
+        NonNegative, Policy, Price, Result, Rule, Rules, Setup, Share, Slice, Table, Target,
+        TargetName, Usage, Weekday, export,
     };
     pub use schemars::JsonSchema;
     pub use serde::Deserialize;

@@ -6,7 +6,7 @@ use crate::abi::{Cell, Column, Message, Subject, Text};
 use crate::error::misuse;
 use crate::{Decimal, Name};
 
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub(crate) message: Message<'a>,
     /// The strings that have been asked for as names.
     names: Vec<OnceCell<Name>>,

@@ -32,10 +32,24 @@ impl Sheet {
         new.monthly_drivers.values_mut().for_each(|values| values.sort());
         new.standing_drivers.sort();
         new.capacity.sort();
-        new.tables.values_mut().for_each(|table| table.rows.sort());
+        new.tables.values_mut().for_each(Table::sort);
         self.costs.append(&mut new.costs);
         self.monthly_drivers.append(&mut new.monthly_drivers);
         Self { costs: self.costs, monthly_drivers: self.monthly_drivers, ..new }
+    }
+}
+
+impl Table {
+    /// Columns by heading, and then rows by their cells. A cell's text stays: `3.10` may be a version.
+    pub fn sort(&mut self) {
+        let mut order: Vec<usize> = (0..self.header.len()).collect();
+        order.sort_by_key(|column| &self.header[*column]);
+        for cells in self.rows.iter_mut().chain([&mut self.header]) {
+            let take =
+                |column: &usize| cells.get_mut(*column).map(std::mem::take).unwrap_or_default();
+            *cells = order.iter().map(take).collect();
+        }
+        self.rows.sort();
     }
 }
 

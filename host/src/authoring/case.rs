@@ -96,7 +96,7 @@ fn facts(case: &Node, folder: &Path) -> Checked<Facts> {
         })?;
         let mut table = sheets::table(&file, &bytes, &mut report);
         report.check().map_err(|error| node.mistake(error.to_string(), "mend that file"))?;
-        table.rows.sort();
+        table.sort();
         facts.tables.insert(key(node), table);
     }
     Ok(facts)

@@ -108,10 +108,13 @@ impl<P: Exported> Test<P> {
         header: [&str; N],
         rows: &[[&str; N]],
     ) -> Self {
+        let header = header.map(Name::new);
+        let mut order: [usize; N] = std::array::from_fn(|column| column);
+        order.sort_by_key(|column| &header[*column]);
         let mut rows: Vec<Vec<String>> =
-            rows.iter().map(|row| row.map(Into::into).into()).collect();
+            rows.iter().map(|row| order.map(|column| row[column].into()).into()).collect();
         rows.sort();
-        rows.insert(0, header.map(|heading| Name::new(heading).to_string()).into());
+        rows.insert(0, order.map(|column| header[column].to_string()).into());
         self.tables.insert(Name::new(name), rows);
         self
     }
