@@ -25,9 +25,9 @@ canonical! {
         pub cost_centers: Vec<CostCenter>,
         pub owners: Vec<Owner>,
         /// In the book's order.
-pub steps: Vec<Step>,
-/// Whether bills are only shown, unless a cost center says otherwise.
-pub showback: bool,
+        pub steps: Vec<Step>,
+        /// Whether bills are only shown, unless a cost center says otherwise.
+        pub showback: bool,
     }
 
     pub struct Sku {
@@ -40,9 +40,10 @@ pub showback: bool,
         pub aliases: Vec<String>,
         pub parent: Option<String>,
         /// In the order of time.
-        pub moves: Vec<Move>, pub until: Option<LocalHour>,
-/// If it is not as its parent is.
-pub showback: Option<bool>,
+        pub moves: Vec<Move>,
+        pub until: Option<LocalHour>,
+        /// If it is not as its parent is.
+        pub showback: Option<bool>,
     }
 
     pub struct Move {

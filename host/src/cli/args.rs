@@ -97,7 +97,7 @@ pub enum Command {
     },
     /// Go from a line down to its evaluations and usage, or from a record up to its lines
     Explain(auditing::Explain),
-    /// Take in usage from CSV, JSON Lines or JSON files
+    /// Take in usage from CSV, xlsx, JSON Lines or JSON files
     Ingest(facts::Ingest),
     /// Build usage and capacity from a monitoring system
     #[command(subcommand)]
@@ -192,7 +192,7 @@ pub enum Command {
     /// Review, approve and reject the rules that are proposed to the service
     #[command(subcommand)]
     Rules(remote::RulesCommand),
-    /// List and cancel the service's jobs
+    /// List the service's jobs, print their results, and cancel them
     #[command(subcommand)]
     Job(remote::JobCommand),
     #[command(name = crate::modules::compiler::COMMAND, hide = true)]

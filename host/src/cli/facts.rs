@@ -32,7 +32,7 @@ pub struct Void {
     /// The ids of usage records
     #[arg(value_name = "ID", required_unless_present = "source", conflicts_with = "source")]
     pub ids: Vec<String>,
-    /// All usage from this file or source
+    /// All that this file, collector or import has sent
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
     /// Why, for the log
