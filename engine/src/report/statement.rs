@@ -1,5 +1,6 @@
 //! A period's statement: its pools, its lines, and each cost center's bill rolled up the tree.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
@@ -116,6 +117,11 @@ impl AcceptedRow {
     }
 }
 
+/// By its key, each pool as the first of its steps spells it.
+pub(super) fn pool_names(rules: &Rules) -> BTreeMap<Cow<'_, str>, &str> {
+    rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect()
+}
+
 pub(super) fn stated(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
@@ -223,8 +229,7 @@ impl Statement {
 
         let whole = only.is_none() && status != Status::Restated;
         let mut pools = if whole { own.pools() } else { BTreeMap::new() };
-        let names: BTreeMap<_, _> =
-            rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
+        let names = pool_names(rules);
         names
             .keys()
             .filter(|_| whole)
@@ -241,7 +246,7 @@ impl Statement {
             currency: currency.code.clone(),
             status,
             total: currency.format(lines.iter().map(|(_, row)| row.money).sum()),
-            cost_centers: roll_up(subtree, &lines, currency, &Showback::new(rules, period)?),
+            cost_centers: roll_up(&subtree, &lines, currency, &Showback::new(rules, period)?),
             lines: lines.into_iter().map(|(.., row)| row).collect(),
             pools: pools.iter().map(row).collect(),
             all_pools: PoolRow::new(
@@ -259,13 +264,14 @@ impl Statement {
     }
 }
 
-/// The cost centers that have lines, and those above them, up to `top`.
+/// The cost centers that have lines, and those above them, up to the subtree's top.
 fn roll_up(
-    Subtree { tree, end, top }: Subtree<'_>,
+    subtree: &Subtree<'_>,
     lines: &[(Option<u32>, LineRow)],
     currency: &Currency,
     showback: &Showback,
 ) -> Vec<CostCenterRow> {
+    let (tree, end, top) = (subtree.tree, subtree.end, subtree.tops().first().copied());
     // Keyed by the path from the top, which puts each parent before its children. A correction may
     // be for a cost center that the book has dropped since: it comes last, by its name.
     let mut sums: BTreeMap<(Vec<u32>, &str), (Money, Money)> = BTreeMap::new();

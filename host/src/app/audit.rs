@@ -4,16 +4,42 @@ use chargebook_engine::Result as EngineResult;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::bundle::{Bundle, BundleDays};
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::{EvaluationRow, Purview, Selection, Selector};
-use chargebook_engine::run::{Trail, Witness};
+use chargebook_engine::report::{EvaluationRow, Selection, Selector, Subtree};
+use chargebook_engine::run::{Outcome, Trail, Witness};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::archive::Reading;
 use super::basis::Segments;
-use super::statement::find;
 use super::{Amount, App, Listener, View};
 use crate::error::Result;
 use crate::modules::Runtime;
-use crate::store::{NOW, StoredRun};
+use crate::store::StoredRun;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema, clap::Args)]
+pub struct Filters {
+    /// Only this step's
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Only this rule's
+    #[arg(long, value_name = "NAME")]
+    pub rule: Option<String>,
+    /// Only this cost center's own
+    #[arg(long, value_name = "NAME")]
+    pub cost_center: Option<String>,
+    /// Only this SKU's
+    #[arg(long, value_name = "NAME")]
+    pub sku: Option<String>,
+    /// Only those on this usage record
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// Only those that add up to this line
+    #[arg(long, value_name = "ID")]
+    pub line: Option<String>,
+    /// Only those that are applied, skipped or unrated
+    #[arg(long, value_parser = |name: &str| Outcome::named(name).ok_or("it is not applied, skipped or unrated"))]
+    pub outcome: Option<Outcome>,
+}
 
 enum Origin<'a> {
     Store(App<'a>, Segments),
@@ -22,8 +48,8 @@ enum Origin<'a> {
 
 pub struct Audit<'a> {
     pub trail: Trail,
-    /// All that the reader may see, if that is not everything.
-    pub(super) within: Option<Purview>,
+    /// The cost centers that the reader is limited to.
+    within: Option<&'a [String]>,
     origin: Origin<'a>,
     runtime: &'a Runtime,
     listener: &'a dyn Listener,
@@ -38,9 +64,7 @@ impl<'a> App<'a> {
         let trail = Trail::open(stored.run, &self.blobs(), self.runtime)?;
         let segments = self.read(|db| Segments::read(db, &trail.run.calendar, stored.log_size))?;
         Ok(Audit {
-            within: self
-                .within
-                .map(|tops| Purview::new(&trail.program.rules, trail.run.period(), tops)),
+            within: self.within,
             trail,
             origin: Origin::Store(*self, segments),
             runtime: self.runtime,
@@ -49,10 +73,7 @@ impl<'a> App<'a> {
     }
 
     pub fn audit(&self, period: Period, view: View) -> Result<Audit<'a>> {
-        self.open(self.read(|db| {
-            let closings = db.closings(NOW)?;
-            Ok(find(db, &closings, period, view)?.0)
-        })?)
+        self.open(self.stored_run(period, view)?)
     }
 }
 
@@ -66,6 +87,11 @@ impl<'a> Audit<'a> {
         let run = view.pick(bundle.own()).map(|(_, closing)| closing.run).unwrap_or_default();
         let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
         Ok(Self { trail, within: None, origin: Origin::Bundle(bundle), runtime, listener })
+    }
+
+    /// All that the reader may see.
+    pub(super) fn visible(&self) -> Subtree<'_> {
+        Subtree::under(&self.trail.program.tree, self.trail.run.period(), self.within)
     }
 
     /// Goes through the run from its recorded responses.
@@ -91,14 +117,16 @@ impl<'a> Audit<'a> {
         }?)
     }
 
-    /// Streams the selected evaluations, in the run's order.
+    /// Streams the selected evaluations, in the run's order. `sample` is a size and a seed.
     pub fn evaluations(
         &self,
-        selection: Selection,
+        filters: Filters,
+        sample: Option<(usize, u64)>,
         emit: &mut (dyn FnMut(EvaluationRow) + Send),
     ) -> Result<()> {
-        let selection = Selection { within: self.within.clone(), ..selection };
-        let mut selector = Selector::new(&self.trail.program, selection, emit)?;
+        let Filters { step, rule, cost_center, sku, record, line, outcome } = filters;
+        let selection = Selection { step, rule, cost_center, sku, record, line, outcome, sample };
+        let mut selector = Selector::new(&self.trail.program, selection, self.visible(), emit)?;
         self.walk(Some(&mut selector)).map(|()| selector.finish())
     }
 }

@@ -1,14 +1,20 @@
 //! A line that its team contests. A dispute is no fact of any period, so it holds up no close.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::Entry;
-use chargebook_engine::report::{Purview, in_view};
+use chargebook_engine::money::{Currency, Money, Tally};
+use chargebook_engine::report::Subtree;
+use chargebook_engine::run::Run;
 use chargebook_engine::words::excerpt;
 use chargebook_sdk::Decimal;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::rules::tree_of;
+use super::statement::find;
 use super::{App, Load, Reason, View, entry};
 use crate::error::{Error, Kind, Problem, Result};
 use crate::files::moment;
@@ -58,16 +64,56 @@ pub struct Upholding {
     pub debit: Option<String>,
 }
 
+/// What the disputed line is now, in the latest run of its own month. A correction has the id of the
+/// line that it corrects, so that month may be an earlier one than the dispute's.
+fn standing_amount(db: &mut Db<'_>, dispute: &Dispute) -> Result<Money> {
+    let closings = db.closings(NOW)?;
+    let corrected = closings.posted_in(dispute.period).map(|stored| stored.closing.period);
+    for period in corrected.chain([dispute.period]).collect::<BTreeSet<_>>().into_iter().rev() {
+        let stored = find(db, &closings, period, View::Corrected)?.0;
+        let lines = db.document::<Run>(stored.run)?.movements.lines;
+        if let Some(line) = lines.iter().find(|line| line.id(period) == dispute.line) {
+            return Ok(line.amount);
+        }
+    }
+    Ok(Money::ZERO)
+}
+
+/// Credits never add up to more than what was contested, nor to more than the line is now.
+fn check_credit(
+    db: &mut Db<'_>,
+    dispute: &Dispute,
+    amount: Decimal,
+    currency: &Currency,
+) -> Result<()> {
+    let stored = |amount: &str| amount.parse::<Decimal>().map_err(Error::corrupt);
+    let (mut in_period, mut in_all) = (Tally::default(), Tally::default());
+    for earlier in db.disputes_of(&dispute.line)? {
+        let Some(credited) = earlier.credited.as_deref().map(stored).transpose()? else { continue };
+        in_all.merge(Tally::of(credited));
+        if earlier.period == dispute.period {
+            in_period.merge(Tally::of(credited));
+        }
+    }
+    let standing = currency.format(standing_amount(db, dispute)?);
+    let left = in_period.left_of(stored(&dispute.amount)?).min(in_all.left_of(stored(&standing)?));
+    if amount <= left {
+        return Ok(());
+    }
+    let (digits, before) = (currency.digits as usize, in_all.sum().unwrap_or(Decimal::MAX));
+    let cause = format!(
+        "{amount} is more than the {left:.digits$} that is left to credit: the line was contested at {}, is now {standing}, and was credited {before:.digits$} before",
+        dispute.amount
+    );
+    let remedy =
+        "credit no more than that, or reject the dispute; a manual entry has no such limit";
+    Err(Problem::new(cause, remedy).of_field("amount").into())
+}
+
 impl App<'_> {
     /// `line` is a line's id, or enough of its start. Contesting a line again gives its open dispute.
     pub fn contest(&self, period: Period, line: &str, reason: &str) -> Result<Dispute> {
-        let mut lines = Vec::new();
-        for top in self
-            .within
-            .map_or(vec![None], |tops| tops.iter().map(|top| Some(top.as_str())).collect())
-        {
-            lines.extend(self.statement(period, View::Closed, top)?.lines);
-        }
+        let mut lines = self.visible_lines(period)?;
         lines.retain(|it| it.id.starts_with(&line.trim().to_lowercase()));
         let Some(found) = lines.last().filter(|last| lines.iter().all(|it| it.id == last.id))
         else {
@@ -113,21 +159,20 @@ impl App<'_> {
 
     /// Up to `limit` of those before an id that the person may see, the newest first.
     pub fn disputes(&self, mut before: u64, limit: u64) -> Result<Vec<Dispute>> {
-        let (mut seen, mut purviews) =
-            (Vec::new(), std::collections::BTreeMap::<Period, Option<Purview>>::new());
+        let (mut seen, mut trees) = (Vec::new(), BTreeMap::new());
         while (seen.len() as u64) < limit {
             let batch = self.read(|db| db.disputes(before, 500))?;
             let Some(last) = batch.last() else { break };
             before = last.id;
             for dispute in batch {
-                if let std::collections::btree_map::Entry::Vacant(slot) =
-                    purviews.entry(dispute.period)
-                {
-                    slot.insert(self.purview(dispute.period, View::Closed)?);
+                let period = dispute.period;
+                if self.within.is_some() && !trees.contains_key(&period) {
+                    trees.insert(period, tree_of(&self.rules_of(period, View::Closed)?)?);
                 }
-                if in_view(purviews[&dispute.period].as_ref(), &dispute.cost_center)
-                    && (seen.len() as u64) < limit
-                {
+                let is_visible = trees.get(&period).is_none_or(|tree| {
+                    Subtree::under(tree, period, self.within).holds_name(&dispute.cost_center)
+                });
+                if is_visible && (seen.len() as u64) < limit {
                     seen.push(dispute);
                 }
             }
@@ -147,16 +192,6 @@ impl App<'_> {
                 |cause| Problem::new(format!("it {cause}"), "correct it").of_field("amount");
             let amount: Decimal =
                 upholding.amount.as_ref().unwrap_or(&dispute.amount).parse().map_err(wrong)?;
-            let mut earlier =
-                db.disputes_of(&dispute.line)?.into_iter().filter(|it| it.period == dispute.period);
-            if let Some(credited) =
-                earlier.find_map(|it| it.credited).filter(|_| upholding.amount.is_none())
-            {
-                return Err(Error::new(
-                    format!("this line has been credited {credited} before"),
-                    "give the amount to credit now",
-                ));
-            }
             let debit = upholding
                 .debit
                 .clone()
@@ -170,6 +205,7 @@ impl App<'_> {
                     "give a positive amount",
                 ));
             }
+            check_credit(db, dispute, amount, &program.rules.currency)?;
             let period =
                 dispute.period.max(db.closings(NOW)?.first_open().unwrap_or(dispute.period));
             let (credit, reason) =

@@ -1,6 +1,7 @@
 //! The use cases. The command line and the service only parse, call one of these, and print.
 
 mod alerts;
+pub mod approval;
 mod archive;
 mod audit;
 mod basis;
@@ -29,7 +30,6 @@ pub mod outlook;
 mod posting;
 pub mod proposals;
 mod reason;
-mod recent;
 mod restate;
 pub mod rules;
 mod run;
@@ -40,6 +40,7 @@ mod statement;
 mod tokens;
 pub mod trace;
 mod upgrade;
+mod uploads;
 mod verify;
 mod void;
 mod within;
@@ -48,14 +49,14 @@ use std::sync::atomic::Ordering;
 
 use chargebook_engine::log::{Event, Note};
 
-pub use self::audit::Audit;
+pub use self::audit::{Audit, Filters};
 pub use self::check::{Checked, check};
 pub use self::close::Closed;
 pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
 pub use self::ingest::Ingested;
 pub use self::intake::Manner;
-pub use self::load::Load;
+pub use self::load::{Load, source_name};
 pub use self::posting::Consent;
 pub use self::reason::Reason;
 pub use self::restate::Pricing;
@@ -117,6 +118,7 @@ impl<'a> App<'a> {
     ) -> Self {
         Self { store, runtime, keys, listener, tenant, actor, within: None, once: None, crew: None }
     }
+
     fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         self.store.read(self.tenant, work)
     }

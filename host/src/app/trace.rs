@@ -4,17 +4,15 @@ use chargebook_engine::Result as EngineResult;
 use chargebook_engine::calendar::{Day, Period};
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::DayUsage;
-use chargebook_engine::report::{DayRow, LineExplanation, LineTracer, in_view};
+use chargebook_engine::report::{DayRow, LineExplanation, LineTracer};
 use chargebook_engine::run::{Archive, DayTotals, OneDay};
 use chargebook_engine::words::excerpt;
 
 use super::archive::Reading;
 use super::basis::{Basis, Segments};
 use super::disputes::Dispute;
-use super::statement::find;
 use super::{App, View};
 use crate::error::{Kind, Result};
-use crate::store::NOW;
 
 pub struct Trace {
     /// Its usage is that of `day`. So are its terms and evaluations, if it `is_daily`.
@@ -57,17 +55,14 @@ impl App<'_> {
         day: Option<u32>,
         limit: usize,
     ) -> Result<Trace> {
-        let stored = self.read(|db| {
-            let closings = db.closings(NOW)?;
-            Ok(find(db, &closings, period, view)?.0)
-        })?;
+        let stored = self.stored_run(period, view)?;
         let audit = self.open(stored)?;
         let (trail, program) = (&audit.trail, &audit.trail.program);
         let missing =
             |what| Kind::Missing.because(format!("{period} has no {what}"), "see its statement");
-        let lines = trail.run.movements.lines.iter();
+        let (lines, visible) = (trail.run.movements.lines.iter(), audit.visible());
         let line = lines
-            .filter(|line| in_view(audit.within.as_ref(), &line.cost_center))
+            .filter(|line| visible.holds_name(&line.cost_center))
             .find(|line| line.id(period) == id)
             .ok_or_else(|| missing(format!("line `{}`", excerpt(id, 40))))?;
 

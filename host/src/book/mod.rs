@@ -132,10 +132,6 @@ impl Book {
         self.document.problem(root.get(key).unwrap_or(root).mistake(cause, remedy)).into()
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     pub fn inputs(&self) -> Result<Inputs> {
         Inputs::find(&self.folder, self.document.root.get("inputs").filter(|_| self.sent.is_none()))
             .map_err(|mistake| self.document.problem(mistake).into())
@@ -211,14 +207,6 @@ impl Book {
 
     /// Gives the engine's complaints about these rules their lines.
     pub fn locate(&self, error: chargebook_engine::Error) -> Error {
-        match error {
-            chargebook_engine::Error::Rules(faults) => faults
-                .into_iter()
-                .take(100)
-                .map(|fault| self.document.locate(fault))
-                .collect::<Vec<_>>()
-                .into(),
-            other => other.into(),
-        }
+        self.document.locate_all(error)
     }
 }

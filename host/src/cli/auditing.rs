@@ -1,22 +1,102 @@
 //! The auditor's commands. Those that take a bundle need no book and no store.
 
+use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chargebook_engine::bundle::Bundle;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::log::Checkpoint;
 use chargebook_engine::replay::{Trust, replay as replay_bundle};
-use chargebook_engine::report::Selection;
 use chargebook_engine::sandbox::limits::REPLAY_HEADROOM;
 use chargebook_engine::words::excerpt;
+use clap::Args;
 
-use super::args::{Evaluations, Explain, Key, Replay, Trail};
-use super::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
+use super::args::{Corrected, period, reason};
+use super::exporting::replace;
 use super::session::{Missing, Session};
-use crate::app::{Amount, Audit, Listener, Question};
+use crate::app::{Amount, Audit, Filters, Listener, Question};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
+use crate::print::{Bundled, EvaluationStream, Lines, PublicKeys, delivered, shell_word};
+
+/// Which run to look into.
+#[derive(Args)]
+pub struct Trail {
+    /// A calendar month, such as 2026-01
+    #[arg(value_parser = period, required_unless_present = "bundle")]
+    pub period: Option<Period>,
+    /// Read this bundle, and not the store
+    #[arg(long, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
+    #[command(flatten)]
+    pub view: Corrected,
+}
+
+impl Trail {
+    pub fn stored_period(&self) -> crate::error::Result<Period> {
+        self.period.ok_or_else(|| {
+            crate::error::Error::new("no period is given", "name one, such as 2026-01")
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub trail: Trail,
+    /// A line's id, or its start. With neither this nor --record, the lines are listed
+    #[arg(long, value_name = "ID", conflicts_with = "record")]
+    pub line: Option<String>,
+    /// A usage record's id
+    #[arg(long, value_name = "ID")]
+    pub record: Option<String>,
+    /// How many records and evaluations to list
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    pub limit: usize,
+    /// List them all
+    #[arg(long, conflicts_with = "limit")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Evaluations {
+    #[command(flatten)]
+    pub trail: Trail,
+    #[command(flatten)]
+    pub filters: Filters,
+    /// Draw this many of them at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub sample: Option<u32>,
+    /// The same seed draws the same sample
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sample")]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A bundle
+    pub file: PathBuf,
+    /// The tenant's public key, or a file of them. Without it the signer is not checked
+    #[arg(long, value_name = "KEY")]
+    pub key: Vec<String>,
+    /// A file with a checkpoint that was filed earlier, to prove that the log only grew since
+    #[arg(long, value_name = "CHECKPOINT")]
+    pub since: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Key {
+    /// First make a new key, which the old one signs for
+    #[arg(long)]
+    pub rotate: bool,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason, requires = "rotate")]
+    pub reason: Option<String>,
+    /// Every key that the log has had, the oldest first
+    #[arg(long)]
+    pub all: bool,
+}
 
 fn text(path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&read_at_most(path, 64 << 10).map_err(Error::io("read", path))?)
@@ -37,7 +117,7 @@ fn with_bundle<T>(
     path: &Path,
     work: impl FnOnce(&Bundle) -> Result<T>,
 ) -> Result<T> {
-    let file = std::fs::File::open(session.input_path(path)).map_err(Error::io("read", path))?;
+    let file = File::open(session.input_path(path)).map_err(Error::io("read", path))?;
     let bundle = Bundle::open(BufReader::new(file)).map_err(Error::from);
     bundle
         .and_then(|bundle| work(&bundle))
@@ -101,22 +181,13 @@ pub fn explain(session: &Session<'_>, explain: &Explain) -> Result<()> {
 }
 
 pub fn evaluations(session: &Session<'_>, evaluations: Evaluations) -> Result<()> {
-    let Evaluations { trail, step, rule, cost_center, sku, record, line, outcome, sample, seed } =
-        evaluations;
-    let selection = Selection {
-        step,
-        rule,
-        cost_center,
-        sku,
-        record,
-        line,
-        outcome,
-        within: None,
-        sample: sample.map(|size| (size as usize, seed)),
-    };
+    let Evaluations { trail, filters, sample, seed } = evaluations;
+    let sample = sample.map(|size| (size as usize, seed));
     let mut out = session.terminal.stdout();
     let mut stream = EvaluationStream::new(session.options.format, &mut out);
-    with_audit(session, &trail, |audit| audit.evaluations(selection, &mut |row| stream.push(row)))?;
+    with_audit(session, &trail, |audit| {
+        audit.evaluations(filters, sample, &mut |row| stream.push(row))
+    })?;
     delivered(stream.finish())
 }
 
@@ -152,21 +223,17 @@ pub fn replay(session: &Session<'_>, replay: &Replay) -> Result<()> {
     })?)
 }
 
-/// The file appears whole or not at all.
-pub fn bundle(session: &Session<'_>, period: Period, path: &Path) -> Result<()> {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(folder).map_err(Error::io("write", path))?;
-    let key = session.app(Missing::Refuse, |app| app.bundle(period, file.as_file_mut()))?;
-    let finish = || {
-        file.as_file().sync_all()?;
-        file.persist(path)?.metadata()
-    };
-    let (bytes, path) =
-        (finish().map_err(Error::io("write", path))?.len(), path.display().to_string());
+/// `fill` writes the bundle, and returns its log's public key.
+pub fn bundle(
+    session: &Session<'_>,
+    period: Period,
+    path: &Path,
+    fill: impl FnOnce(&File) -> Result<String>,
+) -> Result<()> {
+    let (key, bytes) = replace(path, |file| {
+        Ok((fill(file)?, file.metadata().map_err(Error::io("write", path))?.len()))
+    })?;
+    let path = path.display().to_string();
     session.print(&Bundled {
         command: format!("chargebook replay {} --key {}", shell_word(&path), shell_word(&key)),
         path,

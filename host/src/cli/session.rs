@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use chargebook_engine::rules::name_fault;
 
 use super::args::Options;
-use super::print::{Printable, print};
 use super::terminal::Terminal;
 use crate::app::App;
+use crate::book::InputFile;
 use crate::error::{Error, Result};
 use crate::keys::Keys;
 use crate::modules::Runtime;
+use crate::print::{Printable, print};
 use crate::store::{Location, Store};
 
 pub struct Session<'a> {
@@ -113,6 +114,11 @@ impl Session<'_> {
         if !path.exists() && in_book.exists() { in_book } else { path.to_owned() }
     }
 
+    /// Like `input_path`, with the name that the file has as a source of facts.
+    pub fn input_file(&self, path: &Path) -> InputFile {
+        InputFile::new(&self.options.book, &self.input_path(path))
+    }
+
     /// How to call Chargebook on this book, for a command that the reader may paste.
     pub fn command(&self) -> String {
         let on_path = std::env::var_os("PATH").is_some_and(|path| {
@@ -123,11 +129,11 @@ impl Session<'_> {
             .filter(|_| !on_path)
             .map_or("chargebook".into(), |program| program.to_string_lossy().into_owned());
         let book = self.options.book.to_string_lossy();
-        let program = super::print::shell_word(&program);
+        let program = crate::print::shell_word(&program);
         if book == "." {
             program
         } else {
-            format!("{program} -C {}", super::print::shell_word(&book))
+            format!("{program} -C {}", crate::print::shell_word(&book))
         }
     }
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use chargebook_engine::ledger::Account;
 use chargebook_engine::money::Money;
 use chargebook_engine::report::{Entries, JournalEntry};
-use chargebook_sdk::LocalHour;
 
+use super::JournalForm;
 use super::text::{csv_error, field};
 use crate::book::accounts::Accounts;
 
@@ -19,8 +19,7 @@ pub struct Journal<'a> {
 
 impl Journal<'_> {
     pub(super) fn code(&self, account: &Account) -> Option<&str> {
-        let end = self.entries.period.hours().end.hours();
-        self.accounts.code(account, LocalHour::from_hours(end - 1))
+        self.accounts.code(account, self.entries.period.last_hour())
     }
 
     fn side(&self, entry: &JournalEntry, account: &Account, amounts: [Money; 2]) -> [String; 13] {
@@ -43,7 +42,14 @@ impl Journal<'_> {
         ]
     }
 
-    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&self, form: JournalForm, out: &mut dyn Write) -> io::Result<()> {
+        match form {
+            JournalForm::Csv => self.write_csv(out),
+            JournalForm::Hledger => self.write_hledger(out),
+        }
+    }
+
+    fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut writer = csv::Writer::from_writer(out);
         writer.write_record(COLUMNS.split(' ')).map_err(csv_error)?;
         for entry in &self.entries.entries {
