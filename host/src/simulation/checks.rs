@@ -1,4 +1,4 @@
-//! What must hold after every step of a simulation.
+//! What must hold of statements, the ledger and bundles.
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
@@ -8,7 +8,7 @@ use chargebook_engine::calendar::Period;
 use chargebook_engine::replay::{Trust, replay};
 use chargebook_engine::report::Statement;
 
-use super::model::Lines;
+use super::model::{Books, Lines, Pool};
 use super::play::Posted;
 use crate::app::{App, View};
 
@@ -36,29 +36,49 @@ pub fn lines(statement: &Statement, corrects: Option<Period>) -> Lines {
     lines
 }
 
-/// Closed months are as they closed, and each account holds just what the model has posted to it.
-pub fn books(app: &App<'_>, posted: &BTreeMap<usize, Posted>) {
+/// The statement's own lines and its pools are the model's.
+pub fn agrees(statement: &Statement, books: &Books) {
+    let own = lines(statement, None);
+    let beyond = |these: &Lines, those: &Lines| {
+        let mut these = these.clone();
+        these.retain(|key, cents| those.get(key) != Some(cents));
+        these
+    };
+    let (engine, model) = (beyond(&own, &books.lines), beyond(&books.lines, &own));
+    assert_eq!(engine, model, "the engine's lines of {}, and the model's", statement.period);
+    let mut pools = BTreeMap::new();
+    for row in &statement.pools {
+        let [cost, transferred, charged, residual] =
+            [&row.cost, &row.transferred, &row.charged, &row.residual].map(|amount| cents(amount));
+        let pool = Pool { cost, transferred, charged };
+        assert_eq!(residual, pool.residual());
+        pools.extend((pool != Pool::default()).then_some((row.name.as_str(), pool)));
+    }
+    assert_eq!(pools, books.pools);
+}
+
+/// Closed months are as they closed, and as they were last corrected.
+pub fn statements(app: &App<'_>, posted: &BTreeMap<usize, Posted>) {
+    for (month, Posted { as_closed, books, .. }) in posted {
+        let view = |view| app.statement(period(*month), view, None).unwrap();
+        assert_eq!(serde_json::to_string(&view(View::Closed)).unwrap(), *as_closed);
+        agrees(&view(View::Corrected), books);
+    }
+}
+
+/// Each account holds just what the model has posted to it.
+pub fn ledger(app: &App<'_>, posted: &BTreeMap<usize, Posted>) {
     let mut due: BTreeMap<String, i64> = BTreeMap::new();
-    for (month, Posted { as_closed, lines: latest, facts, .. }) in posted {
-        assert_eq!(
-            serde_json::to_string(&app.statement(period(*month), View::Closed, None).unwrap())
-                .unwrap(),
-            *as_closed
-        );
-        assert_eq!(
-            lines(&app.statement(period(*month), View::Corrected, None).unwrap(), None),
-            *latest
-        );
-        let mut add =
-            |account: &str, cents: i64| *due.entry(account.to_owned()).or_default() += cents;
-        add("pool:gpu", facts.costs[0]);
-        add("pool:staff", facts.costs[1]);
-        add("clearing:costs", -facts.costs.iter().sum::<i64>());
-        for ([team, step, ..], cents) in latest {
-            add(&format!("cost-center:{team}"), *cents);
-            // The two lines of an entry between teams cancel, wherever they are put.
-            add(if step == "staff" { "pool:staff" } else { "pool:gpu" }, -cents);
+    let mut add = |account: String, cents: i64| *due.entry(account).or_default() += cents;
+    for Posted { books, .. } in posted.values() {
+        for (name, pool) in &books.pools {
+            add(format!("pool:{name}"), pool.residual());
+            add("clearing:costs".to_owned(), -pool.cost);
         }
+        books
+            .lines
+            .iter()
+            .for_each(|([team, ..], cents)| add(format!("cost-center:{team}"), *cents));
     }
     due.retain(|_, cents| *cents != 0);
     let balance = app.trial_balance(None).unwrap();
@@ -75,5 +95,5 @@ pub fn bundle_replays(app: &App<'_>, month: usize, posted: &Posted, trust: &Trus
     let mut file = Cursor::new(Vec::new());
     app.bundle(period(month), &mut file).unwrap();
     let report = replay(&Bundle::open(file).unwrap(), trust, app.runtime, &|| {}).unwrap();
-    assert_eq!(cents(&report.runs.last().unwrap().total), posted.lines.values().sum::<i64>());
+    assert_eq!(cents(&report.runs.last().unwrap().total), posted.books.lines.values().sum::<i64>());
 }

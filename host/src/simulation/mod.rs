@@ -1,20 +1,30 @@
 //! Plays seeded months of history against a naive model, with failures of the store thrown in.
 //!
-//! `CHARGEBOOK_SEEDS=FIRST..END` chooses the seeds. `scripts/simulate` runs thousands.
+//! `CHARGEBOOK_SEEDS=FIRST..END` chooses the seeds, and `CHARGEBOOK_TEST_STORE` the database.
+//! `scripts/simulate` runs thousands on each.
 
 #![allow(clippy::arithmetic_side_effects, reason = "the model's fractions have no bounds")]
 
 mod checks;
 mod model;
 mod play;
+mod stores;
+mod tally;
 mod world;
 
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use self::stores::Stores;
+use self::tally::Tally;
 use crate::error::{Error, Result};
 use crate::modules::Runtime;
 
 const INJECTED: &str = "an injected failure of the store";
+/// These few come to every policy. Any other seeds are sure to only if there are `MANY`.
+const USUAL_SEEDS: Range<u64> = 0..10;
+const MANY: u64 = 200;
 
 /// Makes one call of the store fail, after some number have worked.
 #[derive(Default)]
@@ -37,28 +47,34 @@ impl Fuse {
 
 #[test]
 fn months_of_history_agree_with_the_model() {
-    let seeds = std::env::var("CHARGEBOOK_SEEDS").unwrap_or_else(|_| "0..8".to_owned());
-    let (first, end): (u64, u64) = seeds
-        .split_once("..")
-        .map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap()))
-        .unwrap();
-    let (runtime, mut tally) = (Runtime::new(2, 1).unwrap(), play::Tally::default());
-    for seed in first..end {
-        let played = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            play::play(seed, &runtime, &mut tally)
-        }));
-        assert!(
-            played.is_ok(),
-            "seed {seed} failed; to see it alone: scripts/simulate {seed}..{}",
-            seed + 1
-        );
+    let seeds = std::env::var("CHARGEBOOK_SEEDS").map_or(USUAL_SEEDS, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("seeds are written as FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    assert!(!seeds.is_empty(), "there are no seeds in {seeds:?}");
+    let (mut stores, mut tally) = (Stores::new(), Tally::default());
+    let [one_thread, two_threads] = [1, 2].map(|threads| Runtime::new(threads, 1).unwrap());
+    for seed in seeds.clone() {
+        // With one thread the calls of the store come in one order, and it takes less time.
+        let runtime = if seed % 7 == 6 { &two_threads } else { &one_thread };
+        let (home, mut moves) = (tempfile::tempdir().unwrap(), Vec::new());
+        let store = stores.next(home.path());
+        let play = || play::play(seed, &store, runtime, home.path(), &mut moves, &mut tally);
+        if catch_unwind(AssertUnwindSafe(play)).is_err() {
+            let book = std::fs::read_to_string(home.path().join("book.toml")).unwrap_or_default();
+            panic!(
+                "{book}\n{moves:?}\nseed {seed} failed on {}; to see it alone: scripts/simulate {seed}..{}",
+                stores.name(),
+                seed + 1
+            );
+        }
     }
-    println!("seeds {first}..{end}: {tally:?}");
-    // A simulation in which nothing happens would pass too.
-    assert!(
-        end - first < 8
-            || ["close", "restate", "failure", "late", "conflict", "replay"]
-                .iter()
-                .all(|event| tally.contains_key(event))
-    );
+    println!("seeds {seeds:?} on {}: {tally:?}", stores.name());
+    let are_many = seeds.end - seeds.start >= MANY;
+    if are_many || seeds == USUAL_SEEDS {
+        tally.require_every_policy();
+    }
+    if are_many {
+        tally.require_every_form();
+    }
 }

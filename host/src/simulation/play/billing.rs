@@ -1,0 +1,178 @@
+//! Drafts, closes and restatements, each checked against the model.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_engine::report::{Statement, Status};
+use chargebook_engine::run::BlockerKind;
+
+use super::Game;
+use crate::app::{Consent, Load, Manner, Pricing, View};
+use crate::simulation::checks::{self, lines, period};
+use crate::simulation::model::{Books, Lines, Month};
+use crate::simulation::world::{Facts, Rules, hours};
+
+const ACCEPTABLE: [BlockerKind; 3] =
+    [BlockerKind::LateData, BlockerKind::Unallocated, BlockerKind::NoCost];
+
+/// All that a month is computed from.
+struct Basis {
+    rules: Rules,
+    facts: Facts,
+    earlier: BTreeMap<usize, Books>,
+    /// How often those earlier months have been restated.
+    restatements: usize,
+}
+
+/// What was last posted for a closed month.
+pub struct Posted {
+    pub as_closed: String,
+    pub books: Books,
+    basis: Basis,
+    restatements: usize,
+}
+
+impl Basis {
+    fn books(&self, month: usize, engine: &Lines) -> Books {
+        let Self { rules, facts, earlier, .. } = self;
+        Month { number: month, rules, facts, earlier, engine }.books()
+    }
+
+    /// `None` if an earlier month was restated to the same totals. The engine's record of those
+    /// also has the totals that are zero, so it may or may not see a change.
+    fn differs_from(&self, other: &Self) -> Option<bool> {
+        let mut earlier = self.earlier.values().zip(other.earlier.values());
+        let differs = (&self.rules, &self.facts) != (&other.rules, &other.facts)
+            || earlier.any(|(one, another)| !one.carries_as(another));
+        (differs || self.restatements == other.restatements).then_some(differs)
+    }
+}
+
+/// Whether they were accepted or not.
+fn blockers(statement: &Statement) -> Vec<BlockerKind> {
+    let accepted = statement.accepted.iter().map(|accepted| accepted.kind);
+    statement.blockers.iter().map(|blocker| blocker.kind).chain(accepted).collect()
+}
+
+fn own_blockers(statement: &Statement) -> BTreeSet<&'static str> {
+    let own = blockers(statement).into_iter().filter(|kind| *kind != BlockerKind::LateData);
+    own.map(BlockerKind::name).collect()
+}
+
+impl Game<'_> {
+    /// As it stands today, under these rules.
+    fn basis(&self, month: usize, rules: &Rules) -> Basis {
+        let (mut records, hours) = (self.records.clone(), hours(month));
+        records.retain(|_, record| record.start < hours.end * 60 && record.end > hours.start * 60);
+        let facts = Facts {
+            records,
+            sheet: self.sheets[month].clone(),
+            tariff: rules.reads_tariff().then(|| self.tariff.clone()),
+            entries: self.entries[month].clone(),
+        };
+        let earlier = || self.posted.range(rules.looks_back(month));
+        Basis {
+            rules: rules.clone(),
+            facts,
+            earlier: earlier().map(|(month, posted)| (*month, posted.books.clone())).collect(),
+            restatements: earlier().map(|(_, posted)| posted.restatements).sum(),
+        }
+    }
+
+    /// Checks a draft or a close.
+    fn check(&mut self, month: usize, statement: &Statement) -> (Basis, Books) {
+        let basis = self.basis(month, &self.rules);
+        let books = basis.books(month, &lines(statement, None));
+        checks::agrees(statement, &books);
+        assert_eq!(own_blockers(statement), books.blockers);
+        self.tally.agreed(&basis.rules, &books);
+        let (mut surely, mut perhaps) = (0, 0);
+        for (closed, Posted { basis: then, .. }) in &self.posted {
+            let now = self.basis(*closed, &then.rules);
+            let is_late = now.differs_from(then);
+            surely += usize::from(is_late == Some(true));
+            perhaps += usize::from(is_late.is_none());
+            self.tally
+                .add("late window", (is_late == Some(true) && now.facts == then.facts).into());
+        }
+        let late =
+            blockers(statement).iter().filter(|kind| **kind == BlockerKind::LateData).count();
+        assert!(
+            (surely..=surely + perhaps).contains(&late),
+            "{late} months are late, not {surely}"
+        );
+        self.tally.add("late_data", late as u64);
+        (basis, books)
+    }
+
+    pub(super) fn run(&mut self, month: usize) {
+        self.note("run");
+        let drafted = self
+            .attempt(|app, book| app.run(Load::Book(book, Manner::default()), period(month)))
+            .unwrap();
+        self.check(month, &drafted.statement);
+    }
+
+    pub(super) fn close(&mut self, month: usize) {
+        self.note("try to close");
+        let accept = if self.dice.one_in(6) { &[][..] } else { &ACCEPTABLE };
+        let consent = Consent { accept, reason: "simulated" };
+        let statement = self
+            .attempt(|app, book| {
+                app.close(Load::Book(book, Manner::default()), period(month), consent, None)
+            })
+            .unwrap()
+            .statement;
+        let (basis, books) = self.check(month, &statement);
+        let may_close = blockers(&statement).iter().all(|kind| accept.contains(kind));
+        assert_eq!(statement.status == Status::Closed, may_close);
+        if may_close {
+            let as_closed = serde_json::to_string(&statement).unwrap();
+            self.posted.insert(month, Posted { as_closed, books, basis, restatements: 0 });
+            self.note("close");
+            if self.trust.since.is_none() || self.dice.one_in(2) {
+                self.trust.since = Some(self.app.checkpoint().unwrap());
+            }
+        }
+        checks::ledger(&self.app, &self.posted);
+    }
+
+    pub(super) fn restate(&mut self, month: usize) {
+        let reprices = self.dice.one_in(3);
+        self.note(if reprices { "reprice" } else { "restate" });
+        let pricing = if reprices { Pricing::Today } else { Pricing::AsClosed };
+        let consent = Consent { accept: &ACCEPTABLE[1..], reason: "simulated" };
+        let statement = self
+            .attempt(|app, book| {
+                app.restate(Load::Book(book, Manner::default()), period(month), consent, pricing)
+            })
+            .unwrap();
+        let before = &self.posted[&month];
+        let basis = self.basis(month, if reprices { &self.rules } else { &before.basis.rules });
+        let (mut sum, corrections) =
+            (before.books.lines.clone(), lines(&statement, Some(period(month))));
+        corrections.iter().for_each(|(key, cents)| *sum.entry(key.clone()).or_default() += cents);
+        sum.retain(|_, cents| *cents != 0);
+        let books = basis.books(month, &sum);
+        let is_due = match books.blockers.contains("unrated") {
+            true => Some(false),
+            false => basis.differs_from(&before.basis),
+        };
+        let has_posted = statement.posted_in.is_some();
+        assert_eq!(has_posted, is_due.unwrap_or(has_posted));
+        if has_posted {
+            assert_eq!(statement.posted_in, Some(period(self.first + self.posted.len())));
+            let corrected = self.app.statement(period(month), View::Corrected, None).unwrap();
+            checks::agrees(&corrected, &books);
+        }
+        assert_eq!(sum, books.lines);
+        assert_eq!(own_blockers(&statement), books.blockers);
+        self.tally.agreed(&basis.rules, &books);
+        if has_posted {
+            self.tally.add("correction", corrections.len() as u64);
+            let posted = self.posted.get_mut(&month).unwrap();
+            (posted.books, posted.basis) = (books, basis);
+            posted.restatements += 1;
+        }
+        checks::ledger(&self.app, &self.posted);
+    }
+}

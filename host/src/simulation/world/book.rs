@@ -1,0 +1,207 @@
+//! Says the rules as `book.toml`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{
+    Adjust, Allocate, Commitment, Formula, Milli, Name, Policy, Price, Rules, Step, clock,
+};
+
+const HEAD: &str = "\
+currency = 'USD'
+timezone = 'Asia/Kolkata'
+inputs = { costs = 'costs.csv', drivers = 'drivers.csv', tables = { tariff = 'tariff.csv' } }
+cost_centers = { lab = {}, a = { parent = 'lab' }, b = { parent = 'lab' }, c = {} }
+";
+
+/// A key, and its value in TOML unless it is left out.
+type Pair = (&'static str, Option<String>);
+
+fn decimal(number: Milli) -> String {
+    format!("{}.{:03}", number / 1000, number % 1000)
+}
+
+fn number(number: impl Into<Option<Milli>>) -> Option<String> {
+    number.into().map(decimal)
+}
+
+fn text(text: impl std::fmt::Display) -> Option<String> {
+    Some(format!("\"{text}\""))
+}
+
+fn hour(hour: i64) -> Option<String> {
+    text(clock(hour * 60))
+}
+
+fn list(items: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    let items: Vec<String> = items.into_iter().flatten().collect();
+    (!items.is_empty()).then(|| format!("[{}]", items.join(", ")))
+}
+
+fn names(names: &[Name]) -> Option<String> {
+    list(names.iter().map(text))
+}
+
+fn assignments(pairs: impl IntoIterator<Item = Pair>) -> Vec<String> {
+    pairs.into_iter().filter_map(|(key, value)| Some(format!("'{key}' = {}", value?))).collect()
+}
+
+fn table(pairs: impl IntoIterator<Item = Pair>) -> Option<String> {
+    let assignments = assignments(pairs);
+    (!assignments.is_empty()).then(|| format!("{{ {} }}", assignments.join(", ")))
+}
+
+fn numbers(numbers: &BTreeMap<Name, Milli>) -> Option<String> {
+    table(numbers.iter().map(|(name, value)| (*name, number(*value))))
+}
+
+impl Rules {
+    pub fn write(&self, tenant: &str, folder: &Path) {
+        let steps: String = self.steps.iter().map(step).collect();
+        std::fs::write(folder.join("book.toml"), format!("tenant = '{tenant}'\n{HEAD}{steps}"))
+            .unwrap();
+    }
+}
+
+fn step(step: &Step) -> String {
+    let params = match &step.policy {
+        Policy::Price(policy) => price(policy),
+        Policy::Adjust(policy) => adjust(policy),
+        Policy::Allocate(policy) => allocate(policy),
+    };
+    let window = |months| text(if months == 3 { "quarter" } else { "year" });
+    let pairs = [
+        ("name", text(&step.name)),
+        ("policy", text(step.policy.name())),
+        ("pool", text(step.pool)),
+        ("for", step.unit.and_then(text)),
+        ("from", step.term.as_ref().and_then(|term| hour(term.start))),
+        ("until", step.term.as_ref().and_then(|term| hour(term.end))),
+        ("match", table([("sku", step.skus.as_deref().and_then(names))])),
+        ("share", number(step.share)),
+        ("window", step.window_months.and_then(window)),
+        ("params", table(params)),
+    ];
+    format!("\n[[step]]\n{}\n", assignments(pairs).join("\n"))
+}
+
+fn price(policy: &Price) -> Vec<Pair> {
+    let missing = |skip: &bool| ("missing", text("skip").filter(|_| *skip));
+    match policy {
+        Price::RateCard { rates, by_use } => {
+            let rates = rates.iter().map(|rate| {
+                table([
+                    ("sku", text(rate.sku)),
+                    ("price", number(rate.price)),
+                    ("from", rate.from.and_then(hour)),
+                    ("cost_center", rate.team.and_then(text)),
+                ])
+            });
+            vec![("rates", list(rates)), ("basis", text("used").filter(|_| *by_use))]
+        }
+        Price::SpotDiscount { discount, by_sku } => {
+            vec![("discount", number(*discount)), ("by_sku", numbers(by_sku))]
+        }
+        Price::TimeOfUse { windows, holiday } => {
+            let windows = windows.iter().map(|window| {
+                table([
+                    ("days", window.days.as_deref().and_then(names)),
+                    ("from", Some(window.from.to_string())),
+                    ("until", Some(window.until.to_string())),
+                    ("multiplier", number(window.multiplier)),
+                ])
+            });
+            let holidays = holiday.map(|day| text(&clock(day * 1440)[..10]));
+            vec![("windows", list(windows)), ("holidays", list(holidays))]
+        }
+        Price::Energy { price, gpu_overhead, server_overhead, carbon, skip_missing } => {
+            let overhead = [("gpu", number(*gpu_overhead)), ("server", number(*server_overhead))];
+            vec![
+                ("price", number(*price)),
+                ("overhead", table(overhead)),
+                ("kg_per_kwh", number(carbon.map(|(kg, _)| kg))),
+                ("carbon_price", number(carbon.map(|(_, price)| price))),
+                missing(skip_missing),
+            ]
+        }
+        Price::Burst { price, skip_missing } => {
+            vec![("price", number(*price)), missing(skip_missing)]
+        }
+        Price::Formula(rules) => vec![("rules", list(rules.iter().copied().map(formula)))],
+    }
+}
+
+fn formula(rule: Formula) -> Option<String> {
+    let (when, quantity, rate) = match rule {
+        Formula::Urgent { surcharge } => {
+            ("default(label.queue, '') == 'URGENT'".into(), "amount_so_far", decimal(surcharge))
+        }
+        Formula::Rebate { part } => (
+            "class == 'spot' or cost_center == 'c' and not starts_with(sku, 'h')".into(),
+            "amount_so_far",
+            format!("-{}", decimal(part)),
+        ),
+        Formula::Tokens { price, halved_above } => (
+            "has(measure.tokens)".into(),
+            "portion.tokens / 1_000",
+            format!("{} / if(measure.tokens > {halved_above}, 2, 1)", decimal(price)),
+        ),
+        Formula::Tariff { from_hour } => (
+            format!("hour >= {from_hour} and not weekday in ['sat', 'wed']"),
+            "quantity",
+            "lookup('tariff', 'price', sku = sku)".into(),
+        ),
+        Formula::Waste { below } => (
+            format!("utilization < {}", decimal(below)),
+            "hours * ceil(gpu_count * gpu_fraction)",
+            "max(1 - utilization * 2, 0.1)".into(),
+        ),
+    };
+    table([
+        ("name", text(rule.name())),
+        ("when", text(when)),
+        ("quantity", text(quantity)),
+        ("rate", text(rate)),
+    ])
+}
+
+fn adjust(policy: &Adjust) -> Vec<Pair> {
+    match policy {
+        Adjust::Commit(Commitment::Gpus { sku, gpus, price }) => {
+            vec![("sku", text(sku)), ("gpus", number(*gpus)), ("price", number(*price))]
+        }
+        Adjust::Commit(Commitment::Discount { spend, discount }) => {
+            vec![("spend", number(*spend)), ("discount", number(*discount))]
+        }
+        Adjust::Commit(Commitment::Prices { spend, prices }) => {
+            vec![("spend", number(*spend)), ("prices", numbers(prices))]
+        }
+        Adjust::Tiers { sku, graduated, tiers } => {
+            let tiers = tiers.iter().map(|tier| {
+                table([
+                    ("up_to", tier.up_to.map(|edge| edge.to_string())),
+                    ("price", number(tier.price)),
+                    ("fee", number(tier.fee)),
+                ])
+            });
+            let mode = if *graduated { "graduated" } else { "volume" };
+            vec![("sku", text(sku)), ("mode", text(mode)), ("tiers", list(tiers))]
+        }
+        Adjust::Subscription { fee, minimum } => {
+            vec![("fee", number(*fee)), ("minimum", number(*minimum))]
+        }
+    }
+}
+
+fn allocate(policy: &Allocate) -> Vec<Pair> {
+    match policy {
+        Allocate::HeadcountSplit { driver, exclude } => {
+            vec![("driver", driver.and_then(text)), ("exclude", names(exclude))]
+        }
+        Allocate::ActivityBased { drivers, exclude } => {
+            vec![("drivers", numbers(drivers)), ("exclude", names(exclude))]
+        }
+        Allocate::FixedSplit { weights } => vec![("weights", numbers(weights))],
+        Allocate::Reciprocal { pools } => vec![("pools", names(pools))],
+    }
+}
