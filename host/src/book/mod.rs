@@ -180,7 +180,7 @@ impl Book {
             .or_else(|| standard::module(&name))
             .or_else(|| Some(self.sent.as_ref()?.get(&name)?))
         {
-            Some(bytes) => Admitted::new(bytes),
+            Some(bytes) => standard::admit(bytes),
             None if name.ends_with(".wasm") && self.sent.is_some() => {
                 return Err(node.mistake(
                     format!("no module has been sent as `{name}`"),
