@@ -22,9 +22,12 @@ use crate::error::{Error, Result};
 use crate::modules::Runtime;
 
 const INJECTED: &str = "an injected failure of the store";
-/// These few come to every policy. Any other seeds are sure to only if there are `MANY`.
-const USUAL_SEEDS: Range<u64> = 0..10;
-const MANY: u64 = 200;
+/// These few come to every policy.
+const USUAL_SEEDS: Range<u64> = 0..20;
+/// Any so many seeds come to every policy.
+const SOME: u64 = 50;
+/// Any so many come to every form of each, and to the rare events.
+const MANY: u64 = 1000;
 
 /// Makes one call of the store fail, after some number have worked.
 #[derive(Default)]
@@ -70,11 +73,10 @@ fn months_of_history_agree_with_the_model() {
         }
     }
     println!("seeds {seeds:?} on {}: {tally:?}", stores.name());
-    let are_many = seeds.end - seeds.start >= MANY;
-    if are_many || seeds == USUAL_SEEDS {
+    if seeds.end - seeds.start >= SOME || seeds == USUAL_SEEDS {
         tally.require_every_policy();
     }
-    if are_many {
+    if seeds.end - seeds.start >= MANY {
         tally.require_every_form();
     }
 }

@@ -6,7 +6,8 @@ use super::model::Books;
 use super::world::Rules;
 use crate::modules::standard;
 
-const EVENTS: [&str; 6] = ["close", "restate", "failure", "late_data", "conflict", "replay"];
+const EVENTS: [&str; 7] =
+    ["close", "correction", "failure", "late_data", "conflict", "verify", "replay"];
 const RARER: [&str; 19] = [
     "committed GPUs",
     "spend at a discount",
@@ -18,9 +19,9 @@ const RARER: [&str; 19] = [
     "true-up",
     "re-split",
     "transfer",
-    "correction",
+    "restate",
     "reprice",
-    "late window",
+    "restated for its window alone",
     "entry",
     "void",
     "unallocated",

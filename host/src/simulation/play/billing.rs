@@ -53,9 +53,10 @@ fn blockers(statement: &Statement) -> Vec<BlockerKind> {
     statement.blockers.iter().map(|blocker| blocker.kind).chain(accepted).collect()
 }
 
-fn own_blockers(statement: &Statement) -> BTreeSet<&'static str> {
+fn check_blockers(statement: &Statement, books: &Books) {
     let own = blockers(statement).into_iter().filter(|kind| *kind != BlockerKind::LateData);
-    own.map(BlockerKind::name).collect()
+    let own: BTreeSet<_> = own.map(BlockerKind::name).collect();
+    assert_eq!(own, books.blockers, "{:?}", (&statement.blockers, &statement.accepted));
 }
 
 impl Game<'_> {
@@ -78,22 +79,25 @@ impl Game<'_> {
         }
     }
 
+    fn is_late(&self, closed: usize) -> Option<bool> {
+        let then = &self.posted[&closed].basis;
+        self.basis(closed, &then.rules).differs_from(then)
+    }
+
+    pub(super) fn first_late(&self) -> Option<usize> {
+        self.posted.keys().copied().find(|closed| self.is_late(*closed) == Some(true))
+    }
+
     /// Checks a draft or a close.
     fn check(&mut self, month: usize, statement: &Statement) -> (Basis, Books) {
         let basis = self.basis(month, &self.rules);
         let books = basis.books(month, &lines(statement, None));
+        check_blockers(statement, &books);
         checks::agrees(statement, &books);
-        assert_eq!(own_blockers(statement), books.blockers);
         self.tally.agreed(&basis.rules, &books);
-        let (mut surely, mut perhaps) = (0, 0);
-        for (closed, Posted { basis: then, .. }) in &self.posted {
-            let now = self.basis(*closed, &then.rules);
-            let is_late = now.differs_from(then);
-            surely += usize::from(is_late == Some(true));
-            perhaps += usize::from(is_late.is_none());
-            self.tally
-                .add("late window", (is_late == Some(true) && now.facts == then.facts).into());
-        }
+        let lateness: Vec<_> = self.posted.keys().map(|closed| self.is_late(*closed)).collect();
+        let count = |answer| lateness.iter().filter(|is_late| **is_late == answer).count();
+        let (surely, perhaps) = (count(Some(true)), count(None));
         let late =
             blockers(statement).iter().filter(|kind| **kind == BlockerKind::LateData).count();
         assert!(
@@ -153,6 +157,7 @@ impl Game<'_> {
         corrections.iter().for_each(|(key, cents)| *sum.entry(key.clone()).or_default() += cents);
         sum.retain(|_, cents| *cents != 0);
         let books = basis.books(month, &sum);
+        check_blockers(&statement, &books);
         let is_due = match books.blockers.contains("unrated") {
             true => Some(false),
             false => basis.differs_from(&before.basis),
@@ -165,11 +170,13 @@ impl Game<'_> {
             checks::agrees(&corrected, &books);
         }
         assert_eq!(sum, books.lines);
-        assert_eq!(own_blockers(&statement), books.blockers);
         self.tally.agreed(&basis.rules, &books);
         if has_posted {
             self.tally.add("correction", corrections.len() as u64);
             let posted = self.posted.get_mut(&month).unwrap();
+            let is_same =
+                (&basis.rules, &basis.facts) == (&posted.basis.rules, &posted.basis.facts);
+            self.tally.add("restated for its window alone", is_same.into());
             (posted.books, posted.basis) = (books, basis);
             posted.restatements += 1;
         }

@@ -24,8 +24,8 @@ use crate::keys::Keys;
 use crate::modules::Runtime;
 use crate::store::Store;
 
-/// How many a seed makes, after its first usage.
-const MOVES: usize = 14;
+/// How many a seed makes after its first usage. A few histories are long.
+const MOVES: [usize; 8] = [8, 8, 8, 8, 8, 8, 8, 24];
 
 struct Quiet;
 
@@ -95,7 +95,10 @@ pub fn play(
     write_sheets(folder, &game.sheets, &game.tariff);
     game.trust.keys = app.public_keys().unwrap();
     game.send(&[first, first + 1, first + 2]);
-    (0..MOVES).for_each(|_| game.step());
+    (0..game.dice.pick(&MOVES)).for_each(|_| game.step());
+    if game.posted.is_empty() {
+        game.close(first);
+    }
     game.audit();
 }
 
@@ -103,6 +106,8 @@ impl Game<'_> {
     fn step(&mut self) {
         let open = self.first + self.posted.len();
         let any = self.first + self.dice.below((open + 1).min(MONTHS) - self.first);
+        // A run costs the most, so the moves lean to those that have something new to compute.
+        let late = self.first_late();
         match self.dice.below(20) {
             0..=2 => self.send(&[any]),
             3 | 4 => self.amend(any),
@@ -111,11 +116,14 @@ impl Game<'_> {
             8 => self.change_tariff(),
             9 | 10 => self.change_rules(any),
             11 if open < MONTHS => self.enter(open),
-            12 if open < MONTHS => self.run((open + usize::from(any < open)).min(MONTHS - 1)),
-            13 if open < MONTHS => self.run(open),
-            14..=16 if open < MONTHS => self.close(open),
-            17 | 18 if open == self.first => self.close(open),
-            11..=18 => self.restate(any.min(open - 1)),
+            12 if open < MONTHS => {
+                let month = open + usize::from(open + 1 < MONTHS && self.dice.one_in(3));
+                self.run(month);
+            }
+            13..=15 if open < MONTHS => self.close(open),
+            16..=18 if open == self.first => self.close(open),
+            17 | 18 if late.is_none() => self.send(&[any.min(open - 1)]),
+            11..=18 => self.restate(late.unwrap_or(any.min(open - 1))),
             _ if self.dice.one_in(3) => _ = self.attempt(|app, _| app.rotate_key("")).unwrap(),
             _ => _ = self.attempt(|app, _| app.gc()).unwrap(),
         }
@@ -125,8 +133,11 @@ impl Game<'_> {
     fn audit(&mut self) {
         checks::ledger(&self.app, &self.posted);
         checks::statements(&self.app, &self.posted);
-        self.app.verify().unwrap();
-        if !self.posted.is_empty() {
+        // Each goes through whole runs again, which takes as long as the history did.
+        if self.posted.is_empty() || self.dice.one_in(2) {
+            self.app.verify().unwrap();
+            self.note("verify");
+        } else {
             let month = self.first + self.dice.below(self.posted.len());
             checks::bundle_replays(&self.app, month, &self.posted[&month], &self.trust);
             self.note("replay");
@@ -142,7 +153,7 @@ impl Game<'_> {
     fn attempt<T>(&mut self, work: impl Fn(&App<'_>, &Book) -> Result<T>) -> Result<T> {
         let book = Book::open(self.folder).unwrap();
         let most = self.dice.pick(&[20, 60, 400]);
-        let (call, verifies) = (self.dice.within(1..most), self.dice.one_in(4));
+        let (call, verifies) = (self.dice.within(1..most), self.dice.one_in(10));
         self.app.store.fuse.set(if self.dice.one_in(3) { call } else { 0 });
         let result = work(&self.app, &book);
         self.app.store.fuse.set(0);

@@ -24,7 +24,7 @@ impl Menu {
     pub fn new(seed: u64, dice: &mut Dice) -> Self {
         let stages = [&PRICE[..], &ADJUST, &ALLOCATE];
         let mut draws = stages.map(|stage| stage[seed as usize % stage.len()]).to_vec();
-        let more = dice.pick(&[0, 1, 1, 1, 2, 2, 2, 8]);
+        let more = if dice.one_in(20) { 10 } else { dice.pick(&[0, 0, 1, 2]) };
         for _ in 0..more {
             let stage = dice.pick(&stages);
             draws.push(dice.pick(stage));
@@ -90,7 +90,7 @@ fn priced(dice: &mut Dice, month: usize, price: Price, pools: &[Name]) -> Vec<St
 }
 
 fn rate_card(dice: &mut Dice, month: usize) -> Step {
-    let mut keys = vec![("*", None, None), ("h100", None, None)];
+    let mut keys = vec![("*", None, None), (dice.pick(&["*", "h100", "h100"]), None, None)];
     for _ in 0..dice.below(5) {
         keys.push((
             dice.pick(&["*", "h100", "a100"]),
