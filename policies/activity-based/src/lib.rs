@@ -87,6 +87,9 @@ struct Part {
 /// The smallest whole numbers in the proportion of each share / total, if the weights that they
 /// give are in range. With these nothing is rounded, so equal remainders stay equal.
 fn whole_rates(blend: &[Part]) -> Option<Vec<Decimal>> {
+    if blend.iter().any(|part| part.total.is_zero()) {
+        return None;
+    }
     let lowest_terms = |part: &Part| {
         let common = gcd(part.share.scaled(), part.total.scaled());
         (part.share.scaled() / common, part.total.scaled() / common)
