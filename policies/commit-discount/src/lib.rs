@@ -123,7 +123,8 @@ impl Adjust for CommitDiscount {
                     (left, price, if sku.is_any() { rules } else { rules.for_sku(sku)? })
                 }
                 Terms::Discount { spend, .. } | Terms::Prices { spend, .. } => {
-                    let left = cover_by_saving(&mut eligible, spend * hour.length(), answers)?;
+                    let left =
+                        cover_by_saving(&terms, &mut eligible, spend * hour.length(), answers)?;
                     (left, Decimal::ONE, answers.on(hour))
                 }
             };
@@ -147,6 +148,7 @@ fn cost(buckets: &[Eligible]) -> Decimal {
 
 /// Spends `left` on whole SKUs, the best saving first, and returns what remains.
 fn cover_by_saving(
+    terms: &Terms,
     eligible: &mut [Eligible],
     mut left: Decimal,
     answers: &mut Answers,
@@ -156,7 +158,7 @@ fn cover_by_saving(
     skus.sort_by_cached_key(|buckets| {
         let charged: Decimal = buckets.iter().map(|(bucket, _)| bucket.amount_so_far()).sum();
         let saving = (charged - cost(buckets)).checked_div(charged.max(Decimal::ZERO));
-        (Reverse(saving.map(|saving| saving.round(6))), mean_price(buckets))
+        (Reverse(saving.map(|saving| saving.round(6))), rank_by_price(terms, buckets))
     });
     for buckets in skus {
         left = cover(buckets, left, cost(buckets), answers)?;
@@ -164,10 +166,11 @@ fn cover_by_saving(
     Ok(left)
 }
 
-fn mean_price(buckets: &[Eligible]) -> Decimal {
-    match buckets {
-        [(_, price), rest @ ..] if rest.iter().all(|other| other.1 == *price) => *price,
-        _ => cost(buckets) / quantity(buckets),
+/// A discounted price comes from rounded amounts, whose last decimals must not break a tie.
+fn rank_by_price(terms: &Terms, buckets: &[Eligible]) -> Decimal {
+    match (terms, buckets) {
+        (Terms::Prices { .. }, [(_, price), ..]) => *price,
+        _ => (cost(buckets) / quantity(buckets)).round(6),
     }
 }
 
