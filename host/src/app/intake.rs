@@ -162,13 +162,12 @@ pub fn take_in(
 impl Sorter<'_> {
     fn sort(&mut self, db: &mut Db<'_>) -> Result<()> {
         // Most pieces have no id whose hash is anywhere else, and are stored as they are.
-        let mut suspect = vec![false; self.batch.pieces.len()];
+        let mut suspect = std::mem::take(&mut self.batch.has_repeats);
         let mut hits = self.hits.iter().peekable();
-        for entries in self.batch.ids.chunk_by(|a, b| a.hash() == b.hash()) {
-            while hits.next_if(|hit| hit.0 < entries[0].hash()).is_some() {}
-            if entries.len() > 1 || hits.peek().is_some_and(|hit| hit.0 == entries[0].hash()) {
-                entries.iter().for_each(|entry| suspect[entry.place()] = true);
-            }
+        for entry in &self.batch.ids {
+            while hits.next_if(|hit| hit.0 < entry.hash()).is_some() {}
+            let Some(hit) = hits.peek() else { break };
+            suspect[entry.place()] |= hit.0 == entry.hash();
         }
         self.batch.ids.dedup();
         let mut order: Vec<usize> = (0..suspect.len()).collect();

@@ -19,7 +19,7 @@ use super::record::{RecordReader, SCHEMA};
 use super::{Packed, Piece, Report, Settings, Spool};
 use crate::book::InputFile;
 use crate::error::{Error, Result};
-use crate::store::{IdEntry, id_hash};
+use crate::store::{IdEntry, whole_id_hash};
 
 /// Their ids are held in memory, at eight bytes each.
 const MAX_RECORDS: usize = 200_000_000;
@@ -65,6 +65,10 @@ pub struct Batch {
     pub pieces: Vec<Piece>,
     /// In order, an entry for each record, whose place is its piece.
     pub ids: Vec<IdEntry>,
+    /// By piece, whether one of its ids may come again in the batch.
+    pub has_repeats: Vec<bool>,
+    /// Until the pieces are put in order, the whole hash of each of their ids.
+    hashes: Vec<u64>,
     pub spellings: BTreeMap<String, String>,
 }
 
@@ -206,7 +210,7 @@ fn read_block(
     let pack = |(records, lines): (Usage, Vec<u64>)| {
         Ok((
             Packed::new(file, &records, &lines)?,
-            (0..records.len()).map(|row| id_hash(records.id(row))).collect(),
+            (0..records.len()).map(|row| whole_id_hash(records.id(row))).collect(),
         ))
     };
     let pieces =
@@ -235,28 +239,45 @@ impl Batch {
 
     fn add(&mut self, packed: Packed, hashes: &[u64]) -> Result<()> {
         // Amendments can add as many segments again.
-        if self.ids.len() + hashes.len() > MAX_RECORDS || self.pieces.len() >= IdEntry::PLACES / 8 {
+        if self.hashes.len() + hashes.len() > MAX_RECORDS
+            || self.pieces.len() >= IdEntry::PLACES / 8
+        {
             return Err(Error::new(
                 "one load may hold 200 million records, and this has more",
                 "load the files a few at a time with `chargebook ingest`",
             ));
         }
-        self.ids.extend(hashes.iter().map(|hash| IdEntry::new(*hash, self.pieces.len())));
+        self.hashes.extend_from_slice(hashes);
         self.pieces.push(self.spool.add(packed)?);
         Ok(())
     }
 
     /// Threads finish blocks in any order, and nothing that is stored or reported may show that.
     fn put_in_order(&mut self) {
-        let mut pieces: Vec<(usize, Piece)> =
-            std::mem::take(&mut self.pieces).into_iter().enumerate().collect();
-        pieces.sort_by_key(|(_, piece)| (piece.file, piece.first_line, piece.hash));
-        let mut places = vec![0; pieces.len()];
-        pieces.iter().enumerate().for_each(|(new, (old, _))| places[*old] = new);
-        self.ids
-            .iter_mut()
-            .for_each(|entry| *entry = IdEntry::new(entry.hash(), places[entry.place()]));
-        self.ids.par_sort_unstable();
-        self.pieces = pieces.into_iter().map(|(_, piece)| piece).collect();
+        let mut order: Vec<usize> = (0..self.pieces.len()).collect();
+        order.sort_by_key(|old| {
+            let piece = &self.pieces[*old];
+            (piece.file, piece.first_line, piece.hash)
+        });
+        let mut places = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(old, new)| places[*old] = new);
+        // The index's 40 bits collide by chance among millions of ids, and looking into a repeat takes
+        // long. So here a hash gives up only as many bits as its piece's place needs.
+        let mask = order.len().next_power_of_two() as u64 - 1;
+        let mut hashes = std::mem::take(&mut self.hashes);
+        let mut rest = hashes.as_mut_slice();
+        for (piece, place) in self.pieces.iter().zip(places) {
+            let own = rest.split_off_mut(..piece.records).unwrap_or_default();
+            own.iter_mut().for_each(|hash| *hash = (*hash & !mask) | place);
+        }
+        hashes.par_sort_unstable();
+        self.has_repeats = vec![false; order.len()];
+        for pair in hashes.array_windows().filter(|[a, b]| a | mask == b | mask) {
+            pair.iter().for_each(|hash| self.has_repeats[(hash & mask) as usize] = true);
+        }
+        let entry = |hash: u64| IdEntry::of_whole(hash, (hash & mask) as usize);
+        self.ids = hashes.into_iter().map(entry).collect();
+        self.ids.chunk_by_mut(|a, b| a.hash() == b.hash()).for_each(<[_]>::sort_unstable);
+        self.pieces = order.into_iter().map(|old| self.pieces[old].clone()).collect();
     }
 }

@@ -15,10 +15,16 @@ const PAGE_ENTRIES: usize = 2048;
 /// Merging takes memory, so runs stop growing here.
 const MERGED_ENTRIES: u64 = 1 << 22;
 
-/// Forty bits of an id's XXH3. Stored indexes depend on this never changing.
+/// Stored indexes depend on this never changing.
+#[inline]
+pub fn whole_id_hash(id: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(id.as_bytes())
+}
+
+/// The 40 bits that the index keeps.
 #[inline]
 pub fn id_hash(id: &str) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(id.as_bytes()) >> PLACE_BITS
+    whole_id_hash(id) >> PLACE_BITS
 }
 
 /// An id's hash, then its segment's place counted from the run's first.
@@ -31,6 +37,11 @@ impl IdEntry {
     #[inline]
     pub fn new(hash: u64, place: usize) -> Self {
         Self(hash << PLACE_BITS | place as u64)
+    }
+
+    #[inline]
+    pub fn of_whole(hash: u64, place: usize) -> Self {
+        Self::new(hash >> PLACE_BITS, place)
     }
 
     #[inline]

@@ -26,7 +26,7 @@ pub use self::blobs::Keep;
 pub use self::connect::Location;
 pub use self::db::{Db, Store};
 pub use self::drafts::StoredRun;
-pub use self::ids::{IdEntry, id_hash};
+pub use self::ids::{IdEntry, id_hash, whole_id_hash};
 pub use self::ledger::{Closings, StoredClosing};
 pub use self::log::{Author, NOW};
 pub use self::queue::{DAY_TASK, JOB_TASK, Queued};
