@@ -144,11 +144,11 @@ impl<'a> Adjusting<'a, '_> {
             |tier: &Tier| tier.up_to.is_none_or(|edge| total.millionths() <= edge * 1_000_000);
         let reached = tiers.iter().position(holds).unwrap();
         let (mut price, mut fees, mut priced) = (Number::default(), 0, Number::default());
-        for at in if graduated { 0 } else { reached }..=reached {
-            let edge =
-                tiers[at].up_to.filter(|_| at < reached).map_or(total.clone(), Number::whole);
-            price.add(&edge.minus(&priced).times(&Number::milli(tiers[at].price)));
-            fees += tiers[at].fee.unwrap_or(0);
+        let first = if graduated { 0 } else { reached };
+        for tier in &tiers[first..=reached] {
+            let edge = tier.up_to.filter(|_| !holds(tier)).map_or(total.clone(), Number::whole);
+            price.add(&edge.minus(&priced).times(&Number::milli(tier.price)));
+            fees += tier.fee.unwrap_or(0);
             priced = edge;
         }
         for usage in grouped(usage, |slice| slice.record.team) {

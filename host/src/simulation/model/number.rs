@@ -6,6 +6,8 @@ use num_rational::BigRational;
 use num_traits::{Signed, ToPrimitive, Zero};
 
 const SCALE: i64 = 1_000_000_000_000;
+/// Each division multiplies the slack by far more than it does the engine's error.
+const MOST_SLACK: i64 = 1_000_000;
 
 pub fn ratio(above: i64, below: i64) -> BigRational {
     BigRational::new(above.into(), below.into())
@@ -36,7 +38,7 @@ pub struct Number {
 impl Number {
     fn rounded(value: BigRational, inherited: i64) -> Self {
         let fits = value.denom().to_i64().is_some_and(|below| SCALE % below == 0);
-        Self { value, slack: inherited + i64::from(inherited > 0 || !fits) }
+        Self { value, slack: inherited.min(MOST_SLACK) + i64::from(inherited > 0 || !fits) }
     }
 
     pub fn ratio(above: i64, below: i64) -> Self {
@@ -57,7 +59,7 @@ impl Number {
     }
 
     pub fn slack(&self) -> BigRational {
-        ratio(self.slack, SCALE)
+        ratio(self.slack.min(MOST_SLACK), SCALE)
     }
 
     pub fn is_positive(&self) -> bool {

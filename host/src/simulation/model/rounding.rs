@@ -25,16 +25,11 @@ pub fn line(amount: &Number, engine: i64, ties: &mut Ties) -> i64 {
     let own = half_even(&cents);
     ties.exact += u64::from(slack.is_zero() && *cents.denom() == 2.into());
     let within_reach = half_even(&(&cents - &slack))..=half_even(&(&cents + &slack));
-    if engine != own && within_reach.contains(&engine) && is_slight(&slack) {
+    if engine != own && within_reach.contains(&engine) {
         ties.conceded += 1;
         return engine;
     }
     own
-}
-
-/// However the slack was run up, it excuses no more than this part of a cent.
-fn is_slight(cents: &BigRational) -> bool {
-    *cents < ratio(1, 100)
 }
 
 /// By largest remainder, with ties to the first name. `engine` gives a team's part on the statement.
@@ -60,10 +55,9 @@ pub fn apportion(
     }
     // Parts go by largest remainder just if no two differ from their quotas by over 1 apart.
     let errors = || quotas.iter().zip(&theirs).map(|(quota, part)| quota - ratio(*part, 1));
-    let slack = total.slack() * scale * ratio(2, 1);
+    let slack = (total.slack() * scale * ratio(2, 1)).min(ratio(1, 100));
     if theirs != parts
         && !slack.is_zero()
-        && is_slight(&slack)
         && theirs.iter().sum::<i64>() == cents.abs()
         && errors().max().unwrap() - errors().min().unwrap() <= ratio(1, 1) + slack
     {
