@@ -18,6 +18,11 @@ pub type Blobs<'a> = dyn Fn(Hash, usize) -> Result<Vec<u8>> + Sync + 'a;
 pub trait Compiler: Sync {
     fn sandbox(&self) -> &Sandbox;
     fn compile(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>>;
+
+    /// A module that it has compiled before, which then needs no second admission.
+    fn known(&self, _: Hash) -> Option<Admitted> {
+        None
+    }
 }
 
 pub struct Trail {
@@ -33,7 +38,10 @@ impl Program {
             (Rules::decode(&blobs(rules, MAX_BLOB_BYTES)?)?, BTreeMap::new());
         for step in &rules.steps {
             if let std::collections::btree_map::Entry::Vacant(slot) = modules.entry(step.module) {
-                let admitted = Admitted::new(&blobs(step.module, limits::MODULE_BYTES)?);
+                // It is read in any case, so that a store or bundle that lacks it is found out.
+                let bytes = blobs(step.module, limits::MODULE_BYTES)?;
+                let admitted =
+                    compiler.known(step.module).map_or_else(|| Admitted::new(&bytes), Ok);
                 slot.insert(admitted.map_err(|refusal| {
                     Error::Corrupt(format!(
                         "the module of step `{}` is refused: {refusal}",

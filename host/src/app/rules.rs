@@ -131,7 +131,9 @@ impl App<'_> {
         let modules: BTreeMap<_, _> =
             program.steps.iter().map(|step| (step.spec.module, step.policy.module())).collect();
         for module in modules.values() {
-            db.put_blob(&Blob::pack(module.bytes())?, Keep::Input)?;
+            if !db.has_input(module.hash())? {
+                db.put_blob(&Blob::pack(module.bytes())?, Keep::Input)?;
+            }
         }
         db.put_document(&program.rules, Keep::Input).map(drop)
     }

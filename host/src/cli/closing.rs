@@ -119,8 +119,9 @@ pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
     }
     if is_first {
         say(format!(
-            "The ledger now exists only in {}, which git ignores: back it up, and the signing key in {}.",
+            "The ledger now exists only in {}{}: back it up, and the signing key in {}.",
             session.location()?,
+            if session.options.db.is_none() { ", which git ignores" } else { "" },
             keys.display()
         ));
     }

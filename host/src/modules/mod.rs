@@ -77,6 +77,10 @@ impl Compiler for Runtime {
         &self.sandbox
     }
 
+    fn known(&self, module: Hash) -> Option<Admitted> {
+        Some(self.ready.lock().ok()?.get(&module)?.module().clone())
+    }
+
     fn compile(
         &self,
         modules: &BTreeMap<Hash, Admitted>,

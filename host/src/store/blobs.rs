@@ -41,6 +41,11 @@ impl Db<'_> {
         self.put_blob(&Blob::pack(&document.encode())?, keep)
     }
 
+    pub fn has_input(&mut self, hash: Hash) -> Result<bool> {
+        let sql = "SELECT count(*) FROM blobs WHERE tenant = $1 AND hash = $2 AND kind = 'input'";
+        Ok(self.number(sql, values![&hash])? > 0)
+    }
+
     pub fn blob(&mut self, hash: Hash) -> Result<Blob> {
         let packed = self.row(
             "SELECT packed FROM blobs WHERE tenant = $1 AND hash = $2",
