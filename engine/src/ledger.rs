@@ -49,7 +49,7 @@ canonical! {
 
 /// The same for the same period, cost center, step, rule, SKU and dimensions, in every run.
 /// `dimensions` come in the order of their names.
-pub fn line_id<'a>(
+pub(crate) fn line_id<'a>(
     period: Period,
     [center, step, rule, sku]: [&str; 4],
     dimensions: impl Iterator<Item = (&'a str, &'a str)>,
@@ -186,7 +186,7 @@ impl Posted {
 
 /// `cost + transferred = charged + residual`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PoolTotal {
+pub(crate) struct PoolTotal {
     pub cost: Money,
     pub transferred: Money,
     pub charged: Money,
@@ -195,7 +195,7 @@ pub struct PoolTotal {
 
 impl Movements {
     /// `period` is the one that they are for, which a correction is not posted in.
-    pub fn postings(&self, period: Period) -> Vec<Posting> {
+    pub(crate) fn postings(&self, period: Period) -> Vec<Posting> {
         let pool = |name: &str| {
             if name.is_empty() {
                 Account::EntryClearing
@@ -223,7 +223,7 @@ impl Movements {
     }
 
     /// By key. The residual is the movement on the pool's account.
-    pub fn pools(&self) -> BTreeMap<String, PoolTotal> {
+    pub(crate) fn pools(&self) -> BTreeMap<String, PoolTotal> {
         let mut pools: BTreeMap<String, PoolTotal> = BTreeMap::new();
         self.costs
             .iter()
@@ -291,7 +291,7 @@ impl Movements {
 }
 
 /// Each account's debits and credits.
-pub fn balances<'a>(
+pub(crate) fn balances<'a>(
     postings: impl IntoIterator<Item = &'a Posting>,
 ) -> BTreeMap<&'a Account, (Money, Money)> {
     let mut balances: BTreeMap<&Account, (Money, Money)> = BTreeMap::new();

@@ -26,11 +26,11 @@ impl Money {
         self.0
     }
 
-    pub const fn plus(self, other: Self) -> Self {
+    pub(crate) const fn plus(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
 
-    pub const fn minus(self, other: Self) -> Self {
+    pub(crate) const fn minus(self, other: Self) -> Self {
         Self(self.0 - other.0)
     }
 
@@ -38,7 +38,7 @@ impl Money {
         Self(-self.0)
     }
 
-    pub fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.0 += other.0;
     }
 
@@ -139,7 +139,7 @@ impl Currency {
     }
 
     /// `-1,234.50 USD`.
-    pub fn show(&self, money: Money) -> String {
+    pub(crate) fn show(&self, money: Money) -> String {
         format!("{} {}", crate::words::grouped(&self.format(money)), self.code)
     }
 

@@ -31,6 +31,6 @@ fn proof_name(leaf: u64) -> String {
 }
 
 /// A hash to a line, in base64.
-pub fn proof_text(proof: &[Node]) -> String {
+pub(crate) fn proof_text(proof: &[Node]) -> String {
     proof.iter().map(|node| base64(node) + "\n").collect()
 }

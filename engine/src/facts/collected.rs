@@ -88,7 +88,7 @@ impl Collected {
         (joined, replaced)
     }
 
-    pub fn capacity(&self, hours: &Range<LocalHour>) -> Vec<Capacity> {
+    pub(crate) fn capacity(&self, hours: &Range<LocalHour>) -> Vec<Capacity> {
         let mut rows = Vec::new();
         for stretch in &self.stretches {
             let Some((from, until)) = common(stretch.from..stretch.until, hours) else { continue };

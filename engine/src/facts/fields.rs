@@ -21,7 +21,7 @@ pub(crate) fn show_fraction((above, below): (i128, i128)) -> String {
 
 impl Usage {
     /// Every field that the record has, but for its id.
-    pub fn fields(&self, row: usize) -> BTreeMap<String, String> {
+    pub(crate) fn fields(&self, row: usize) -> BTreeMap<String, String> {
         let span = self.span(row);
         let mut fields = BTreeMap::from([
             ("start".to_owned(), show_utc(span.start)),

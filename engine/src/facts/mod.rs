@@ -22,10 +22,9 @@ pub(crate) use self::fields::show_fraction;
 pub use self::sheet::Sheet;
 pub use self::texts::TextColumn;
 pub(crate) use self::texts::Texts;
-pub(crate) use self::usage::value_of;
+pub(crate) use self::usage::{GPU_HOURS, pairs, value_of};
 pub use self::usage::{
-    GPU_HOURS, INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField, Record,
-    TextField, Usage, pairs,
+    INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField, Record, TextField, Usage,
 };
 use crate::calendar::Period;
 use crate::canonical;

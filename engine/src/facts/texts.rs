@@ -66,7 +66,7 @@ pub struct TextColumn {
 impl TextColumn {
     /// Sets the row after the last one set, or a later one.
     #[inline(always)]
-    pub fn set(&mut self, row: usize, text: &str) {
+    pub(crate) fn set(&mut self, row: usize, text: &str) {
         if !text.is_empty() {
             let number = self.dictionary.add(text);
             self.set_number(row, number);
@@ -94,12 +94,12 @@ impl TextColumn {
     }
 
     #[inline]
-    pub fn number(&self, row: usize) -> u32 {
+    pub(crate) fn number(&self, row: usize) -> u32 {
         self.cells.get(row).copied().unwrap_or(0)
     }
 
     #[inline]
-    pub fn get(&self, row: usize) -> &str {
+    pub(crate) fn get(&self, row: usize) -> &str {
         self.dictionary.get(self.number(row))
     }
 

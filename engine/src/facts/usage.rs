@@ -16,7 +16,7 @@ pub const MAX_MEMORY_BYTES: i128 = 1 << 44;
 pub const MAX_LENGTH: i64 = 1827 * DAY + DAY / 12;
 /// The years 1970 to 2999, and a day to either side.
 pub const INSTANTS: Range<i64> = -DAY..376_201 * DAY;
-pub const GPU_HOURS: &str = "GPU-hours";
+pub(crate) const GPU_HOURS: &str = "GPU-hours";
 
 named_enum! {
     /// Empty means not reported. SKU and cost center are in lower case.
@@ -86,7 +86,7 @@ pub struct Record<'a> {
 }
 
 /// The pairs in a `labels` or `measures` text: a name, NUL, a value, NUL, in the order of names.
-pub fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(crate) fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut parts = text.split_terminator('\0');
     std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
 }
@@ -146,22 +146,22 @@ impl Usage {
     }
 
     #[inline]
-    pub fn column(&self, field: TextField) -> &TextColumn {
+    pub(crate) fn column(&self, field: TextField) -> &TextColumn {
         &self.texts[field as usize]
     }
 
     #[inline]
-    pub fn text(&self, field: TextField, row: usize) -> &str {
+    pub(crate) fn text(&self, field: TextField, row: usize) -> &str {
         self.column(field).get(row)
     }
 
     #[inline]
-    pub fn number(&self, field: NumberField, row: usize) -> Option<i128> {
+    pub(crate) fn number(&self, field: NumberField, row: usize) -> Option<i128> {
         self.numbers[field as usize].get(row)
     }
 
     #[inline]
-    pub fn is_gpu_time(&self, row: usize) -> bool {
+    pub(crate) fn is_gpu_time(&self, row: usize) -> bool {
         self.number(NumberField::Quantity, row).is_none()
     }
 

@@ -156,7 +156,7 @@ impl Event {
     }
 
     /// For an amendment or a void: instants between which the usage that it changed lies.
-    pub fn touches(&self) -> Option<(i64, i64)> {
+    pub(crate) fn touches(&self) -> Option<(i64, i64)> {
         match self {
             Self::Usage(UsageLoad { touches, .. })
             | Self::VoidRecords(RecordsVoid { touches, .. })

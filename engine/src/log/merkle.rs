@@ -83,7 +83,7 @@ pub fn consistency_proof(leaves: &[Node], old_size: usize) -> Vec<Node> {
 }
 
 /// The root that an inclusion proof leads to, if it has the right length.
-pub fn proven_root(leaf: Node, index: usize, size: usize, proof: &[Node]) -> Option<Node> {
+pub(crate) fn proven_root(leaf: Node, index: usize, size: usize, proof: &[Node]) -> Option<Node> {
     match (size, proof.split_last()) {
         (1, None) => (index == 0).then_some(leaf),
         (2.., Some((other, rest))) => match (left_size(size), index.checked_sub(left_size(size))) {

@@ -11,7 +11,8 @@ use rayon::prelude::*;
 
 pub(crate) use self::filter::{Filter, OWNER_FIELDS};
 pub(crate) use self::read::{Read, SliceColumn, What};
-pub use self::step::{ENTRY_STEP, Step};
+pub(crate) use self::step::ENTRY_STEP;
+pub use self::step::Step;
 use crate::blob::Hash;
 use crate::codec::Document;
 use crate::rules::{Rules, Term, Tree};
@@ -120,7 +121,7 @@ impl Program {
     }
 
     /// A pool's name as the book spells it.
-    pub fn pool_name<'a>(&'a self, key: &'a str) -> &'a str {
+    pub(crate) fn pool_name<'a>(&'a self, key: &'a str) -> &'a str {
         self.pool(key).map_or(key, |pool| &pool.name)
     }
 

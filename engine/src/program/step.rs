@@ -11,7 +11,7 @@ use crate::words::{excerpt, suggest};
 use crate::{Result, RuleFault};
 
 /// The step under which manual entries are shown.
-pub const ENTRY_STEP: &str = "entry";
+pub(crate) const ENTRY_STEP: &str = "entry";
 const MAX_SETUP_NAMES: usize = 200_000;
 
 pub struct Step {

@@ -33,22 +33,22 @@ pub struct EvaluationRow {
 
 impl Evaluation<'_> {
     /// Each charge, or one `None` if there is none.
-    pub fn entries(&self) -> impl Iterator<Item = Option<&Charge>> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Option<&Charge>> {
         self.charges.iter().map(Some).chain(self.charges.is_empty().then_some(None))
     }
 
     /// The rule that its line has.
-    pub fn line_rule(&self) -> &str {
+    pub(crate) fn line_rule(&self) -> &str {
         if self.step.stage == Stage::Allocate { SHARE_RULE } else { &self.rule.name }
     }
 
-    pub fn line_id(&self, charge: &Charge) -> Option<String> {
+    pub(crate) fn line_id(&self, charge: &Charge) -> Option<String> {
         let names = [self.on.payer, &self.step.spec.name, self.line_rule(), self.sku(Some(charge))];
         (!self.on.payer.starts_with("pool:"))
             .then(|| line_id(self.plan.calendar.period, names, pairs(self.on.dimensions)))
     }
 
-    pub fn row(&self, charge: Option<&Charge>) -> EvaluationRow {
+    pub(crate) fn row(&self, charge: Option<&Charge>) -> EvaluationRow {
         let (record, span) = match &self.on.input {
             Input::Slice(slice) => (Some(slice.id().to_owned()), Some(slice.span())),
             Input::Bucket { span, .. } | Input::Time(span) => (None, Some(span.clone())),

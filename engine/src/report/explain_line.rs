@@ -302,7 +302,7 @@ fn term_rows(
 }
 
 impl StepRow {
-    pub fn new(step: &Step) -> Self {
+    pub(crate) fn new(step: &Step) -> Self {
         let spec = &step.spec;
         let conditions = spec
             .conditions

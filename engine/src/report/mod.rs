@@ -29,7 +29,7 @@ mod work;
 pub use self::anomalies::{Anomaly, AnomalyKind};
 pub use self::bills::{Bill, BillLine, Section};
 pub use self::budgets::{Budget, BudgetRow, Budgets};
-pub use self::charges::{ChargeKind, ChargeRow, Charges, Commitment, Priced, Subject};
+pub use self::charges::{ChargeKind, ChargeRow, Charges, Commitment, Subject};
 pub use self::comparison::{Change, Comparison, TeamChange};
 pub use self::difference::Difference;
 pub use self::efficiency::{Efficiency, EfficiencyRow, EnergyRow};
@@ -41,7 +41,7 @@ pub use self::figures::fixed;
 pub use self::journal::{Journal, TrialBalance};
 pub use self::log::{LogRow, rule_changes};
 pub use self::meter::Meter;
-pub use self::outlook::{Activity, DayRow, HourRow, Outlook, SkuHours};
+pub use self::outlook::{Activity, DayRow, Outlook, SkuHours};
 pub use self::selection::{Selection, Selector};
 pub use self::showback::Showback;
 pub use self::statement::{

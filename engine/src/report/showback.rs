@@ -48,7 +48,7 @@ impl Showback {
         Ok(self)
     }
 
-    pub fn holds(&self, cost_center: &str) -> bool {
+    pub(crate) fn holds(&self, cost_center: &str) -> bool {
         self.centers.get(&*fold(cost_center)).copied().unwrap_or(self.tenant)
     }
 }

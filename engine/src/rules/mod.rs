@@ -96,7 +96,7 @@ named_enum! {
 }
 
 impl Window {
-    pub const fn months(self) -> u32 {
+    pub(crate) const fn months(self) -> u32 {
         match self {
             Self::Quarter => 3,
             Self::Year => 12,
@@ -106,7 +106,7 @@ impl Window {
 
 impl Term {
     #[inline]
-    pub fn holds(&self, hour: LocalHour) -> bool {
+    pub(crate) fn holds(&self, hour: LocalHour) -> bool {
         self.from.is_none_or(|from| from <= hour) && self.until.is_none_or(|until| hour < until)
     }
 
@@ -119,7 +119,7 @@ impl Term {
 }
 
 /// The most bytes in the name of a cost center, pool, step, rule, SKU, driver or label.
-pub const MAX_NAME_BYTES: usize = 256;
+pub(crate) const MAX_NAME_BYTES: usize = 256;
 
 /// Why that is no name, if it is not one.
 pub fn name_fault(name: &str) -> Option<&'static str> {

@@ -136,11 +136,11 @@ impl Tree {
         })
     }
 
-    pub fn all(&self) -> std::ops::Range<u32> {
+    pub(crate) fn all(&self) -> std::ops::Range<u32> {
         0..self.nodes.len() as u32
     }
 
-    pub fn unassigned(&self) -> u32 {
+    pub(crate) fn unassigned(&self) -> u32 {
         self.unassigned
     }
 
@@ -170,7 +170,7 @@ impl Tree {
     }
 
     #[inline]
-    pub fn parent(&self, center: u32, hour: LocalHour) -> Option<u32> {
+    pub(crate) fn parent(&self, center: u32, hour: LocalHour) -> Option<u32> {
         let node = &self.nodes[center as usize];
         let made = node.moves.partition_point(|to| to.0 <= hour);
         made.checked_sub(1).map_or(node.parent, |last| node.moves[last].1)

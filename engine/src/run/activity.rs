@@ -33,7 +33,7 @@ canonical! {
 }
 
 impl Effort {
-    pub fn add(&mut self, more: &Self) {
+    pub(crate) fn add(&mut self, more: &Self) {
         self.priced += more.priced;
         self.gpu_hours += more.gpu_hours;
         self.measured_hours += more.measured_hours;

@@ -75,7 +75,7 @@ impl<'a> Job<'a> {
 
     /// Shows every slice and evaluation to `witness`, in order, which takes one thread.
     #[must_use]
-    pub fn seen_by(self, witness: &'a mut dyn Witness) -> Self {
+    pub(crate) fn seen_by(self, witness: &'a mut dyn Witness) -> Self {
         Self { witness: Some(Mutex::new(witness)), ..self }
     }
 

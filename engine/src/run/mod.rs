@@ -25,29 +25,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-pub use self::activity::Effort;
+pub(crate) use self::activity::Effort;
 use self::books::Books;
 pub use self::day::DayTotals;
 pub use self::failure::{FailedCall, Rerun, SavedCall};
-pub use self::job::{Answers, Archive, Job, Recorded};
+pub use self::job::{Answers, Archive, Job};
 pub use self::one_day::OneDay;
 pub(crate) use self::output::{Output, Payer};
-pub use self::overview::{Idle, Overview, Team, Timeline};
+pub use self::overview::Overview;
+pub(crate) use self::overview::Timeline;
 use self::period::Priced;
 pub use self::plan::Plan;
-pub use self::record::{
-    Blocker, BlockerKind, Call, ENGINE_VERSION, Place, Run, Sharing, SourceTotal,
-};
-pub use self::sharing::{CREDIT_RULE, SHARE_RULE};
-pub use self::trail::{Blobs, Compiler, Trail};
+pub use self::record::{Blocker, BlockerKind, Place, Run};
+pub(crate) use self::record::{Call, ENGINE_VERSION, Sharing, SourceTotal};
+pub use self::sharing::CREDIT_RULE;
+pub(crate) use self::sharing::SHARE_RULE;
+pub(crate) use self::trail::Blobs;
+pub use self::trail::{Compiler, Trail};
 use self::usage_drivers::Drivers;
-pub use self::witness::{Evaluation, Input, Seen, SliceView, Witness};
+pub use self::witness::Witness;
+pub(crate) use self::witness::{Evaluation, Input, Seen, SliceView};
 use crate::Result;
 use crate::blob::Blob;
 use crate::calendar::Day;
 use crate::codec::Document;
 use crate::facts::{Carry, PoolCarry};
-pub use crate::stage::response::{Charge, Outcome};
+pub(crate) use crate::stage::response::Charge;
+pub use crate::stage::response::Outcome;
 use crate::words::list;
 
 impl Job<'_> {

@@ -21,7 +21,7 @@ use crate::stage::kinds::{Kinds, KindsBuilder};
 use crate::words::list;
 use crate::{Error, Result};
 
-pub const MAX_LINES: usize = 2_000_000;
+pub(crate) const MAX_LINES: usize = 2_000_000;
 
 /// Which steps did not count, and why.
 pub(super) struct Halts {

@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    pub fn sku_name<'s>(&'s self, key: &'s str) -> &'s str {
+    pub(crate) fn sku_name<'s>(&'s self, key: &'s str) -> &'s str {
         self.spellings.get(key).map_or(key, String::as_str)
     }
 }

@@ -12,7 +12,7 @@ use crate::money::Money;
 
 /// Any change to a hashed byte, a bug fix included, takes the next number, and keeps the old
 /// behaviour for runs that recorded an earlier one.
-pub const ENGINE_VERSION: u32 = 1;
+pub(crate) const ENGINE_VERSION: u32 = 1;
 
 named_enum! {
     pub enum BlockerKind {
@@ -129,7 +129,7 @@ impl Run {
         self.calls.iter().fold(0, |sum, call| call.evaluations.saturating_add(sum))
     }
 
-    pub fn records(&self) -> u64 {
+    pub(crate) fn records(&self) -> u64 {
         self.sources.values().fold(0, |sum, source| source.records.saturating_add(sum))
     }
 

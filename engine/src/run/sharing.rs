@@ -18,7 +18,7 @@ use crate::stage::drivers::Values;
 use crate::words::list;
 
 /// The rule of the line that gives a target its share.
-pub const SHARE_RULE: &str = "share";
+pub(crate) const SHARE_RULE: &str = "share";
 /// The rule of the line that takes back what is to be shared again within a unit.
 pub const CREDIT_RULE: &str = "credit";
 

@@ -75,7 +75,7 @@ impl Trail {
     }
 
     /// Computes the run again: from its recorded `responses` if given, else by running its policies.
-    pub fn again(
+    pub(crate) fn again(
         &self,
         sandbox: &Sandbox,
         archive: &dyn Archive,

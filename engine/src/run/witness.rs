@@ -36,7 +36,7 @@ pub struct Evaluation<'a> {
 
 impl Evaluation<'_> {
     /// The lower-case SKU of the line that a charge goes to.
-    pub fn sku(&self, charge: Option<&Charge>) -> &str {
+    pub(crate) fn sku(&self, charge: Option<&Charge>) -> &str {
         match (&self.on.input, charge.and_then(|charge| charge.sku)) {
             (Input::Time(_), Some(sku)) => &self.step.skus[sku],
             _ => self.on.sku,
@@ -99,58 +99,58 @@ impl<'a> SliceView<'a> {
         Some(self.slices.part(self.slice, records.number(field, row)?))
     }
 
-    pub fn plan(&self) -> &'a Plan<'a> {
+    pub(crate) fn plan(&self) -> &'a Plan<'a> {
         self.slices.plan
     }
 
     /// The day's records, and this slice's row among them.
-    pub fn record(&self) -> (&'a Usage, usize) {
+    pub(crate) fn record(&self) -> (&'a Usage, usize) {
         (&self.slices.usage.records, self.slice.record as usize)
     }
 
-    pub fn id(&self) -> &'a str {
+    pub(crate) fn id(&self) -> &'a str {
         self.slices.usage.records.id(self.slice.record as usize)
     }
 
-    pub fn source(&self) -> &'a str {
+    pub(crate) fn source(&self) -> &'a str {
         self.slices.usage.sources.get(self.slice.record as usize)
     }
 
-    pub fn span(&self) -> Range<i64> {
+    pub(crate) fn span(&self) -> Range<i64> {
         self.slices.span(self.slice)
     }
 
-    pub fn quantity(&self) -> i128 {
+    pub(crate) fn quantity(&self) -> i128 {
         self.slice.quantity
     }
 
-    pub fn cost_center(&self) -> &'a str {
+    pub(crate) fn cost_center(&self) -> &'a str {
         self.plan().program.tree.name(self.kind().center)
     }
 
-    pub fn sku(&self) -> &'a str {
+    pub(crate) fn sku(&self) -> &'a str {
         self.slices.kinds.text(self.kind().sku)
     }
 
-    pub fn class(&self) -> &'a str {
+    pub(crate) fn class(&self) -> &'a str {
         self.slices.kinds.text(self.kind().class)
     }
 
-    pub fn unit(&self) -> &'a str {
+    pub(crate) fn unit(&self) -> &'a str {
         self.slices.kinds.text(self.kind().unit)
     }
 
-    pub fn dimensions(&self) -> &'a str {
+    pub(crate) fn dimensions(&self) -> &'a str {
         self.slices.kinds.text(self.kind().dimensions)
     }
 
     /// Whether the step's `match` holds for it.
-    pub fn matches(&self, step: &Step) -> bool {
+    pub(crate) fn matches(&self, step: &Step) -> bool {
         step.matches(self.slices.kinds.text(self.kind().filters))
     }
 
     /// Whether a price or adjust step selects it.
-    pub fn is_selected_by(&self, step: &Step) -> bool {
+    pub(crate) fn is_selected_by(&self, step: &Step) -> bool {
         let local = self.plan().calendar.hours[self.slice.hour as usize].local;
         self.matches(step) && step.covers(&self.plan().program.tree, self.kind().center, local)
     }

@@ -10,7 +10,6 @@ use wasmtime::{Instance, InstancePre, Memory, ResourceLimiter, Store, Trap};
 
 use super::{Admitted, host, limits};
 use crate::Result;
-use crate::blob::Hash;
 use crate::words::{excerpt, grouped};
 
 /// What a policy did wrong, worded to follow "the policy".
@@ -39,12 +38,8 @@ impl Policy {
         Self { module: Arc::new(module), ready, headroom }
     }
 
-    pub fn manifest(&self) -> &Manifest {
+    pub(crate) fn manifest(&self) -> &Manifest {
         self.module.manifest()
-    }
-
-    pub fn hash(&self) -> Hash {
-        self.module.hash()
     }
 
     pub fn module(&self) -> &Admitted {
@@ -52,7 +47,7 @@ impl Policy {
     }
 
     /// Call it inside [`Sandbox::work`](super::Sandbox::work).
-    pub fn call(&self, request: &[u8], most_bytes: usize) -> Result<Result<Reply, Fault>> {
+    pub(crate) fn call(&self, request: &[u8], most_bytes: usize) -> Result<Result<Reply, Fault>> {
         if request.len() > limits::REQUEST_BYTES {
             let cause =
                 "would get a request of over 128 MiB; narrow the step with `for` or `match`";

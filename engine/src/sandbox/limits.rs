@@ -3,29 +3,29 @@
 const MIB: usize = 1 << 20;
 
 pub const MODULE_BYTES: usize = 8 * MIB;
-pub const MANIFEST_BYTES: usize = MIB / 4;
-pub const FUNCTIONS: usize = 20_000;
-pub const FUNCTION_BYTES: usize = MIB / 2;
-pub const FUNCTION_LOCALS: usize = 10_000;
-pub const GLOBALS: usize = 2_000;
-pub const TABLE_ELEMENTS: usize = 20_000;
+pub(crate) const MANIFEST_BYTES: usize = MIB / 4;
+pub(crate) const FUNCTIONS: usize = 20_000;
+pub(crate) const FUNCTION_BYTES: usize = MIB / 2;
+pub(crate) const FUNCTION_LOCALS: usize = 10_000;
+pub(crate) const GLOBALS: usize = 2_000;
+pub(crate) const TABLE_ELEMENTS: usize = 20_000;
 
-pub const RULES: usize = 256;
+pub(crate) const RULES: usize = 256;
 /// A verdict gives its reason in one byte.
-pub const REASONS: usize = 256;
-pub const READS: usize = 512;
+pub(crate) const REASONS: usize = 256;
+pub(crate) const READS: usize = 512;
 
 pub const MEMORY_BYTES: usize = 512 * MIB;
-pub const STACK_BYTES: usize = MIB;
-pub const REQUEST_BYTES: usize = 128 * MIB;
+pub(crate) const STACK_BYTES: usize = MIB;
+pub(crate) const REQUEST_BYTES: usize = 128 * MIB;
 
 /// A bigger question may take longer to answer.
-pub const fn fuel(request_bytes: usize) -> u64 {
+pub(crate) const fn fuel(request_bytes: usize) -> u64 {
     1_000_000_000 + 2_000 * request_bytes as u64
 }
 
 /// Room for eight charges on every verdict, and a mebibyte.
-pub const fn response_bytes(verdicts: usize) -> usize {
+pub(crate) const fn response_bytes(verdicts: usize) -> usize {
     let most = MIB.saturating_add(verdicts.saturating_mul(432));
     if most < 128 * MIB { most } else { 128 * MIB }
 }

@@ -13,7 +13,8 @@ use wasmtime::{
 };
 
 pub use self::admit::{Admitted, Refusal};
-pub use self::call::{Fault, Policy, Reply};
+pub(crate) use self::call::Fault;
+pub use self::call::{Policy, Reply};
 use crate::blob::Hash;
 use crate::{Error, Result};
 
@@ -99,7 +100,7 @@ impl Sandbox {
         self.threads.install(work)
     }
 
-    pub fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         self.threads.current_num_threads()
     }
 
