@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
+use chargebook_engine::facts::Usage;
 use chargebook_engine::ledger::{Movements, Posted};
 use chargebook_engine::log::{Event, History};
 use chargebook_engine::replay::check_closing;
@@ -12,12 +13,14 @@ use serde::Serialize;
 
 use super::{Amount, App};
 use crate::error::{Error, Result};
-use crate::store::{Db, NOW};
+use crate::store::{Db, NOW, id_hash};
 
 /// How much was checked.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Verified {
     pub blobs: usize,
+    /// Entries of the id index.
+    pub ids: u64,
     pub leaves: usize,
     pub checkpoints: usize,
     pub closings: usize,
@@ -30,11 +33,26 @@ fn require(holds: bool, cause: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::corrupt(cause)) }
 }
 
+/// Stands for a set of ids' hashes, in whatever order they come.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct IdSum {
+    count: u64,
+    sum: u64,
+}
+
+impl IdSum {
+    fn add(&mut self, hash: u64) {
+        self.count += 1;
+        self.sum = self.sum.wrapping_add(xxhash_rust::xxh3::xxh3_64(&hash.to_le_bytes()));
+    }
+}
+
 impl App<'_> {
     pub fn verify(&self) -> Result<Verified> {
         let mut verified = Verified::default();
         let (history, closings, postings, drafts) = self.read(|db| {
             let history = self.verify_log(db, &mut verified)?;
+            verified.ids = self.verify_ids(db)?;
             let drafts = db
                 .draft_periods()?
                 .into_iter()
@@ -85,6 +103,27 @@ impl App<'_> {
             drafts: drafts.len(),
             ..verified
         })
+    }
+
+    /// A record that the index has lost would be billed again if it came again.
+    fn verify_ids(&self, db: &mut Db<'_>) -> Result<u64> {
+        let (mut indexed, mut ids) = (BTreeMap::<u64, IdSum>::new(), 0);
+        db.each_id(|hash, segment| indexed.entry(segment).or_default().add(hash))?;
+        for (segment, blob) in db.segment_blobs()? {
+            self.listener.proceed()?;
+            let (records, mut due) = (db.document::<Usage>(blob)?, IdSum::default());
+            let mut hashes: Vec<u64> =
+                (0..records.len()).map(|row| id_hash(records.id(row))).collect();
+            hashes.sort_unstable();
+            hashes.dedup();
+            hashes.into_iter().for_each(|hash| due.add(hash));
+            require(
+                indexed.remove(&segment).unwrap_or_default() == due,
+                format_args!("the id index does not have the ids of segment {segment}"),
+            )?;
+            ids += due.count;
+        }
+        require(indexed.is_empty(), "the id index names a segment that is not stored").map(|()| ids)
     }
 
     fn verify_log(&self, db: &mut Db<'_>, verified: &mut Verified) -> Result<History> {

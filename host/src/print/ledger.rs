@@ -86,6 +86,7 @@ impl Printable for Verified {
         page.line("The store is sound.");
         page.facts([
             ("Hashes", format!("{} match", count(self.blobs, "blob"))),
+            ("Index", format!("has {}, as the usage does", count(self.ids, "id"))),
             (
                 "Log",
                 format!(

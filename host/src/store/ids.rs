@@ -5,7 +5,7 @@
 
 use super::db::Db;
 use super::value::values;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const PLACE_BITS: u32 = 24;
 const PAGE_ENTRIES: usize = 2048;
@@ -92,6 +92,29 @@ impl Db<'_> {
         }
         hits.sort_unstable();
         Ok(hits)
+    }
+
+    /// Visits each (hash, segment) that `find_ids` can find, once.
+    pub fn each_id(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
+        for run in self.id_runs()? {
+            let pages = 1u64 << run.page_bits.min(24);
+            for first in (0..pages).step_by(64) {
+                let sql = "SELECT page, entries FROM id_pages WHERE tenant = $1 AND first_segment = $2 AND page BETWEEN $3 AND $4";
+                let range = values![run.first_segment, first, first + 63];
+                for (page, bytes) in
+                    self.rows(sql, range, |row| Ok((row.count(0)?, row.bytes(1)?)))?
+                {
+                    let mut all: Vec<IdEntry> = entries(&bytes).collect();
+                    if !all.is_sorted() || all.iter().any(|it| it.page(run.page_bits) != page) {
+                        return Err(Error::corrupt("a page of the id index is out of order"));
+                    }
+                    all.dedup();
+                    all.iter()
+                        .for_each(|it| visit(it.hash(), run.first_segment + it.place() as u64));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds sorted entries for the segments from `first_segment` on, which are the newest.

@@ -78,6 +78,13 @@ impl Db<'_> {
         )
     }
 
+    /// The id and the blob of every segment, whether or not it stands.
+    pub fn segment_blobs(&mut self) -> Result<Vec<(u64, Hash)>> {
+        self.rows("SELECT id, blob FROM segments WHERE tenant = $1", values![], |row| {
+            Ok((row.count(0)?, row.hash(1)?))
+        })
+    }
+
     pub fn drop_result(&mut self, hash: Hash) -> Result<()> {
         self.execute(
             "DELETE FROM blobs WHERE tenant = $1 AND hash = $2 AND kind = 'result'",
