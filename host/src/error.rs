@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 const DAMAGED: &str = "the store is damaged: ";
+pub const MAKE_ROOM: &str = "free some disk space, and try again";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -112,7 +113,10 @@ impl Error {
         move |error| {
             let remedy = match error.kind() {
                 std::io::ErrorKind::NotFound => "check the path",
-                std::io::ErrorKind::StorageFull => "free some disk space, and try again",
+                std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => MAKE_ROOM,
+                std::io::ErrorKind::FileTooLarge => {
+                    "check that it is the right file, or make it smaller"
+                }
                 _ => "check the path and its permissions",
             };
             let problem =

@@ -1,6 +1,6 @@
 //! `bundle`: writes all that an auditor needs of one closed period.
 
-use std::io::{Seek, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::bundle::BundleWriter;
@@ -14,9 +14,47 @@ use super::basis::Segments;
 use super::{Amount, App};
 use crate::error::{Error, Kind, Result};
 
+/// Keeps the first error in writing, and writes no more after it. A zip file that is dropped tries
+/// to finish, and would print its own complaint.
+struct Output<W> {
+    file: W,
+    error: Option<io::Error>,
+}
+
+impl<W: Write + Seek> Write for Output<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.error.is_some() {
+            return self.file.seek_relative(bytes.len() as i64).map(|()| bytes.len());
+        }
+        let keep = |error| self.error.insert(error).kind().into();
+        self.file.write_all(bytes).map(|()| bytes.len()).map_err(keep)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl<W: Seek> Seek for Output<W> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
 impl App<'_> {
-    /// Returns the log's public key.
-    pub fn bundle<W: Write + Seek>(&self, period: Period, out: W) -> Result<String> {
+    /// Returns the log's public key. `failed` words an error in writing to `file`.
+    pub fn bundle(
+        &self,
+        period: Period,
+        file: impl Write + Seek,
+        failed: impl FnOnce(io::Error) -> Error,
+    ) -> Result<String> {
+        let mut out = Output { file, error: None };
+        let key = self.write_bundle(period, &mut out);
+        out.error.map_or(key, |error| Err(failed(error)))
+    }
+
+    fn write_bundle<W: Write + Seek>(&self, period: Period, out: W) -> Result<String> {
         let not_closed = || {
             Kind::Missing.because(
                 format!("{period} is not closed, and only a closed period has a bundle"),

@@ -160,7 +160,9 @@ pub fn bundle(session: &Session<'_>, period: Period, path: &Path) -> Result<()> 
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(folder).map_err(Error::io("write", path))?;
-    let key = session.app(Missing::Refuse, |app| app.bundle(period, file.as_file_mut()))?;
+    let key = session.app(Missing::Refuse, |app| {
+        app.bundle(period, file.as_file_mut(), Error::io("write", path))
+    })?;
     let finish = || {
         file.as_file().sync_all()?;
         file.persist(path)?.metadata()

@@ -47,7 +47,8 @@ pub fn run(
     let Drafted { statement, failure } = draft(session, period, amend)?;
     match (save_failed, failure) {
         (Some(path), Some(call)) => {
-            std::fs::write(path, call.encode()).map_err(Error::io("write", path))?;
+            super::exporting::replace(path, &|out| out.write_all(&call.encode()))
+                .map_err(Error::io("write", path))?;
             session.terminal.say(&format!(
                 "Saved the failed call. Next: chargebook policy rerun {}",
                 shell_word(&path.to_string_lossy())

@@ -78,7 +78,10 @@ fn buffered(out: impl Write, write: Writing<'_>) -> io::Result<()> {
 }
 
 /// A file that is replaced keeps its permissions, and a link keeps pointing at it.
-fn replace(path: &Path, write: Writing<'_>) -> io::Result<()> {
+pub fn replace(path: &Path, write: Writing<'_>) -> io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return buffered(std::fs::File::options().write(true).open(path)?, write);
+    }
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let mut builder = tempfile::Builder::new();

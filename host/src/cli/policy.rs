@@ -84,7 +84,8 @@ pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
             let dir = session.input_path(&dir);
             let built = build(&dir, &session.runtime(1)?.sandbox)?;
             let path = output.unwrap_or_else(|| usual_path(&dir, &built.manifest().name));
-            std::fs::write(&path, built.bytes()).map_err(Error::io("write", &path))?;
+            super::exporting::replace(&path, &|out| out.write_all(built.bytes()))
+                .map_err(Error::io("write", &path))?;
             session.print(&Module::of(&built, &path.to_string_lossy()))
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Cursor, Read, Seek, Write};
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use chargebook_engine::words::{excerpt, list};
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
@@ -42,6 +42,12 @@ fn too_large(limit_bytes: u64) -> Problem {
     )
 }
 
+fn unspooled(error: io::Error) -> Problem {
+    let error = super::spool::failed(error);
+    let remedy = error.problems.first().map(|problem| problem.remedy.clone());
+    Problem::new(error.to_string(), remedy.unwrap_or_default())
+}
+
 pub fn open(
     reader: Bytes<'_>,
     meter: &Meter,
@@ -51,7 +57,10 @@ pub fn open(
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(too_large(MAX_FILE_BYTES));
+        return Err(Problem::new(
+            "the workbook is over the limit of 256 MiB",
+            "save the sheet as CSV",
+        ));
     }
     let limit_bytes = most_unpacked(meter.bytes()).min(MAX_SHEETS_BYTES);
     check_size(&bytes, limit_bytes)?;
@@ -178,10 +187,18 @@ fn convert(
     limit_bytes: u64,
 ) -> Result<Option<Sheet>, Problem> {
     let is_1904 = workbook.has_1904_epoch();
-    let mut cells = workbook.worksheet_cells_reader(&name).map_err(broken)?;
     let mut out = BufWriter::new(SpooledTempFile::new(1 << 20));
     let (mut last, mut doubtful, mut uncalculated) = (None, [None, None], None);
-    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(broken)? {
+    let too_far = || {
+        let cause = format!("sheet `{name}` has a cell past 2,048 columns or 1,048,576 rows");
+        Problem::new(cause, "remove it")
+    };
+    let unread = |error| match error {
+        XlsxError::RowNumberOverflow | XlsxError::ColumnNumberOverflow => too_far(),
+        error => broken(error),
+    };
+    let mut cells = workbook.worksheet_cells_reader(&name).map_err(unread)?;
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unread)? {
         let ((row, column), line) = (cell.pos, cell.pos.0.saturating_add(1));
         if cell.formula.is_some() && cell.value == DataRef::Empty {
             uncalculated.get_or_insert(line);
@@ -191,8 +208,7 @@ fn convert(
             continue;
         }
         if row >= MAX_ROWS || column as usize >= MAX_COLUMNS {
-            let cause = format!("sheet `{name}` has a cell past 2,048 columns or 1,048,576 rows");
-            return Err(Problem::new(cause, "remove it").on_line(line.into()));
+            return Err(too_far().on_line(line.into()));
         }
         if last >= Some((row, column)) {
             return Err(broken("its cells are out of order"));
@@ -213,13 +229,13 @@ fn convert(
         .concat();
         *left_bytes =
             left_bytes.checked_sub(field.len() as u64).ok_or_else(|| too_large(limit_bytes))?;
-        out.write_all(field.as_bytes()).map_err(unreadable)?;
+        out.write_all(field.as_bytes()).map_err(unspooled)?;
     }
-    let mut csv = out.into_inner().map_err(|error| unreadable(error.into_error()))?;
+    let mut csv = out.into_inner().map_err(|error| unspooled(error.into_error()))?;
     let mut head = Vec::new();
     (csv.rewind().and_then(|()| (&mut csv).take(1 << 20).read_to_end(&mut head)))
         .and_then(|_| csv.rewind())
-        .map_err(unreadable)?;
+        .map_err(unspooled)?;
     head.push(b'\n');
     let header_line = Header::search(origin, &head, Saved::Workbook(Form::Typed))
         .ok()

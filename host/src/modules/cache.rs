@@ -3,12 +3,27 @@
 //! Loading it is running it, so it never comes from a book, a database, an upload or a bundle.
 
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use chargebook_engine::blob::Hash;
 use etcetera::BaseStrategy;
 
 use crate::files::{check_own, private_folder};
+
+const UNFINISHED: &str = ".tmp";
+
+/// Removes what a process that was killed had begun to write. No live one takes an hour over that.
+fn sweep(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(UNFINISHED)
+            && age() > Some(Duration::from_secs(3600))
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
 
 pub struct CodeCache {
     /// `None` if there is no private folder to be had, in which case nothing is kept.
@@ -38,7 +53,8 @@ impl CodeCache {
     /// A cache that cannot be written only costs time.
     pub fn put(&self, key: Hash, code: &[u8]) -> Option<()> {
         let folder = self.folder.as_ref()?;
-        let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+        sweep(folder);
+        let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, folder).ok()?;
         file.write_all(blake3::keyed_hash(&key.0, code).as_bytes())
             .and_then(|()| file.write_all(code))
             .ok()?;

@@ -55,11 +55,13 @@ pub fn write_new(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
             Problem::new("it is there already, and is left as it is", "name a new or empty folder");
         return Err(problem.in_file(folder.join(name).display().to_string()).into());
     }
-    for (name, text) in files {
+    let write = |(name, text): &(&str, &str)| {
         let path = folder.join(name);
         let parent = path.parent().unwrap_or(folder);
         std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
-        std::fs::write(&path, text).map_err(Error::io("write", &path))?;
-    }
-    Ok(())
+        std::fs::write(&path, text).map_err(Error::io("write", &path))
+    };
+    // Any that stayed would refuse the next try.
+    let undo = || files.iter().for_each(|(name, _)| _ = std::fs::remove_file(folder.join(name)));
+    files.iter().try_for_each(write).inspect_err(|_| undo())
 }

@@ -73,7 +73,7 @@ pub fn books(app: &App<'_>, posted: &BTreeMap<usize, Posted>) {
 /// The month's bundle replays under the log's first key, and extends a checkpoint filed earlier.
 pub fn bundle_replays(app: &App<'_>, month: usize, posted: &Posted, trust: &Trust) {
     let mut file = Cursor::new(Vec::new());
-    app.bundle(period(month), &mut file).unwrap();
+    app.bundle(period(month), &mut file, crate::error::Error::corrupt).unwrap();
     let report = replay(&Bundle::open(file).unwrap(), trust, app.runtime, &|| {}).unwrap();
     assert_eq!(cents(&report.runs.last().unwrap().total), posted.lines.values().sum::<i64>());
 }

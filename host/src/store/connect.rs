@@ -9,7 +9,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, PgPool, SqlitePool};
 
-use crate::error::{Error, Kind, Problem, Result};
+use crate::error::{Error, Kind, MAKE_ROOM, Problem, Result};
 
 #[derive(Clone)]
 pub enum Location {
@@ -33,6 +33,13 @@ impl fmt::Display for Location {
 pub(super) enum Pool {
     Sqlite(SqlitePool),
     Postgres(PgPool),
+}
+
+/// Whether the database found no room on its disk.
+pub(super) fn is_full(error: &sqlx::Error) -> bool {
+    // SQLITE_FULL, SQLITE_IOERR_SHMSIZE when the log's index cannot grow, and PostgreSQL's disk_full.
+    let code = error.as_database_error().and_then(|error| error.code());
+    matches!(code.as_deref(), Some("13" | "4874" | "53100"))
 }
 
 impl Location {
@@ -79,6 +86,11 @@ impl Location {
                 MigrateError::VersionMissing(_) => {
                     (error.to_string(), "a later release of Chargebook wrote it: upgrade")
                 }
+                MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)
+                    if is_full(&error) =>
+                {
+                    (format!("its disk is full ({error})"), MAKE_ROOM)
+                }
                 MigrateError::Execute(error) => (error.to_string(), remedy),
                 _ => (error.to_string(), remedy),
             };
@@ -106,7 +118,9 @@ async fn sqlite(path: &Path, connections: u32) -> Result<Pool, MigrateError> {
     // SQLite has no lock for migrations, so of two processes that find a new file one may lose.
     for pause_ms in [10, 30, 100, 300, 1000] {
         match connect().await {
-            Err(MigrateError::Execute(_) | MigrateError::ExecuteMigration(..)) => {
+            Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _))
+                if !is_full(&error) =>
+            {
                 tokio::time::sleep(Duration::from_millis(pause_ms)).await;
             }
             opened => return opened,

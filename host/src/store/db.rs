@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sqlx::{Postgres, Sqlite};
 use tokio::runtime::Runtime;
 
-use super::connect::{Location, Pool};
+use super::connect::{Location, Pool, is_full};
 use super::value::{Row, Value, arguments};
-use crate::error::{Error, Kind, Problem, Result};
+use crate::error::{Error, Kind, MAKE_ROOM, Problem, Result};
 
 /// Its methods block, so call them off any async thread.
 pub struct Store {
@@ -129,7 +129,10 @@ impl Store {
         self.fuse.burn()?;
         self.runtime.block_on(call).map_err(|error| {
             let remedy = "check that the database is up and its disk has room, and try again";
-            let problem = Problem::new(format!("the store failed: {error}"), remedy);
+            let problem = match is_full(&error) {
+                true => Problem::new(format!("the store's disk is full ({error})"), MAKE_ROOM),
+                false => Problem::new(format!("the store failed: {error}"), remedy),
+            };
             Error::from(problem.in_file(self.location.to_string())).of_kind(Kind::Unavailable)
         })
     }

@@ -49,7 +49,7 @@ pub fn file(v: &Visit<'_>) -> Result<Shown> {
         "bundle.zip" => {
             let mut file =
                 of_the_ledger().and_then(|_| Download::new(call, name, "application/zip"))?;
-            app.bundle(period, &mut file).map(|_| file)?
+            app.bundle(period, &mut file, Download::failed).map(|_| file)?
         }
         _ => return Err(Kind::Missing.because("there is no such file", "check its address")),
     };

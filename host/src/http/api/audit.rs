@@ -133,7 +133,7 @@ fn export_journal(call: &Call<'_>, Entries { period, r#as }: Entries, (): ()) ->
 
 fn bundle(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Download> {
     let mut file = Download::new(call, format!("bundle-{period}.zip"), "application/zip")?;
-    call.app.bundle(period, &mut file).map(|_| file)
+    call.app.bundle(period, &mut file, Download::failed).map(|_| file)
 }
 
 #[derive(Deserialize, JsonSchema)]
