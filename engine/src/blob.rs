@@ -78,13 +78,19 @@ fn host(error: std::io::Error) -> Error {
 }
 
 impl Blob {
-    pub fn pack(plain: &[u8]) -> Result<Self> {
+    /// The hash of bytes that must fit in a blob, if only in a bundle's.
+    pub(crate) fn hash_of(plain: &[u8]) -> Result<Hash> {
         if plain.len() > MAX_BLOB_BYTES {
             return Err(Error::refused(
                 "one day's facts or one result is over the limit of 1 GiB",
                 "report usage in fewer, longer records, or split the tenant",
             ));
         }
+        Ok(Hash::of(plain))
+    }
+
+    pub fn pack(plain: &[u8]) -> Result<Self> {
+        let hash = Self::hash_of(plain)?;
         let mut packed = COMPRESSOR
             .with_borrow_mut(|slot| match slot {
                 Some(compressor) => compressor.compress(plain),
@@ -92,7 +98,7 @@ impl Blob {
             })
             .map_err(host)?;
         packed.shrink_to_fit();
-        Ok(Self { hash: Hash::of(plain), packed })
+        Ok(Self { hash, packed })
     }
 
     /// The plain bytes, once they are shown to have this blob's hash.

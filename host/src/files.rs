@@ -40,12 +40,21 @@ pub fn random<const N: usize>() -> crate::error::Result<[u8; N]> {
 }
 
 pub fn read_at_most(path: &Path, limit_bytes: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit_bytes {
-        return Err(io::Error::other(format!("it is over the limit of {} KiB", limit_bytes >> 10)));
+    let too_large = || {
+        let limit = match limit_bytes.trailing_zeros() {
+            30.. => format!("{} GiB", limit_bytes >> 30),
+            20.. => format!("{} MiB", limit_bytes >> 20),
+            _ => format!("{} KiB", limit_bytes >> 10),
+        };
+        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit}"))
+    };
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    if file.metadata()?.len() > limit_bytes as u64 {
+        return Err(too_large());
     }
-    Ok(bytes)
+    // A pipe does not tell its size.
+    file.take(limit_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit_bytes { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// Microseconds since 1970.

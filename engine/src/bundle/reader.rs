@@ -44,11 +44,15 @@ fn wrong(cause: impl Into<String>) -> Error {
 }
 
 impl Members {
-    fn open(source: Box<dyn Source>) -> Result<Self> {
+    fn open(mut source: Box<dyn Source>) -> Result<Self> {
         let unreadable = |error| wrong(format!("it is not a whole zip file ({error})"));
+        let too_many = || wrong("it has more than 4,000,000 members");
+        if stated_members(&mut source) > Some(MAX_MEMBERS as u64) {
+            return Err(too_many());
+        }
         let zip = ZipArchive::new(source).map_err(unreadable)?;
         if zip.len() > MAX_MEMBERS {
-            return Err(wrong("it has more than 4,000,000 members"));
+            return Err(too_many());
         }
         let (start, distinct) = (zip.central_directory_start(), zip.len());
         let mut source = zip.into_inner();
@@ -106,6 +110,16 @@ impl Members {
         String::from_utf8(self.read(name, MAX_TEXT_BYTES)?)
             .map_err(|_| wrong(format!("its member `{name}` is not text")))
     }
+}
+
+/// What the record that ends a zip64 file says, before the zip library holds every entry in memory.
+fn stated_members(source: &mut dyn Source) -> Option<u64> {
+    let mut end = [0; 56 + 20 + 22];
+    source
+        .seek(SeekFrom::End(-(end.len() as i64)))
+        .and_then(|_| source.read_exact(&mut end))
+        .ok()?;
+    Some(u64::from_le_bytes(*end.strip_prefix(b"PK\x06\x06")?[28..].first_chunk()?))
 }
 
 /// Counts the central directory's entries. The zip library keeps only one of each name, and

@@ -64,9 +64,14 @@ impl Program {
         check_sizes(&rules).map_err(|fault| Error::Rules(vec![fault]))?;
         let tree = Tree::new(&rules.cost_centers).map_err(Error::Rules)?;
         let mut faults = Vec::new();
-        let owners = (0..rules.owners.len()).map(|index| owner(&rules, index, &tree));
-        let owners =
-            owners.filter_map(|owner| owner.map_err(|fault| faults.push(fault)).ok()).collect();
+        let mut owners = Vec::with_capacity(rules.owners.len());
+        for index in 0..rules.owners.len() {
+            match owner(&rules, index, &tree) {
+                Ok(owner) => owners.push(owner),
+                Err(fault) if faults.len() < 100 => faults.push(fault),
+                Err(_) => break,
+            }
+        }
         let keys: BTreeSet<_> = rules.steps.iter().map(|step| fold(&step.pool)).collect();
         let keys: Vec<&str> = keys.iter().map(|key| &**key).collect();
 

@@ -202,7 +202,7 @@ impl Step {
         let names = |column| -> Result<Vec<&str>, Fault> {
             let names: Vec<&str> = message.texts(column).take(MAX_SETUP_NAMES + 1).collect();
             if names.len() > MAX_SETUP_NAMES {
-                return Err(invalid(format!("has too long a `{column}`")));
+                return Err(invalid(format!("has more than 200,000 names in `{column}`")));
             }
             names.iter().try_for_each(|name| manifest::check_name(name)).map_err(invalid)?;
             Ok(names)

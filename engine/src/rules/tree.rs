@@ -4,13 +4,15 @@ use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::fold;
 use foldhash::{HashMap, HashSet};
 
-use super::{CostCenter, name_fault};
+use super::{CostCenter, MAX_NAME_BYTES, name_fault};
 use crate::RuleFault;
-use crate::words::suggest;
+use crate::words::{excerpt, suggest};
 
 /// Who pays for usage that no declared cost center does.
 pub const UNASSIGNED: &str = "unassigned";
 const MAX_DEPTH: usize = 64;
+/// How many names a misspelt one is compared with.
+const SUGGESTED: usize = 400;
 
 #[derive(Debug)]
 struct Node {
@@ -84,6 +86,7 @@ impl Tree {
         let names = centers.iter().map(|center| (center, &center.name));
         let aliases = centers
             .iter()
+            .filter(|center| name_fault(&center.name).is_none())
             .flat_map(|center| center.aliases.iter().map(move |alias| (center, alias)));
         for (center, name) in names.chain(aliases) {
             let key = fold(name).into_owned();
@@ -97,7 +100,8 @@ impl Tree {
                 None => continue,
             };
             let path = ["cost_centers", &center.name];
-            faults.push(RuleFault::new(&path, format!("`{name}` {cause}"), "choose another name"));
+            let cause = format!("`{}` {cause}", excerpt(name, MAX_NAME_BYTES));
+            faults.push(RuleFault::new(&path, cause, "choose another name"));
         }
         Self { nodes, by_name, unassigned }
     }
@@ -127,8 +131,14 @@ impl Tree {
     /// Like `find`, for a name that must be in the book.
     pub fn declared(&self, name: &str, path: &[&str]) -> Result<u32, RuleFault> {
         self.find(name).filter(|center| *center != self.unassigned).ok_or_else(|| {
+            // A file may have thousands of such mistakes, so each looks only among its neighbours.
+            let place = self.nodes.partition_point(|node| *node.key < *fold(name));
+            let first =
+                place.saturating_sub(SUGGESTED / 2).min(self.nodes.len().saturating_sub(SUGGESTED));
             let known = self
                 .all()
+                .skip(first)
+                .take(SUGGESTED)
                 .filter(|center| *center != self.unassigned)
                 .map(|center| self.name(center));
             let remedy = suggest(name, known, "declare it under [cost_centers]");

@@ -141,7 +141,7 @@ pub(super) fn compute(
     find_unassigned(&slices, &mut output.findings);
     find_overlaps(day, &usage.records, &mut output.findings);
     let totals = DayTotals {
-        usage: usage.records.hash(),
+        usage: Blob::hash_of(&usage.records.encode())?,
         origins: usage.sources.hash(),
         calls: output.calls,
         whole,

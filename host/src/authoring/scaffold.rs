@@ -47,7 +47,7 @@ pub fn scaffold(folder: &Path, stage: Stage) -> Result<Vec<&'static str>> {
     {
         return Err(Error::new(
             format!("`{name}` cannot name a policy"),
-            "name the folder with letters, digits and hyphens, as in priority-surcharge",
+            "name the folder with up to 64 letters, digits and hyphens, as in priority-surcharge",
         ));
     }
     let templates = match stage {

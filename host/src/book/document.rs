@@ -12,6 +12,8 @@ use crate::files::read_at_most;
 use crate::import::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
+/// How many characters of a node's path a message shows.
+const MAX_PATH: usize = 120;
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -136,7 +138,8 @@ impl Node {
     fn child(&self, key: String, path: String, span: Option<std::ops::Range<usize>>) -> Self {
         Self {
             key,
-            path,
+            // Every node below repeats it, so a long one would take memory out of all proportion.
+            path: if path.len() > MAX_PATH { excerpt(&path, MAX_PATH) } else { path },
             offset: span.map_or(self.offset, |span| span.start),
             value: Value::Flag(false),
         }

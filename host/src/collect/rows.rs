@@ -73,14 +73,19 @@ impl Rows {
         Ok(Self { file, columns: BTreeSet::new(), count: 0 })
     }
 
-    pub fn push(&mut self, row: Row) -> Result<()> {
-        self.count += 1;
-        if self.count > MAX_ROWS {
+    pub fn check_count(count: u64) -> Result<()> {
+        if count > MAX_ROWS {
             return Err(Error::new(
                 "this makes more than 50 million usage records",
                 "take in a shorter time at once",
             ));
         }
+        Ok(())
+    }
+
+    pub fn push(&mut self, row: Row) -> Result<()> {
+        self.count += 1;
+        Self::check_count(self.count)?;
         serde_json::to_writer(&mut self.file, &row).map_err(|error| failed(error.into()))?;
         self.columns.extend(row.0.into_keys());
         self.file.write_all(b"\n").map_err(failed)

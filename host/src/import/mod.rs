@@ -35,6 +35,7 @@ use chargebook_sdk::abi::fold;
 pub use self::columns::squeezed;
 pub use self::report::Report;
 pub use self::spool::{Packed, Piece, Spool};
+pub use self::unpack::{gunzip_whole, unreadable};
 use crate::book::Book;
 use crate::book::reading::Reading;
 

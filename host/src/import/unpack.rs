@@ -37,11 +37,14 @@ impl Meter {
     }
 
     pub fn on<'a>(&self, reader: Bytes<'a>) -> Bytes<'a> {
-        let meter = self.clone();
-        Box::new(Watched(reader, move |read: &[u8]| {
-            meter.hasher().update(read);
+        Box::new(self.clone().watching(reader))
+    }
+
+    fn watching(self, reader: impl Read) -> impl Read {
+        Watched(reader, move |read: &[u8]| {
+            self.hasher().update(read);
             Ok(())
-        }))
+        })
     }
 }
 
@@ -82,16 +85,22 @@ fn peek(mut reader: Bytes<'_>) -> Result<(Vec<u8>, Bytes<'_>), Problem> {
     Ok((head.clone(), Box::new(Cursor::new(head).chain(reader))))
 }
 
-fn gunzip<'a>(reader: Bytes<'a>, meter: Meter) -> Bytes<'a> {
+/// For a file that no meter is on.
+pub fn gunzip_whole(reader: impl Read) -> impl Read {
+    let meter = Meter::default();
+    gunzip(meter.clone().watching(reader), meter)
+}
+
+fn gunzip(reader: impl Read, meter: Meter) -> impl Read {
     let mut unpacked_bytes = 0;
-    Box::new(Watched(MultiGzDecoder::new(reader), move |read: &[u8]| {
+    Watched(MultiGzDecoder::new(reader), move |read: &[u8]| {
         unpacked_bytes += read.len() as u64;
         if unpacked_bytes > most_unpacked(meter.bytes()) {
             let cause = "it unpacks to over 500 times its size, which is the limit";
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
         }
         Ok(())
-    }))
+    })
 }
 
 /// `meter` is on `reader` already.
@@ -103,7 +112,7 @@ pub fn open<'a>(
 ) -> Result<(Bytes<'a>, Saved), Problem> {
     let (mut head, mut reader) = peek(reader)?;
     if head.starts_with(&[0x1f, 0x8b]) {
-        (head, reader) = peek(gunzip(reader, meter.clone()))?;
+        (head, reader) = peek(Box::new(gunzip(reader, meter.clone())))?;
     }
     let foreign = match head.as_slice() {
         [b'P', b'K', 3, 4, ..] => {

@@ -231,7 +231,7 @@ impl Batch {
         // Amendments can add as many segments again.
         if self.ids.len() + hashes.len() > MAX_RECORDS || self.pieces.len() >= IdEntry::PLACES / 8 {
             return Err(Error::new(
-                "one load may hold 200 million records, and this has more",
+                "one load may hold 200 million records in 2 million segments, and this has more",
                 "load the files a few at a time with `chargebook ingest`",
             ));
         }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
+use chargebook_engine::calendar::DAY;
 use chargebook_engine::facts::MAX_LENGTH;
 use chargebook_engine::rules::name_fault;
 use chargebook_engine::words::{count, excerpt};
@@ -20,7 +21,7 @@ use super::{Row, Rows};
 use crate::app::Listener;
 use crate::book::collectors::Slurm;
 use crate::error::{Error, Problem, Result};
-use crate::import::Report;
+use crate::import::{Report, gunzip_whole};
 
 /// They are held in memory, at some 600 bytes each.
 const MAX_JOBS: usize = 3_000_000;
@@ -87,18 +88,30 @@ impl Jobs<'_> {
         Ok(())
     }
 
-    fn days(&self, run: &Run) -> Vec<Range<i64>> {
-        let zone = &self.settings.site.zone;
+    fn span(&self, run: &Run) -> Range<i64> {
         match run {
-            Run::Ended(span) => times::days(span, zone, false),
+            Run::Ended(span) => span.clone(),
             Run::Running { start, reached } => {
-                let reached = reached.unwrap_or(self.latest.min(start + MAX_LENGTH));
-                times::days(&(*start..reached), zone, true)
+                *start..reached.unwrap_or(self.latest.min(start + MAX_LENGTH))
             }
         }
     }
 
+    fn days(&self, run: &Run) -> Vec<Range<i64>> {
+        times::days(&self.span(run), &self.settings.site.zone, matches!(run, Run::Running { .. }))
+    }
+
+    /// A small file of long jobs can make gigabytes of records, so it is refused before they are made.
+    fn fewest_rows(&self) -> u64 {
+        let fewest = |attempt: &Attempt| {
+            let span = self.span(&attempt.run);
+            ((span.end - span.start) / DAY).max(0) as u64 * attempt.gpus.len() as u64
+        };
+        self.attempts.values().filter_map(|attempts| attempts.iter().map(fewest).max()).sum()
+    }
+
     fn rows(&self) -> Result<Rows> {
+        Rows::check_count(self.fewest_rows())?;
         let (site, mut rows) = (&self.settings.site, Rows::new()?);
         for ((cluster, job), attempts) in &self.attempts {
             // Exports that were joined repeat a job. Of one day's versions, the longest counts.
@@ -192,11 +205,8 @@ pub fn read(
     let mut input = BufReader::new(input);
     let is_gzip =
         input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
-    let plain: Box<dyn Read> = if is_gzip {
-        Box::new(flate2::bufread::MultiGzDecoder::new(input))
-    } else {
-        Box::new(input)
-    };
+    let plain: Box<dyn Read> =
+        if is_gzip { Box::new(gunzip_whole(input)) } else { Box::new(input) };
     let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)

@@ -208,9 +208,10 @@ impl<'a> Search<'a, '_> {
 
 fn next_line(input: &mut impl BufRead) -> Result<Option<String>, Problem> {
     let mut bytes = Vec::new();
-    input.take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', &mut bytes).map_err(|error| {
-        Problem::new(format!("cannot read it: {error}"), "check the file, or export it again")
-    })?;
+    input
+        .take(MAX_ROW_BYTES as u64 + 1)
+        .read_until(b'\n', &mut bytes)
+        .map_err(crate::import::unreadable)?;
     if bytes.len() > MAX_ROW_BYTES {
         return Err(Problem::new("the line is longer than 1 MiB", COMMAND));
     }
