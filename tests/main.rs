@@ -9,11 +9,16 @@ mod cases;
 mod closing;
 mod cloud_bill;
 mod console;
+#[cfg(target_os = "linux")]
+mod crashes;
 mod determinism;
 mod efficiency;
 mod exports;
 mod facts;
+mod id_index;
 mod library;
+#[cfg(target_os = "linux")]
+mod limits;
 mod prometheus;
 mod properties;
 mod reports;

@@ -486,7 +486,7 @@ fn a_file_that_is_damaged_or_unpacks_without_end_is_refused() {
             xlsx_with("<row><c r=\"A2\"><f>1+1</f></c></row>"),
             "usage.csv:2: a formula has no result",
         ),
-        (xlsx_with("<row><c r=\"A99999999999\"><v>1</v></c></row>"), "no xlsx workbook"),
+        (xlsx_with("<row><c r=\"A99999999999\"><v>1</v></c></row>"), "1,048,576 rows"),
         (cut(gzip(CLEAN)), "cut short"),
         (cut(xlsx(CLEAN)), "no xlsx workbook"),
         (gzip(gzip(CLEAN)), "compressed twice"),

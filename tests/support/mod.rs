@@ -1,5 +1,9 @@
 //! A book in a temporary folder, and the binary run on it.
 
+#[cfg(target_os = "linux")]
+pub mod caps;
+#[cfg(target_os = "linux")]
+pub mod disk;
 pub mod forge;
 pub mod modules;
 pub mod postgres;

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 pub const ONE: i128 = 1_000_000_000_000;
 /// Where a module's canned response lies.
-const RESPONSE: usize = 1024;
+pub const RESPONSE: usize = 1024;
+/// Where its answer to a setup lies, if that does not fit before the response.
+const SETUP: usize = 3 << 16;
 
 #[derive(Clone)]
 pub struct Module {
@@ -15,6 +17,9 @@ pub struct Module {
     /// Instructions that run before an evaluation is answered.
     pub before: String,
     pub response: Vec<u8>,
+    pub setup: Vec<u8>,
+    /// Its memory at the start, in pages of 64 KiB.
+    pub pages: usize,
 }
 
 /// A response of one applied verdict with one charge, after `more` has added to it.
@@ -59,6 +64,8 @@ impl Module {
             fields: String::new(),
             before: String::new(),
             response: charging([ONE, 5 * ONE, 5 * ONE], |_| {}),
+            setup: Writer::default().finish(),
+            pages: 4,
         }
     }
 
@@ -89,23 +96,21 @@ impl Module {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let Self { fields, before, .. } = self;
-        let (setup, response, manifest) = (
-            Writer::default().finish(),
-            quoted(&self.response),
-            quoted(self.manifest.to_string().as_bytes()),
-        );
-        let (place, setup_length, setup) =
-            (RESPONSE << 32 | self.response.len(), setup.len(), quoted(&setup));
+        let Self { fields, before, setup, pages, .. } = self;
+        let (response, manifest) =
+            (quoted(&self.response), quoted(self.manifest.to_string().as_bytes()));
+        let setup_at = if setup.len() > RESPONSE { SETUP } else { 0 };
+        let (place, setup_place, setup) =
+            (RESPONSE << 32 | self.response.len(), setup_at << 32 | setup.len(), quoted(setup));
         // Only a setup request has as few as four columns.
         wat::parse_str(format!(
             r#"(module {fields}
-              (memory (export "memory") 4)
-              (data (i32.const 0) "{setup}") (data (i32.const {RESPONSE}) "{response}")
+              (memory (export "memory") {pages})
+              (data (i32.const {setup_at}) "{setup}") (data (i32.const {RESPONSE}) "{response}")
               (func (export "chargebook_alloc") (param i32) (result i32) i32.const 65536)
               (func (export "chargebook_call") (param $request i32) (param i32) (result i64)
                 (if (i32.le_u (i32.load offset=12 (local.get $request)) (i32.const 4))
-                  (then (return (i64.const {setup_length}))))
+                  (then (return (i64.const {setup_place}))))
                 {before}
                 i64.const {place})
               (@custom "chargebook.manifest" "{manifest}"))"#

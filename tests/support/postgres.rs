@@ -14,6 +14,7 @@ pub struct Postgres {
     script: Mutex<Child>,
 }
 
+pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres");
 pub static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
 
 pub fn free_port() -> u16 {
@@ -36,7 +37,11 @@ pub fn sql(url: &str, sql: &str) -> Result<Vec<i64>, sqlx::Error> {
 
 impl Postgres {
     pub fn start() -> Self {
-        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres"));
+        Self::start_by(Command::new(SCRIPT))
+    }
+
+    /// `command` runs `SCRIPT`.
+    pub fn start_by(mut command: Command) -> Self {
         command.arg(free_port().to_string()).args([
             "-c",
             "fsync=off",

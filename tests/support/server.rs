@@ -42,6 +42,10 @@ impl<'a> Process<'a> {
         process
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn log(&self) -> String {
         self.home.read(&self.log)
     }
