@@ -11,7 +11,7 @@ use super::args::Amend;
 use super::session::{Missing, Session};
 use crate::app::{self, Drafted, Load, View};
 use crate::book::Book;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::print::{Summary, shell_word};
 
 pub fn ending(statement: &Statement) -> Ending {
@@ -47,7 +47,7 @@ pub fn run(
     let Drafted { statement, failure } = draft(session, period, amend)?;
     match (save_failed, failure) {
         (Some(path), Some(call)) => {
-            std::fs::write(path, call.encode()).map_err(Error::io("write", path))?;
+            super::exporting::save(path, &|out| out.write_all(&call.encode()))?;
             session.terminal.say(&format!(
                 "Saved the failed call. Next: chargebook policy rerun {}",
                 shell_word(&path.to_string_lossy())

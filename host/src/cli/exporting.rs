@@ -80,7 +80,7 @@ pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<
     file.persist(real).map(|_| filled).map_err(|refused| failed(refused.error))
 }
 
-fn save(path: &Path, write: Writing<'_>) -> Result<()> {
+pub fn save(path: &Path, write: Writing<'_>) -> Result<()> {
     replace(path, |file| buffered(file, write).map_err(Error::io("write", path)))
 }
 

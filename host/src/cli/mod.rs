@@ -96,7 +96,9 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Evaluations(evaluations) => auditing::evaluations(session, evaluations),
         Command::Bundle { month, output } => {
             auditing::bundle(session, month.period, &output, |file| {
-                session.app(Missing::Refuse, |app| app.bundle(month.period, file))
+                session.app(Missing::Refuse, |app| {
+                    app.bundle(month.period, file, Error::io("write", &output))
+                })
             })
         }
         Command::Replay(replay) => auditing::replay(session, &replay),

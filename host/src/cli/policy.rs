@@ -136,7 +136,7 @@ pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
             let dir = session.input_path(&dir);
             let built = build(&dir, &session.runtime(1)?.sandbox)?;
             let path = output.unwrap_or_else(|| usual_path(&dir, &built.manifest().name));
-            std::fs::write(&path, built.bytes()).map_err(Error::io("write", &path))?;
+            super::exporting::save(&path, &|out| out.write_all(built.bytes()))?;
             session.print(&Module::of(&built, &path.to_string_lossy()))
         }
     }

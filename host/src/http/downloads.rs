@@ -86,5 +86,5 @@ pub fn evaluations(
 
 pub fn bundle(call: &Call<'_>, period: Period) -> Result<Download> {
     let mut file = Download::new(call, format!("bundle-{period}.zip"), ZIP)?;
-    call.app.bundle(period, &mut file).map(|_| file)
+    call.app.bundle(period, &mut file, Download::failed).map(|_| file)
 }
