@@ -142,6 +142,18 @@ fn a_voided_record_stays_void_when_its_file_is_read_again() {
 }
 
 #[test]
+fn a_restored_record_is_void_no_longer_whatever_becomes_of_its_source() {
+    let book = TestBook::flat(&[row("u1", 1, "a"), row("u2", 2, "a")]);
+    assert_eq!(book.total(), "6.00");
+    book.run("void u2 --reason wrong").exits(0);
+    book.run("ingest usage/usage.csv --restore --reason 'it was real'").exits(0);
+    book.run("void --source usage/usage.csv --reason 'bad export'").exits(0);
+    assert_eq!(book.total(), "0.00");
+    book.run("ingest usage/usage.csv").exits(0);
+    assert_eq!(book.total(), "6.00");
+}
+
+#[test]
 fn voiding_a_source_keeps_what_another_source_sent_too() {
     let book = TestBook::flat(&[row("u1", 1, "a"), row("u2", 2, "a")]);
     assert_eq!(book.total(), "6.00");

@@ -108,7 +108,14 @@ pub fn histories(
     }
     let mut histories = vec![History::default(); ids.len()];
     for (id, places) in wanted {
-        let Some(segment) = db.segment(id)? else { continue };
+        // Usage whose source was voided still tells of a record that had been restored.
+        let standing = db.segment(id)?;
+        let stands = standing.is_some();
+        let may_restore =
+            !stands && places.iter().any(|place| !histories[*place].voided.is_empty());
+        let Some(segment) = (if may_restore { db.any_segment(id)? } else { standing }) else {
+            continue;
+        };
         let among = shelf.get(id, || {
             Ok(Indexed::new(Usage::decode(&db.blob(segment.blob)?.unpack()?)?, &segment.source))
         })?;
@@ -116,7 +123,10 @@ pub fn histories(
             let Some(row) = among.find(ids[place]) else { continue };
             let (history, held) = (&mut histories[place], Held { among: Rc::clone(&among), row });
             match segment.kind {
-                SegmentKind::Usage => history.standing.push(held),
+                SegmentKind::Usage => {
+                    history.voided.retain(|voided| !voided.is_same(&among.records, row));
+                    history.standing.extend(stands.then_some(held));
+                }
                 SegmentKind::Amended => history.standing.clear(),
                 SegmentKind::Voided => {
                     history.standing.clear();

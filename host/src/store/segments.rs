@@ -82,6 +82,12 @@ impl Db<'_> {
         self.row(standing!("id = $3"), values![i64::MAX, id], segment)
     }
 
+    /// Whether or not its source has been voided.
+    pub fn any_segment(&mut self, id: u64) -> Result<Option<Segment>> {
+        let sql = "SELECT id, kind, source, blob, records, starts_at, ends_at FROM segments WHERE tenant = $1 AND id = $2";
+        self.row(sql, values![id], segment)
+    }
+
     pub fn segments_of(&mut self, source: &str) -> Result<Vec<Segment>> {
         self.rows(standing!("source = $3 AND kind = 'usage'"), values![i64::MAX, source], segment)
     }
