@@ -10,6 +10,9 @@ use crate::calendar::Period;
 use crate::log::base64;
 use crate::log::merkle::Node;
 
+const MAX_MEMBERS: usize = 4_000_000;
+const MAX_LOG_BYTES: usize = 1 << 30;
+
 const LABEL: &str = "bundle.txt";
 const NOTE: &str = "README.txt";
 const CHECKPOINT: &str = "checkpoint.txt";

@@ -7,7 +7,10 @@ use std::sync::{Mutex, PoisonError};
 
 use zip::ZipArchive;
 
-use super::{CHECKPOINT, LABEL, LOG, NOTE, NOTE_TEXT, blob_name, label, proof_name};
+use super::{
+    CHECKPOINT, LABEL, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT, blob_name, label,
+    proof_name,
+};
 use crate::blob::{Blob, Hash, MAX_BLOB_BYTES};
 use crate::calendar::{Day, Period};
 use crate::codec::{Canonical, Document};
@@ -18,9 +21,7 @@ use crate::run::{Archive, Run};
 use crate::words::{excerpt, grouped};
 use crate::{Error, Result};
 
-const MAX_MEMBERS: usize = 4_000_000;
 const MAX_TEXT_BYTES: usize = 64 << 10;
-const MAX_LOG_BYTES: usize = 1 << 30;
 
 pub trait Source: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Source for T {}

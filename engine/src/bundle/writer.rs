@@ -6,7 +6,10 @@ use std::io::{Seek, Write};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::{CHECKPOINT, LABEL, LOG, NOTE, NOTE_TEXT, blob_name, label, proof_name, proof_text};
+use super::{
+    CHECKPOINT, LABEL, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT, blob_name, label,
+    proof_name, proof_text,
+};
 use crate::blob::{Blob, Hash};
 use crate::calendar::Period;
 use crate::codec::Canonical;
@@ -17,6 +20,7 @@ use crate::{Error, Result};
 pub struct BundleWriter<W: Write + Seek> {
     zip: ZipWriter<W>,
     written: BTreeSet<Hash>,
+    members: usize,
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
@@ -31,7 +35,7 @@ impl<W: Write + Seek> BundleWriter<W> {
         checkpoint: &Checkpoint,
         leaves: &[Vec<u8>],
     ) -> Result<Self> {
-        let mut writer = Self { zip: ZipWriter::new(out), written: BTreeSet::new() };
+        let mut writer = Self { zip: ZipWriter::new(out), written: BTreeSet::new(), members: 0 };
         writer.member(NOTE, NOTE_TEXT.as_bytes())?;
         writer.member(LABEL, label(period).as_bytes())?;
         writer.member(CHECKPOINT, checkpoint.to_string().as_bytes())?;
@@ -65,6 +69,13 @@ impl<W: Write + Seek> BundleWriter<W> {
     }
 
     fn member(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.members += 1;
+        if self.members > MAX_MEMBERS || (name == LOG && bytes.len() > MAX_LOG_BYTES) {
+            return Err(Error::refused(
+                "the bundle would pass 4,000,000 members or 1 GiB of log, and no replay would take it",
+                "check this month with `chargebook verify`, and split the tenant for later ones",
+            ));
+        }
         let options = SimpleFileOptions::default()
             .compression_method(CompressionMethod::Stored)
             .last_modified_time(zip::DateTime::default());
