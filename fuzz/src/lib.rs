@@ -1,5 +1,6 @@
 //! What the fuzzers share: samples to start from, and what must hold of any bill.
 
+mod compiler;
 pub mod month;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,8 @@ use std::sync::LazyLock;
 use chargebook::fuzzing::Bench;
 use chargebook_engine::report::Statement;
 use chargebook_sdk::Decimal;
+
+pub use self::compiler::COMPILER;
 
 pub static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new().unwrap());
 
@@ -41,6 +44,6 @@ pub fn assert_balanced(statement: &Statement) {
     assert_eq!(statement.pools.iter().map(|pool| minor(&pool.transferred)).sum::<i128>(), 0);
     for pool in &statement.pools {
         let (came, went) = ([&pool.cost, &pool.transferred], [&pool.charged, &pool.residual]);
-        assert_eq!(came.map(minor).iter().sum::<i128>(), went.map(minor).iter().sum());
+        assert_eq!(came.map(minor).iter().sum::<i128>(), went.map(minor).iter().sum::<i128>());
     }
 }

@@ -1,5 +1,7 @@
 //! Writes each fuzzer's first inputs to `fuzz/corpus`, from the tests' cases and the golden bundle.
 
+#![no_main]
+
 use std::path::Path;
 
 use chargebook_engine::blob::Hash;
@@ -24,7 +26,10 @@ fn from_case(path: &Path) {
     }
 }
 
-fn main() {
+// The code that it calls is built for the fuzzer, and links with nothing else.
+libfuzzer_sys::fuzz_target!(init: seed(), |_input: &[u8]| {});
+
+fn seed() {
     for group in in_repository("tests/cases").read_dir().unwrap() {
         group.unwrap().path().read_dir().unwrap().for_each(|case| from_case(&case.unwrap().path()));
     }
