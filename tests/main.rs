@@ -15,6 +15,7 @@ mod determinism;
 mod efficiency;
 mod exports;
 mod facts;
+mod golden;
 mod id_index;
 mod library;
 #[cfg(target_os = "linux")]

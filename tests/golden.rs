@@ -1,0 +1,142 @@
+//! What earlier releases stored opens whole, says what it said, and can be gone on with.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::server::Server;
+use crate::support::{COLUMNS, Outcome, TestBook, items, postgres, repository};
+
+fn sets() -> Vec<PathBuf> {
+    let sets: Vec<PathBuf> =
+        entries(&repository().join("tests/golden")).filter(|it| it.is_dir()).collect();
+    assert!(!sets.is_empty());
+    sets
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().unwrap().map(|entry| entry.unwrap().path())
+}
+
+fn copy(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for path in entries(from) {
+        let target = to.join(path.file_name().unwrap());
+        if path.is_dir() { copy(&path, &target) } else { _ = std::fs::copy(&path, target).unwrap() }
+    }
+}
+
+fn unzipped(path: &Path) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())
+        .read_to_end(&mut bytes)
+        .unwrap();
+    bytes
+}
+
+/// The set's book, keys and store, on whichever database the suite is being run on.
+fn restored(set: &Path) -> TestBook {
+    let book = TestBook::empty();
+    copy(&set.join("book"), &book.path(""));
+    copy(&set.join("keys"), &book.path("../keys"));
+    #[cfg(unix)]
+    for key in book.key_files() {
+        std::fs::set_permissions(key, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+    }
+    if let Some(url) = &book.database {
+        book.write("store.sql", unzipped(&set.join("store.sql.gz")));
+        let mut psql = Command::new(postgres::SHARED.programs.join("psql"));
+        psql.args(["-X", "--set=ON_ERROR_STOP=1", url, "--file"]).arg(book.path("store.sql"));
+        Outcome::of(psql.output().unwrap()).exits(0);
+    } else {
+        book.write(".chargebook/store.db", unzipped(&set.join("store.db.gz")));
+    }
+    book
+}
+
+fn answer(set: &Path, name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(set.join(format!("answers/{name}.json"))).unwrap())
+        .unwrap()
+}
+
+/// A later release may add keys to an object, and change nothing else.
+#[track_caller]
+fn assert_still_says(now: &Value, then: &Value, path: &str) {
+    match then {
+        Value::Object(then) => {
+            for (key, then) in then {
+                let now = now.get(key).unwrap_or_else(|| panic!("{path}.{key} is gone"));
+                assert_still_says(now, then, &format!("{path}.{key}"));
+            }
+        }
+        Value::Array(then) => {
+            assert_eq!(items(now).len(), then.len(), "{path}");
+            items(now).iter().zip(then).for_each(|(now, then)| assert_still_says(now, then, path));
+        }
+        _ => assert_eq!(now, then, "{path}"),
+    }
+}
+
+#[test]
+fn an_old_bundle_replays_as_it_closed() {
+    for set in sets() {
+        let line = format!("replay '{0}/bundle.zip' --key '{0}/sqlite.keys'", set.display());
+        let report = TestBook::on_sqlite().json(&line);
+        let then =
+            ["statement_2026-03", "statement_2026-03_--corrected"].map(|it| answer(&set, it));
+        let digests: Vec<&Value> =
+            items(&report["runs"]).iter().map(|run| &run["digest"]).collect();
+        assert_eq!(digests, [&then[0]["digest"], &then[1]["digest"]]);
+    }
+}
+
+#[test]
+fn an_old_store_says_what_it_said() {
+    for set in sets() {
+        let book = restored(&set);
+        book.json("verify");
+        for file in entries(&set.join("answers")) {
+            let name = file.file_stem().unwrap().to_str().unwrap();
+            assert_still_says(&book.json(&name.replace('_', " ")), &answer(&set, name), name);
+        }
+        book.run("dispute list").exits(0).says(&["not ours"]);
+        book.run("token list").exits(0).says(&["pipeline"]);
+        let server = Server::start(&book, "");
+        server.user("golden", "--name reader").get("/proposals/1").is(200).says("a dearer queue");
+    }
+}
+
+#[test]
+fn an_old_store_goes_on_under_its_own_keys_and_modules() {
+    for set in sets() {
+        let book = restored(&set);
+        let clash = format!("{COLUMNS}jan-1,2026-01-05T00:00Z,2026-01-05T01:00Z,H100,ads\n");
+        book.pipe("ingest -", &clash).exits(1).says(&["`jan-1` is already stored"]);
+        let close = book.json("close 2026-04");
+        assert_eq!(close["lines"], book.json("statement 2026-04")["lines"]);
+        assert_still_says(&close["lines"], &answer(&set, "statement_2026-04")["lines"], "lines");
+        let own = set.join(book.dialect("sqlite", "postgres"));
+        for period in ["2026-01", "2026-04"] {
+            book.json(&format!("bundle {period} -o month.zip"));
+            book.json(&format!(
+                "replay month.zip --key '{0}.keys' --since '{0}.checkpoint'",
+                own.display()
+            ));
+        }
+        book.json("verify");
+    }
+}
+
+#[test]
+fn an_old_book_and_its_compiled_policy_bill_in_a_new_store() {
+    for set in sets() {
+        let book = TestBook::empty();
+        copy(&set.join("book"), &book.path(""));
+        let draft = book.json("run 2026-01");
+        let priority = items(&draft["lines"]).iter().find(|line| line["step"] == "priority");
+        // A quarter more on 4 GPUs for 16:40 hours at 2.85, and on 31.5 kWh at 0.21.
+        assert_eq!(priority.unwrap()["amount"], "49.15");
+    }
+}
