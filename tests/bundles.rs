@@ -151,9 +151,9 @@ fn a_forgery_signed_with_the_true_key_is_caught_where_it_does_not_follow() {
     let dearer = |it: &mut Forgery| {
         let call = it.run.calls.iter().position(|call| call.place.day == 5).unwrap();
         let mut response = it.blob(it.run.calls[call].response);
-        let [two, three] = [2 * ONE, 3 * ONE].map(i128::to_le_bytes);
-        while let Some(at) = response.windows(16).position(|cell| cell == two) {
-            response[at..at + 16].copy_from_slice(&three);
+        let [two, three] = [2 * ONE, 3 * ONE].map(|number| (number as i64).to_le_bytes());
+        while let Some(at) = response.windows(8).position(|cell| cell == two) {
+            response[at..at + 8].copy_from_slice(&three);
         }
         it.run.calls[call].response = it.add(response);
     };

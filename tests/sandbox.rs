@@ -31,6 +31,10 @@ fn a_module_that_misbehaves_fails_its_step_and_the_next_run_works() {
     };
     let mut error = Writer::default();
     error.texts("error.message", ["no \u{1b}[2Jtariff"]);
+    let mut in_longs = verdicts(&[1], &[0], &[1]);
+    for (name, times) in [("charge.quantity", 1), ("charge.rate", 1), ("charge.amount", 2)] {
+        in_longs.column(name, [times * ONE as i64]);
+    }
     let cases = [
         (price().doing("(loop br 0)"), "fuel"),
         (
@@ -67,6 +71,7 @@ fn a_module_that_misbehaves_fails_its_step_and_the_next_run_works() {
         (answer(verdicts(&[1], &[0], &[0])), "charged nothing"),
         (answer(error), "returned an error: no \\u001b[2Jtariff"),
         (charge([ONE, ONE, 2 * ONE]), "2 is not 1 x 1"),
+        (answer(in_longs), "2 is not 1 x 1"),
         (charge([ONE, i128::MAX, i128::MAX]), "overflows"),
         (charge([i128::MIN; 3]), "overflows"),
         (charge([ONE, ONE * 10i128.pow(15), ONE * 10i128.pow(15)]), "past 10^15"),

@@ -58,7 +58,9 @@ def write_usage(path: Path, records: int, teams: int = TEAMS, units: int = 0) ->
     with path.open("w") as out:
         out.write(HEADER)
         for hour in range(HOURS):
-            jobs = [job if job.ends > hour else new_job(dice, hour, taken, teams, units) for job in jobs]
+            jobs = [
+                job if job.ends > hour else new_job(dice, hour, taken, teams, units) for job in jobs
+            ]
             due = records * (hour + 1) // HOURS - records * hour // HOURS
             out.writelines(
                 f"{job.name}-{hour:03},{times[hour]},{times[hour + 1]},{job.shape},"
