@@ -3,7 +3,6 @@
 import argparse
 import os
 import sqlite3
-import sys
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -12,17 +11,14 @@ from pathlib import Path
 import book
 from four_steps import beside_zen
 from ingest import over_http
-from timing import Bench, Timed, decimals, require, totals
+from timing import Bench, Timed, require, require_same_prices
 from wide import ten_times_as_wide
 
 
 def beside_duckdb(bench: Bench) -> None:
-    rival = str(Path(__file__).with_name("rival.py").resolve())
-
     def one_round() -> list[float]:
-        draft, query = bench.afresh(), bench.timed(sys.executable, rival, "usage.csv").output
-        lines = (it for it in draft.output["lines"] if it["step"].endswith(("-rate", "-spot")))
-        require(totals(lines) == decimals(query["totals"]), "the teams' price totals")
+        draft, query = bench.afresh(), bench.duckdb()
+        require_same_prices(draft, query)
         return [draft.seconds, query["seconds"], draft.peak_mib, draft.output["evaluations"]]
 
     ours, theirs, peak_mib, evaluations = bench.medians(one_round)

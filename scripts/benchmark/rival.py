@@ -32,7 +32,8 @@ def main() -> None:
     connection.execute(
         "CREATE TABLE prices (pool TEXT, sku TEXT, price DECIMAL(6,2), discount DECIMAL(3,2))"
     )
-    for pool, (prices, discount) in PRICES.items():
+    for pool in sys.argv[2:] or PRICES:
+        prices, discount = PRICES[pool]
         for sku, price in prices.items():
             connection.execute(
                 "INSERT INTO prices VALUES (?, ?, ?, ?)", [pool, sku, price, discount]

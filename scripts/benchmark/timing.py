@@ -60,6 +60,11 @@ class Bench:
         shutil.rmtree(self.folder / ".chargebook", ignore_errors=True)
         return self.chargebook(*options, "run", PERIOD)
 
+    def duckdb(self, *pools: str) -> Any:
+        """Its time, and its price totals in those pools or in all."""
+        rival = str(Path(__file__).with_name("rival.py").resolve())
+        return self.timed(sys.executable, rival, "usage.csv", *pools).output
+
     def medians(self, one_round: Callable[[], list[float]]) -> list[float]:
         """The first round fills the caches of files and compiled policies, and is not counted."""
         rounds = [one_round() for _ in range(self.repeats + 1)][1:]
@@ -82,3 +87,8 @@ def totals(lines: Iterable[dict[str, Any]]) -> dict[str, Decimal]:
 def decimals(amounts: dict[str, str]) -> dict[str, Decimal]:
     require(bool(amounts), "there are no totals")
     return {team: Decimal(amount) for team, amount in amounts.items()}
+
+
+def require_same_prices(draft: Timed, query: dict[str, Any]) -> None:
+    lines = (line for line in draft.output["lines"] if line["step"].endswith(("-rate", "-spot")))
+    require(totals(lines) == decimals(query["totals"]), "the teams' price totals")

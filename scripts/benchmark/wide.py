@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import book
-from timing import Bench, require, totals
+from timing import Bench, require_same_prices
 
 UNIT_TEAMS = 19
 
@@ -34,18 +34,18 @@ def of_units(bench: Bench, units: int, records: int) -> Bench:
 def ten_times_as_wide(bench: Bench) -> None:
     sizes = [(250, bench.records), (25, bench.records // 10), (25, bench.records)]
     books = [of_units(bench, units, records) for units, records in sizes]
+    queries = [own.duckdb("gpu") for own in books]
 
     def one_round() -> list[float]:
         figures = []
-        for own in books:
+        for own, query in zip(books, queries, strict=True):
             draft = own.afresh()
-            billed = {team for team in totals(draft.output["lines"]) if team.startswith("team")}
-            require(draft.output["records"] == own.records and bool(billed), "records billed")
+            require_same_prices(draft, query)
             figures += [draft.seconds, draft.output["evaluations"]]
         return figures
 
     seconds, evaluations, *others = bench.medians(one_round)
     print(f"5,000 cost centers    {seconds:.2f} s for {evaluations:,.0f} evaluations")
-    for usage, (time, made) in zip(["a tenth of the", "the same"], [others[:2], others[2:]]):
+    for usage, (time, made) in [("a tenth of the", others[:2]), ("the same", others[2:])]:
         ratios = f"{seconds / time:.2f} times the time, {evaluations / made:.2f} the evaluations"
         print(f"  Beside 500 with {usage} records: {ratios}")
