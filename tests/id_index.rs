@@ -31,8 +31,9 @@ fn verify_finds_an_index_that_has_lost_gained_or_moved_ids() {
     let damages = [
         ("DELETE FROM id_pages WHERE page = 2", "does not have the ids of segment 0"),
         ("DELETE FROM id_pages; DELETE FROM id_runs", "does not have the ids"),
-        ("UPDATE id_pages SET entries = substr(entries, 9) WHERE page = 1", "does not have the ids"),
-        ("UPDATE id_pages SET entries = substr(entries, 2) WHERE page = 1", "out of order"),
+        ("UPDATE id_pages SET entries = substr(entries, 1, 10) WHERE page = 1", "does not have the ids"),
+        ("UPDATE id_pages SET entries = substr(entries, 1, 9) WHERE page = 1", "is damaged"),
+        ("UPDATE id_pages SET entries = (SELECT entries FROM pages WHERE page = 2) WHERE page = 1", "out of order"),
         ("UPDATE id_runs SET page_bits = 3 WHERE first_segment = 0", "out of order"),
         (
             "INSERT INTO id_runs SELECT tenant, 90, entries, page_bits FROM runs WHERE first_segment = 0;

@@ -21,7 +21,7 @@ impl Hash {
 
     /// Enough of it for a person to tell it from others.
     pub fn short(&self) -> String {
-        self.to_string()[..16].to_owned()
+        format!("{:016x}", u64::from_be_bytes(std::array::from_fn(|at| self.0[at])))
     }
 }
 

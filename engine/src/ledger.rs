@@ -54,7 +54,8 @@ pub(crate) fn line_id<'a>(
     [center, step, rule, sku]: [&str; 4],
     dimensions: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> String {
-    let mut out = b"chargebook/line/1\n".to_vec();
+    let mut out = Vec::with_capacity(128);
+    out.extend(b"chargebook/line/1\n");
     period.put(&mut out);
     [&fold(center), &fold(step), rule, sku].iter().for_each(|text| put_text(text, &mut out));
     dimensions.flat_map(|(name, value)| [name, value]).for_each(|text| put_text(text, &mut out));

@@ -1,6 +1,5 @@
 //! What the fuzzers share: samples to start from, and what must hold of any bill.
 
-mod compiler;
 pub mod month;
 
 use std::path::{Path, PathBuf};
@@ -9,8 +8,6 @@ use std::sync::LazyLock;
 use chargebook::fuzzing::Bench;
 use chargebook_engine::report::Statement;
 use chargebook_sdk::Decimal;
-
-pub use self::compiler::COMPILER;
 
 pub static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new().unwrap());
 

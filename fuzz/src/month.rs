@@ -14,7 +14,7 @@ use chargebook_engine::log::{History, Leaf, Signer, merkle};
 use chargebook_engine::rules::Rules;
 use chargebook_engine::run::{Archive, Run, Trail};
 
-use crate::{COMPILER, in_repository};
+use crate::{BENCH, in_repository};
 
 pub static MONTH: LazyLock<Month> = LazyLock::new(Month::open);
 
@@ -50,7 +50,7 @@ impl Month {
         let blobs: BTreeMap<_, _> =
             hashes.map(|hash| (hash, bundle.blob(hash, MAX_BLOB_BYTES).unwrap())).collect();
         let close = bundle.own().next().unwrap().1.run;
-        let trail = Trail::open(close, &|hash, _| Ok(blobs[&hash].clone()), &*COMPILER);
+        let trail = Trail::open(close, &|hash, _| Ok(blobs[&hash].clone()), BENCH.compiler());
         let leaves = bundle.history.leaves.iter().map(Leaf::encode);
         let documents = blobs.values().filter(|bytes| is_document(bytes)).cloned();
         let keys = in_repository("tests/golden/1/keys").read_dir().unwrap();

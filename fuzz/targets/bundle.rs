@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use chargebook_engine::bundle::Bundle;
 use chargebook_engine::replay::{Trust, replay};
-use chargebook_fuzz::COMPILER;
+use chargebook_fuzz::BENCH;
 use chargebook_fuzz::month::MONTH;
 
 libfuzzer_sys::fuzz_target!(init: LazyLock::force(&MONTH), |input: &[u8]| {
@@ -20,6 +20,6 @@ libfuzzer_sys::fuzz_target!(init: LazyLock::force(&MONTH), |input: &[u8]| {
         [] => None,
     };
     if let Some(Ok(bundle)) = forged.map(|zip| Bundle::open(Cursor::new(zip))) {
-        let _ = replay(&bundle, &Trust::default(), &*COMPILER, &|| {});
+        let _ = replay(&bundle, &Trust::default(), BENCH.compiler(), &|| {});
     }
 });

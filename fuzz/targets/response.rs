@@ -9,10 +9,10 @@ use std::sync::LazyLock;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::program::Program;
 use chargebook_engine::report::{Statement, Status};
-use chargebook_engine::run::{Answers, Compiler, Job, Place};
+use chargebook_engine::run::{Answers, Job, Place};
 use chargebook_engine::sandbox::{Admitted, Policy};
 use chargebook_fuzz::month::MONTH;
-use chargebook_fuzz::{COMPILER, assert_balanced};
+use chargebook_fuzz::{BENCH, assert_balanced};
 
 /// A module for each stage, which answers with the bytes that its parameters spell.
 static ECHOES: LazyLock<BTreeMap<Hash, Policy>> = LazyLock::new(|| {
@@ -21,7 +21,7 @@ static ECHOES: LazyLock<BTreeMap<Hash, Policy>> = LazyLock::new(|| {
         let bytes = wat::parse_str(include_str!("echo.wat").replace("STAGE", stage)).unwrap();
         (Hash::of(&bytes), Admitted::new(&bytes).unwrap())
     };
-    COMPILER.compile(&stages.map(module).into()).unwrap()
+    BENCH.compiler().compile(&stages.map(module).into()).unwrap()
 });
 
 fn set_up(stage: usize, bytes: &[u8]) {
@@ -30,7 +30,7 @@ fn set_up(stage: usize, bytes: &[u8]) {
     rules.steps[0].module = *ECHOES.keys().nth(stage).unwrap();
     let letters = bytes.iter().flat_map(|byte| [b'a' + (byte >> 4), b'a' + (byte & 15)]);
     rules.steps[0].params = letters.chain(*b".").map(char::from).collect();
-    let _ = Program::new(rules, &ECHOES, COMPILER.sandbox());
+    let _ = Program::new(rules, &ECHOES, BENCH.compiler().sandbox());
 }
 
 fn evaluate(call: usize, bytes: &[u8]) {
@@ -40,7 +40,7 @@ fn evaluate(call: usize, bytes: &[u8]) {
         Ok(own.or_else(|| Some(MONTH.blobs[&trail.run.call(place)?.response].clone())))
     };
     let plan = trail.plan().unwrap();
-    let job = Job::new(&plan, COMPILER.sandbox(), &*MONTH, Answers::Recorded(&recorded));
+    let job = Job::new(&plan, BENCH.compiler().sandbox(), &*MONTH, Answers::Recorded(&recorded));
     if let Ok((run, ..)) = job.compute_with_timeline() {
         assert_balanced(
             &Statement::new(&trail.program.rules, &run, Status::Draft, &[], None).unwrap(),

@@ -10,13 +10,11 @@ use chargebook_engine::program::Program;
 use chargebook_engine::report::{Statement, Status};
 use chargebook_engine::run::{Answers, Archive, Compiler, Job, Plan};
 
-use crate::app::{Amount, Listener, cloud_bill, slurm};
+use crate::app::{Amount, Listener, cloud_bill, read_inputs, slurm};
 use crate::book::Book;
 use crate::error::Result;
+use crate::import::Report;
 use crate::import::focus::Selection;
-use crate::import::sheets::SheetFiles;
-use crate::import::usage::{self, UsageFile};
-use crate::import::{Report, Settings};
 use crate::modules::Runtime;
 
 pub struct Bench(Runtime);
@@ -39,7 +37,7 @@ impl Archive for Read {
     }
 }
 
-struct Quiet;
+pub(crate) struct Quiet;
 
 impl Listener for Quiet {
     fn begin(&self, _: &str, _: Amount) {}
@@ -62,12 +60,8 @@ impl Bench {
     }
 
     pub fn read(&self, Opened { book, program }: &Opened) -> Result<Read> {
-        let (inputs, settings) = (book.inputs()?, Settings::of_book(book));
-        let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
         let mut report = Report::default();
-        let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &settings, &mut report)?;
-        let mut batch =
-            self.0.sandbox.work(|| usage::read(&files, &settings, &mut report, &|_| {}))?;
+        let (sheet, mut batch) = read_inputs(book, &book.inputs()?, program, &self.0, &mut report)?;
         report.check()?;
         let usage = batch.pieces.iter().map(|piece| batch.spool.records(piece));
         Ok(Read {

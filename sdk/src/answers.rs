@@ -22,14 +22,19 @@ struct Sheet {
     reasons: Vec<u8>,
     counts: Vec<u8>,
     charges: Vec<Charge>,
+    /// The input of its last charge.
+    last_input: u32,
+    /// The last reason that it gave, and that reason's number.
+    last_reason: (&'static str, u8),
 }
+
+/// In place of a charge's quantity: its rate is then its place among the wide charges.
+const WIDE: i64 = i64::MIN;
 
 #[derive(Clone, Copy)]
 struct Charge {
     /// Its quantity, rate and amount, unless one of them needs more than 64 bits.
     numbers: [i64; 3],
-    /// If one does: one more than the charge's place among the wide ones.
-    wide: u32,
     input: u32,
     /// An index into the declared SKUs, or -1.
     sku: i32,
@@ -58,9 +63,10 @@ impl Answers {
     ) -> Self {
         let sheet = |(constant, rule): (_, RuleSpec)| {
             let inputs = if rule.on == Subject::Call { 1 } else { request.count(rule.on) };
+            let last_reason = (reasons.first().copied().unwrap_or("\0"), 0);
             let [outcomes, reasons, counts] = [(); 3].map(|()| vec![0; inputs]);
             let charges = Vec::with_capacity(inputs.min(4096));
-            Sheet { rule, constant, outcomes, reasons, counts, charges }
+            Sheet { rule, constant, outcomes, reasons, counts, charges, last_input: 0, last_reason }
         };
         let sheets = rules.map(sheet).collect();
         Self {
@@ -110,21 +116,21 @@ impl Answers {
         out.joined("verdict.reason", sheets().map(|sheet| &sheet.reasons[..]));
         out.joined("verdict.charges", sheets().map(|sheet| &sheet.counts[..]));
         let charges = || sheets().flat_map(|sheet| &sheet.charges);
-        for (at, name) in ["charge.quantity", "charge.rate", "charge.amount"].iter().enumerate() {
-            if self.wide.is_empty() {
-                let mut cells = out.blank::<i64>(name, count).as_chunks_mut().0.iter_mut();
-                for sheet in sheets() {
-                    for (charge, cell) in sheet.charges.iter().zip(&mut cells) {
-                        *cell = charge.numbers[at].to_le_bytes();
-                    }
-                }
-                continue;
+        let names = ["charge.quantity", "charge.rate", "charge.amount"];
+        if self.wide.is_empty() {
+            let (cells, mut first) = (out.longs(names, count), 0);
+            for sheet in sheets() {
+                transpose(&sheet.charges, cells, first);
+                first += sheet.charges.len();
             }
-            let number = |charge: &Charge| match charge.wide.checked_sub(1) {
-                Some(place) => self.wide[place as usize][at].scaled(),
-                None => charge.numbers[at].into(),
-            };
-            out.column(name, charges().map(number));
+        } else {
+            for (at, name) in names.iter().enumerate() {
+                let number = |charge: &Charge| match charge.numbers {
+                    [WIDE, place, _] => self.wide[place as usize][at].scaled(),
+                    numbers => numbers[at].into(),
+                };
+                out.column(name, charges().map(number));
+            }
         }
         if !self.skus.is_empty() {
             out.column("charge.sku", charges().map(|charge| charge.sku));
@@ -133,6 +139,19 @@ impl Answers {
             out.column("bucket.taken", self.taken.iter().map(|taken| taken.scaled()));
         }
         Ok(out.finish())
+    }
+}
+
+/// Writes the charges' numbers into three columns, from row `first` on.
+#[inline(never)]
+fn transpose(charges: &[Charge], columns: &mut [[u8; 8]], first: usize) {
+    let (quantities, rest) = columns.split_at_mut(columns.len() / 3);
+    let (rates, amounts) = rest.split_at_mut(quantities.len());
+    let cells = quantities[first..].iter_mut().zip(&mut rates[first..]).zip(&mut amounts[first..]);
+    for (((quantity, rate), amount), Charge { numbers, .. }) in cells.zip(charges) {
+        *quantity = numbers[0].to_le_bytes();
+        *rate = numbers[1].to_le_bytes();
+        *amount = numbers[2].to_le_bytes();
     }
 }
 
@@ -189,7 +208,7 @@ impl Rules<'_> {
     /// Skips every rule that has not answered on this input.
     #[inline]
     pub fn skip_rest(&mut self, reason: &str) -> Result<()> {
-        let reason = self.reason(reason)?;
+        let (_, reason) = reason_named(self.answers.reasons, reason)?;
         let sheets = self.answers.sheets.iter_mut();
         for sheet in sheets.filter(|sheet| sheet.rule.on == self.subject) {
             if sheet.outcomes[self.row] == 0 {
@@ -231,19 +250,17 @@ impl Rules<'_> {
         let (row, [quantity, rate, amount]) = (self.row, numbers);
         let (quantity, rate, amount) = (quantity.scaled(), rate.scaled(), amount.scaled());
         let long = [quantity as i64, rate as i64, amount as i64];
-        let mut charge = Charge { numbers: long, wide: 0, input: row as u32, sku: self.sku };
+        let mut charge = Charge { numbers: long, input: row as u32, sku: self.sku };
         if quantity != i128::from(long[0])
             || rate != i128::from(long[1])
             || amount != i128::from(long[2])
+            || long[0] == WIDE
         {
+            charge.numbers = [WIDE, self.answers.wide.len() as i64, 0];
             self.answers.wide.push(numbers);
-            charge.wide = self.answers.wide.len() as u32;
         }
         let sheet = self.answer(rule, reason, APPLIED)?;
-        sheet.counts[row] = sheet.counts[row]
-            .checked_add(1)
-            .ok_or_else(|| fault(rule, "applied more than 255 times to one input"))?;
-        let is_late = sheet.charges.last().is_some_and(|last| last.input > charge.input);
+        let is_late = std::mem::replace(&mut sheet.last_input, charge.input) > charge.input;
         sheet.charges.push(charge);
         if is_late {
             self.answers.is_in_order = false;
@@ -254,32 +271,44 @@ impl Rules<'_> {
     /// The linker merges equal literals, so comparing addresses nearly always finds a name.
     #[inline(always)]
     fn answer(&mut self, rule: &str, reason: &str, outcome: u8) -> Result<&mut Sheet> {
-        let reason = self.reason(reason)?;
-        let Answers { sheets, next_rule, .. } = &mut *self.answers;
-        let index = match sheets.get(*next_rule) {
-            Some(sheet) if std::ptr::eq(sheet.constant, rule) => *next_rule,
-            _ => rule_named(sheets, *next_rule, rule)?,
+        let (row, Answers { sheets, next_rule, reasons, .. }) = (self.row, &mut *self.answers);
+        let is_it = |sheet: &Sheet| std::ptr::eq(sheet.constant, rule);
+        let index = if sheets.first().is_some_and(is_it) {
+            0
+        } else if sheets.get(*next_rule).is_some_and(is_it) {
+            *next_rule
+        } else {
+            rule_named(sheets, *next_rule, rule)?
         };
-        *next_rule = if index + 1 < sheets.len() { index + 1 } else { 0 };
         let sheet = &mut sheets[index];
+        *next_rule = index.wrapping_add(1);
         if sheet.rule.on != self.subject {
             return Err(fault(rule, "answered on the wrong kind of input"));
         }
-        match sheet.outcomes[self.row] {
-            0 => (sheet.outcomes[self.row], sheet.reasons[self.row]) = (outcome, reason),
-            APPLIED if outcome == APPLIED => {}
-            _ => return Err(fault(rule, "gave two answers on one input")),
+        if !std::ptr::eq(sheet.last_reason.0, reason) {
+            sheet.last_reason = reason_named(reasons, reason)?;
+        }
+        if sheet.outcomes[row] != 0 {
+            return sheet.answer_again(rule, row, outcome).map(|()| sheet);
+        }
+        (sheet.outcomes[row], sheet.reasons[row]) = (outcome, sheet.last_reason.1);
+        if outcome == APPLIED {
+            sheet.counts[row] = 1;
         }
         Ok(sheet)
     }
+}
 
-    #[inline(always)]
-    fn reason(&self, reason: &str) -> Result<u8> {
-        let known = self.answers.reasons;
-        match known.iter().position(|known| std::ptr::eq(*known, reason)) {
-            Some(index) => Ok(index as u8),
-            None => reason_named(known, reason),
+impl Sheet {
+    #[inline(never)]
+    fn answer_again(&mut self, rule: &str, row: usize, outcome: u8) -> Result<()> {
+        if (self.outcomes[row], outcome) != (APPLIED, APPLIED) {
+            return Err(fault(rule, "gave two answers on one input"));
         }
+        self.counts[row] = self.counts[row]
+            .checked_add(1)
+            .ok_or_else(|| fault(rule, "applied more than 255 times to one input"))?;
+        Ok(())
     }
 }
 
@@ -290,9 +319,18 @@ fn rule_named(sheets: &[Sheet], first: usize, rule: &str) -> Result<usize> {
     found.ok_or_else(|| fault(rule, "is not declared: add it to RULES"))
 }
 
+#[inline]
+fn reason_named(known: &[&'static str], reason: &str) -> Result<(&'static str, u8)> {
+    let index = match known.iter().position(|known| std::ptr::eq(*known, reason)) {
+        Some(index) => index,
+        None => reason_spelt(known, reason)?,
+    };
+    Ok((known[index], index as u8))
+}
+
 #[inline(never)]
-fn reason_named(known: &[&str], reason: &str) -> Result<u8> {
-    let found = known.iter().position(|known| *known == reason).map(|index| index as u8);
+fn reason_spelt(known: &[&str], reason: &str) -> Result<usize> {
+    let found = known.iter().position(|known| *known == reason);
     found.ok_or_else(|| Error::new(format!("reason `{reason}` is not declared: add it to REASONS")))
 }
 

@@ -177,6 +177,10 @@ pub fn mul_div(a: i128, b: i128, c: i128) -> Option<i128> {
     };
     let (quotient, rest) = match whole {
         _ if y == over => (x, 0),
+        Some(product) if over >> 64 == 0 && product >> 64 < over => {
+            let (quotient, rest) = divide(product, over as u64);
+            (quotient.into(), rest.into())
+        }
         Some(product) => {
             let quotient = product / over;
             (quotient, product.wrapping_sub(quotient.wrapping_mul(over)))
@@ -233,6 +237,28 @@ fn product(a: u64, b: u64) -> u128 {
     let second = a_low.wrapping_mul(b_high).wrapping_add(u64::from(first as u32));
     let high = a_high.wrapping_mul(b_high).wrapping_add(first >> 32).wrapping_add(second >> 32);
     u128::from(high) << 64 | u128::from(a.wrapping_mul(b))
+}
+
+/// The quotient, which must fit in 64 bits, and the rest. It is long division in two digits of 32 bits
+/// (Knuth's algorithm D), since WebAssembly has no 128-bit division.
+#[inline]
+fn divide(number: u128, over: u64) -> (u64, u64) {
+    let (shift, (high, low)) = (over.leading_zeros(), ((number >> 64) as u64, number as u64));
+    let (high, low, over) = (high << shift | low >> 1 >> (63 - shift), low << shift, over << shift);
+    let (over_high, over_low) = (over >> 32, u64::from(over as u32));
+    let digit = |top: u64, next: u64| {
+        let (mut digit, mut rest) = (top / over_high, top % over_high);
+        // The guess is at most two too large.
+        while rest >> 32 == 0
+            && (digit >> 32 != 0 || digit.wrapping_mul(over_low) > rest << 32 | next)
+        {
+            (digit, rest) = (digit.wrapping_sub(1), rest.wrapping_add(over_high));
+        }
+        (digit, (top << 32 | next).wrapping_sub(digit.wrapping_mul(over)))
+    };
+    let (first, rest) = digit(high, low >> 32);
+    let (second, rest) = digit(rest, u64::from(low as u32));
+    (first << 32 | second, rest >> shift)
 }
 
 /// Divides by 10^12 = 2^12 x 5^12 in 64-bit steps, since WebAssembly has no 128-bit division.
@@ -438,6 +464,18 @@ mod tests {
                 Some(i128::from(small_product(a, b))),
                 mul_div(a.into(), b.into(), SCALE as i128)
             );
+        }
+    }
+
+    #[test]
+    fn long_division_agrees_with_the_compiler_s_at_the_edges_of_each_digit() {
+        let digits = [0, 1, 2, 0x7fff_ffff, 0x8000_0000, 0x8000_0001, 0xffff_fffe, 0xffff_ffff];
+        let words = || digits.into_iter().flat_map(|high| digits.map(|low| high << 32 | low));
+        for (over, quotient) in words().skip(1).flat_map(|a| words().map(move |b| (a, b))) {
+            for rest in [0, over / 2, over - 1] {
+                let number = u128::from(quotient) * u128::from(over) + u128::from(rest);
+                assert_eq!(divide(number, over), (quotient, rest));
+            }
         }
     }
 

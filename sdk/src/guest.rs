@@ -177,10 +177,7 @@ pub mod wasm {
     }
 
     pub fn alloc(length: u32) -> u32 {
-        // Growing the memory costs the engine a system call, so it is done once, by a good guess.
-        let length = length as usize;
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(length + (length * 16).min(5 << 16))));
-        let mut request = vec![0; length];
+        let mut request = vec![0; length as usize];
         let address = request.as_mut_ptr() as u32;
         REQUEST.set(request);
         address

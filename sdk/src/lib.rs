@@ -50,6 +50,8 @@ pub mod abi;
 mod adjust;
 mod allocate;
 mod answers;
+#[cfg(any(test, target_arch = "wasm32"))]
+mod arena;
 mod context;
 mod date;
 mod decimal;

@@ -10,14 +10,14 @@ pub(crate) struct Request<'a> {
     pub(crate) message: Message<'a>,
     /// The strings that have been asked for as names.
     names: Vec<OnceCell<Name>>,
-    /// The last string that was read as a class, and that class.
-    class: cell::Cell<(Text, Class)>,
+    /// The last strings that were read as spot, and as on-demand.
+    classes: [cell::Cell<Text>; 2],
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn new(message: Message<'a>) -> Self {
-        let class = (Text::NONE, Class::OnDemand).into();
-        Self { names: vec![OnceCell::new(); message.text_count()], class, message }
+        let classes = [Text::NONE; 2].map(cell::Cell::new);
+        Self { names: vec![OnceCell::new(); message.text_count()], classes, message }
     }
 
     /// That column, or an empty one.
@@ -33,11 +33,18 @@ impl<'a> Request<'a> {
 
     #[inline]
     pub(crate) fn class(&self, text: Text) -> Class {
-        if self.class.get().0 != text {
-            let is_spot = self.message.text(text) == Some("spot");
-            self.class.set((text, if is_spot { Class::Spot } else { Class::OnDemand }));
+        let [spot, on_demand] = &self.classes;
+        if on_demand.get() == text {
+            return Class::OnDemand;
         }
-        self.class.get().1
+        if spot.get() == text && text != Text::NONE { Class::Spot } else { self.new_class(text) }
+    }
+
+    #[inline(never)]
+    fn new_class(&self, text: Text) -> Class {
+        let is_spot = self.message.text(text) == Some("spot");
+        self.classes[usize::from(!is_spot)].set(text);
+        if is_spot { Class::Spot } else { Class::OnDemand }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::process::Command;
 use calamine::{Data, Reader, Xlsx};
 
 use super::{AWKWARD, awkward, company, decimal, sums};
-use crate::support::{FLAT, Outcome, TestBook, bills, items, row};
+use crate::support::{COLUMNS, FLAT, HEAD, Outcome, TestBook, bills, items, row};
 
 fn workbook(book: &TestBook, arguments: &str) -> Xlsx<std::io::BufReader<std::fs::File>> {
     book.run(&format!("export statements {arguments} -o out.xlsx")).exits(0);
@@ -137,4 +137,21 @@ fn a_workbook_is_not_written_to_a_terminal() {
     let output =
         command.env("CHARGEBOOK_DB", book.url()).output().expect("install util-linux's `script`");
     Outcome::of(output).exits(1).says(&["cannot be shown on a terminal", "-o FILE.xlsx"]);
+}
+
+#[test]
+fn a_cells_text_is_cut_after_16000_characters() {
+    let usage = |id, length| row(id, 1, "a").replace('\n', &format!(",{}\n", "x".repeat(length)));
+    let head = COLUMNS.replace('\n', ",label.project\n");
+    let book = TestBook::empty();
+    book.write(
+        "book.toml",
+        format!("{}{FLAT}", HEAD.replacen('\n', "\ndimensions = [\"project\"]\n", 1)),
+    );
+    book.write("usage/usage.csv", [head, usage("u1", 16_000), usage("u2", 16_001)].concat());
+    book.run("run 2026-01").exits(0);
+    let cells = sheet(&book, "2026-01", "Lines").0.concat();
+    let long = cells.iter().map(Data::to_string).filter(|text| text.len() > 1000);
+    let whole = "x".repeat(16_000);
+    assert!(long.eq([whole.clone(), whole + "…"]));
 }

@@ -9,8 +9,7 @@ use chargebook_engine::codec::Document;
 use chargebook_engine::facts::{Facts, Usage};
 use chargebook_engine::log::{Closing, Event, History, Leaf, Signer, merkle};
 use chargebook_engine::rules::Rules;
-use chargebook_engine::run::{Compiler, Run};
-use chargebook_engine::sandbox::{self, Admitted, Policy, Sandbox};
+use chargebook_engine::run::Run;
 
 use super::TestBook;
 
@@ -113,27 +112,5 @@ impl Forgery {
             writer.add(&Blob::pack(&self.blobs[&hash]).unwrap()).unwrap();
         }
         writer.finish().unwrap().into_inner()
-    }
-}
-
-/// Compiles modules in the test's own process.
-pub struct InProcess(pub Sandbox);
-
-impl Compiler for InProcess {
-    fn sandbox(&self) -> &Sandbox {
-        &self.0
-    }
-
-    #[expect(unsafe_code, reason = "it loads what it has just compiled")]
-    fn compile(
-        &self,
-        modules: &BTreeMap<Hash, Admitted>,
-    ) -> chargebook_engine::Result<BTreeMap<Hash, Policy>> {
-        let policy = |(hash, module): (&Hash, &Admitted)| {
-            let code = sandbox::compile(module, self.0.layout())?;
-            // SAFETY: this sandbox's compiler made the code from this module.
-            Ok((*hash, unsafe { self.0.load(module.clone(), &code) }?))
-        };
-        modules.iter().map(policy).collect()
     }
 }

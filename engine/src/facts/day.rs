@@ -35,7 +35,7 @@ impl DayUsage {
         // Files mostly come in the order of time, which this sort is quick to see.
         rows.sort_by_key(|(start, _)| *start);
         let (mut picks, mut keys) = (Vec::with_capacity(rows.len()), Vec::new());
-        let id = |(part, row): Pick| parts[part as usize].id(row as usize).as_bytes();
+        let id = |(part, row): Pick| parts[part as usize].id_bytes(row as usize);
         for together in rows.chunk_by(|a, b| a.0 == b.0) {
             keys.clear();
             keys.extend(together.iter().map(|(_, pick)| (0, *pick)));

@@ -11,6 +11,8 @@ pub struct Dictionary {
     texts: Texts,
     /// Catches up with `texts` when a string is next added, so a decoded dictionary costs nothing.
     table: HashTable<(Key, u32)>,
+    /// How many of `texts` are in the table.
+    entered: usize,
     hasher: foldhash::fast::RandomState,
 }
 
@@ -49,7 +51,7 @@ impl Default for Dictionary {
 impl Dictionary {
     /// The first of `texts` is empty.
     pub(super) fn of(texts: Texts) -> Self {
-        Self { texts, table: HashTable::new(), hasher: Default::default() }
+        Self { texts, table: HashTable::new(), entered: 0, hasher: Default::default() }
     }
 
     pub(crate) fn texts(&self) -> &Texts {
@@ -61,37 +63,67 @@ impl Dictionary {
         self.texts.get(number as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, text: &str) -> u32 {
-        let key = Key::of(text.as_bytes());
-        self.find(key, text).unwrap_or_else(|| self.add_new(text))
+        self.find(text).unwrap_or_else(|| self.add_new(text))
+    }
+
+    /// The number of what `typed` stands for. `meaning` is seldom asked twice about one text, and
+    /// never about one that is here already, which stands for itself.
+    #[inline(always)]
+    pub(super) fn add_typed<'m, E>(
+        &mut self,
+        typed: &str,
+        meaning: impl FnOnce() -> Result<&'m str, E>,
+    ) -> Result<u32, E> {
+        match self.find(typed) {
+            Some(number) => Ok(number),
+            None => Ok(self.add_spelling(typed, meaning()?)),
+        }
+    }
+
+    #[inline(never)]
+    fn add_spelling(&mut self, typed: &str, meant: &str) -> u32 {
+        let (number, key) = (self.add(meant), Key::of(typed.as_bytes()));
+        // Only a short one can be known by its key alone.
+        if typed != meant && key.is_whole() {
+            self.enter(key, number);
+        }
+        number
     }
 
     #[inline(always)]
-    fn find(&self, key: Key, text: &str) -> Option<u32> {
-        let is_it = |(own, number): &(Key, u32)| {
-            *own == key && (key.is_whole() || self.get(*number) == text)
-        };
+    fn find(&self, text: &str) -> Option<u32> {
+        let key = Key::of(text.as_bytes());
+        if !key.is_whole() {
+            return self.find_long(key, text);
+        }
+        let found = self.table.find(hash(&self.hasher, key, || text), |(own, _)| *own == key);
+        found.map(|(_, number)| *number)
+    }
+
+    #[inline(never)]
+    fn find_long(&self, key: Key, text: &str) -> Option<u32> {
+        let is_it = |(own, number): &(Key, u32)| *own == key && self.get(*number) == text;
         self.table.find(hash(&self.hasher, key, || text), is_it).map(|(_, number)| *number)
     }
 
     #[inline(never)]
     fn add_new(&mut self, text: &str) -> u32 {
-        if self.table.len() < self.texts.len() {
-            (self.table.len()..self.texts.len()).for_each(|number| self.enter(number as u32));
-            return self.add(text);
+        let is_behind = self.entered < self.texts.len();
+        if !is_behind {
+            self.texts.push(text);
         }
-        let number = self.texts.len() as u32;
-        self.texts.push(text);
-        self.enter(number);
-        number
+        for number in std::mem::replace(&mut self.entered, self.texts.len())..self.texts.len() {
+            self.enter(Key::of(self.texts.bytes(number)), number as u32);
+        }
+        if is_behind { self.add(text) } else { self.entered as u32 - 1 }
     }
 
-    fn enter(&mut self, number: u32) {
-        let Self { texts, table, hasher } = self;
+    fn enter(&mut self, key: Key, number: u32) {
+        let Self { texts, table, hasher, .. } = self;
         let hash = |(key, number): &(Key, u32)| hash(hasher, *key, || texts.get(*number as usize));
-        let entry = (Key::of(texts.get(number as usize).as_bytes()), number);
-        table.insert_unique(hash(&entry), entry, hash);
+        table.insert_unique(hash(&(key, number)), (key, number), hash);
     }
 }
 
@@ -118,5 +150,17 @@ mod tests {
                 .for_each(|(text, number)| assert_eq!(dictionary.add(&text), number));
             dictionary = Dictionary::of(dictionary.texts);
         }
+    }
+
+    #[test]
+    fn each_spelling_gets_the_number_of_what_it_means_and_is_not_among_the_texts() {
+        let mut dictionary = Dictionary::default();
+        for (typed, number) in [("H100", 1), ("NVIDIA-H100-80GB-HBM3", 2), ("h100", 1)].repeat(3) {
+            let meant = typed.to_lowercase();
+            assert_eq!(dictionary.add_typed(typed, || Ok::<_, ()>(&meant)), Ok(number));
+        }
+        assert_eq!(dictionary.add_typed("H100", || Err(())), Ok(1));
+        assert_eq!(dictionary.add_typed("T4", || Err(())), Err(()));
+        assert!(dictionary.texts.iter().eq(["", "h100", "nvidia-h100-80gb-hbm3"]));
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Names of pools, drivers, targets, SKUs and tables are in lower case.
 
+mod array;
 mod collected;
 mod day;
 mod dictionary;
 mod fields;
 mod numbers;
+mod picks;
 mod sheet;
 mod texts;
 mod usage;
@@ -24,7 +26,8 @@ pub use self::texts::TextColumn;
 pub(crate) use self::texts::Texts;
 pub(crate) use self::usage::{GPU_HOURS, pairs, value_of};
 pub use self::usage::{
-    INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NumberField, Record, TextField, Usage,
+    INSTANTS, MAX_GPU_COUNT, MAX_LENGTH, MAX_MEMORY_BYTES, NewRecord, NumberField, Record,
+    TextField, Usage,
 };
 use crate::calendar::Period;
 use crate::canonical;

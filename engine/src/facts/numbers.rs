@@ -1,5 +1,9 @@
 //! A number or none for each row, in half the room while all are small.
 
+use num_integer::gcd;
+
+use super::array::{self, Array, Unit};
+use super::picks::{Picks, trimmed};
 use crate::codec::Canonical;
 
 /// Each cell is a number plus one, with 0 for none, up to the last row that has one.
@@ -8,11 +12,6 @@ pub(super) struct NumberColumn {
     low: Vec<u64>,
     /// The upper halves, up to the last that is not 0.
     high: Vec<u64>,
-}
-
-fn trimmed(mut halves: Vec<u64>) -> Vec<u64> {
-    halves.truncate(halves.iter().rposition(|half| *half != 0).map_or(0, |last| last + 1));
-    halves
 }
 
 impl NumberColumn {
@@ -45,41 +44,67 @@ impl NumberColumn {
         Some(self.cell(row).checked_sub(1)? as i128)
     }
 
-    /// Whether it has no more rows than that, and no larger number.
-    pub fn is_within(&self, rows: usize, most: i128) -> bool {
-        let (wide, narrow) = (0..self.high.len(), self.low[self.high.len()..].iter().copied());
-        let largest = wide.map(|row| self.cell(row)).chain(narrow.max().map(u128::from)).max();
-        self.low.len() <= rows && largest.unwrap_or(0) <= most as u128 + 1
+    /// Whether its rows and those of `below` make fractions from 0 to 1, or both have no number.
+    pub fn is_fraction_of(&self, below: &Self) -> bool {
+        let is_sound = |(above, below): (&u64, &u64)| {
+            ((*above == 0) == (*below == 0)) & (above <= below) & (*below != 1)
+        };
+        self.low.len() == below.low.len() && self.low.iter().zip(&below.low).all(is_sound)
     }
 
-    /// The picked (part, row)s of `parts`, in that order.
-    pub fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
-        let gather = |halves: Vec<&[u64]>| {
-            let any = if halves.iter().all(|part| part.is_empty()) { &[] } else { picks };
-            let half = |(part, row): &(u32, u32)| halves[*part as usize].get(*row as usize);
-            trimmed(any.iter().map(|pick| half(pick).copied().unwrap_or(0)).collect())
+    pub fn gather(parts: &[&Self], picks: &Picks) -> Self {
+        let gather = |halves: fn(&Self) -> &[u64]| {
+            if parts.iter().all(|part| halves(part).is_empty()) {
+                return Vec::new();
+            }
+            trimmed(picks.of(parts.iter().map(|part| halves(part).iter().copied())))
         };
-        let mut low = gather(parts.iter().map(|part| &part.low[..]).collect());
-        let high = gather(parts.iter().map(|part| &part.high[..]).collect());
+        let (mut low, high) = (gather(|part| &part.low), gather(|part| &part.high));
         low.resize(low.len().max(high.len()), 0);
         Self { low, high }
     }
 }
 
-impl Canonical for NumberColumn {
-    fn put(&self, out: &mut Vec<u8>) {
-        self.low.len().put(out);
-        (0..self.high.len()).for_each(|row| self.cell(row).put(out));
-        self.low[self.high.len()..].iter().for_each(|cell| cell.put(out));
+/// The numbers' unit, and then an array: 0 for none, and else one more than a number's multiple of it.
+impl NumberColumn {
+    pub fn put(&self, out: &mut Vec<u8>) {
+        if !self.high.is_empty() {
+            return self.put_wide(out);
+        }
+        let (unit, largest) = Unit::of(self.low.iter().map(|cell| cell.saturating_sub(1)));
+        let counted = |cell: &u64| unit.count(cell.saturating_sub(1)) + u64::from(*cell != 0);
+        unit.size.put(out);
+        array::put(self.low.iter().map(counted), unit.count(largest) + 1, out);
     }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        let (count, mut rest) = (usize::get(input)?, *input);
-        let mut column = Self { low: Vec::with_capacity(count.min(rest.len())), high: Vec::new() };
-        for row in 0..count {
-            column.set_cell(row, u128::get(&mut rest)?);
+    fn put_wide(&self, out: &mut Vec<u8>) {
+        let cells = (0..self.low.len()).map(|row| self.cell(row));
+        let common = |unit: u128, cell: u128| match cell.saturating_sub(1) {
+            number if number.is_multiple_of(unit) => unit,
+            number => gcd(unit, number),
+        };
+        let unit = cells.clone().fold(0, common).max(1);
+        let counted = |cell: u128| cell.checked_sub(1).map_or(0, |number| number / unit + 1);
+        unit.put(out);
+        array::put(cells.clone().map(counted), counted(cells.fold(0, u128::max)), out);
+    }
+
+    /// Reads one with no more rows than that, and no larger number.
+    pub fn decode(input: &mut &[u8], rows: usize, most: i128) -> Option<Self> {
+        let (unit, array) = (u128::get(input)?, Array::get(input)?);
+        let largest = array.largest.saturating_sub(1).checked_mul(unit)?;
+        let multiples = array.iter().map(|cell| cell.saturating_sub(1));
+        if array.len() > rows || largest > most as u128 || !array::is_unit(unit, multiples) {
+            return None;
         }
-        *input = rest;
+        if largest < u128::from(u64::MAX) {
+            let cell = |counted: u64| counted.saturating_sub(1) * unit as u64 + counted.min(1);
+            return Some(Self { low: array.map(cell)?, high: Vec::new() });
+        }
+        let mut column = Self::default();
+        for (row, counted) in array.iter().enumerate() {
+            column.set_cell(row, counted.saturating_sub(1) * unit + counted.min(1));
+        }
         Some(column)
     }
 }
@@ -96,14 +121,30 @@ mod tests {
             .iter()
             .enumerate()
             .for_each(|(row, it)| it.iter().for_each(|it| column.set(row, *it)));
-        assert!(column.is_within(5, 1 << 80) && !column.is_within(5, 1 << 79));
-        let picked = NumberColumn::gather(&[&column], &[(0, 4), (0, 1), (0, 2), (0, 3), (0, 5)]);
-        let (mut bytes, mut expected) = (Vec::new(), Vec::new());
+        let picks = Picks::new([6].into_iter(), &[(0, 4), (0, 1), (0, 2), (0, 3), (0, 5)]);
+        let picked = NumberColumn::gather(&[&column], &picks);
+        let (mut bytes, mut expected) = (Vec::new(), vec![1, 4, 16]);
         picked.put(&mut bytes);
-        vec![1u128, 0, (1 << 80) + 1, 1 << 64].put(&mut expected);
+        expected.extend([1u128, 0, (1 << 80) + 1, 1 << 64].into_iter().flat_map(u128::to_le_bytes));
         assert_eq!(bytes, expected);
-        let decoded = <NumberColumn as Canonical>::get(&mut &bytes[..]).unwrap();
+        let decode = |rows, most| NumberColumn::decode(&mut &bytes[..], rows, most);
+        assert!(decode(3, 1 << 80).is_none() && decode(5, 1 << 79).is_none());
+        let decoded = decode(5, 1 << 80).unwrap();
         let read = [0, 1, 2, 3, 4].map(|row| decoded.get(row));
         assert_eq!(read, [Some(0), None, Some(1 << 80), Some(u64::MAX.into()), None]);
+    }
+
+    #[test]
+    fn a_unit_is_taken_out_of_small_and_large_numbers_alike() {
+        for unit in [1, 250_000_000_000, u64::MAX as u128 / 3, 10u128.pow(26)] {
+            let (mut column, mut bytes, mut expected) = (NumberColumn::default(), vec![], vec![]);
+            [(0, 3), (2, 0), (3, 2)].iter().for_each(|(row, times)| column.set(*row, times * unit));
+            column.put(&mut bytes);
+            unit.put(&mut expected);
+            expected.extend([4, 1, 4, 0, 1, 3]);
+            assert_eq!(bytes, expected);
+            let decoded = NumberColumn::decode(&mut &bytes[..], 4, i128::MAX).unwrap();
+            assert_eq!((decoded.low, decoded.high), (column.low, column.high));
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Many strings in one allocation.
 
 use super::Dictionary;
-use crate::codec::{Canonical, Document, get_many, get_text, put_text};
+use super::array::{self, Array};
+use super::picks::{Picks, trimmed};
+use crate::codec::{Canonical, Document, get_text, put_text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Texts {
@@ -30,6 +32,13 @@ impl Texts {
         &self.bytes[start..self.ends[index]]
     }
 
+    /// As `get`, with less to check.
+    #[inline]
+    pub fn bytes(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.bytes.as_bytes()[start..self.ends[index]]
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|index| self.get(index))
     }
@@ -38,20 +47,23 @@ impl Texts {
 /// The lengths come before the bytes, because like data side by side compresses best.
 impl Canonical for Texts {
     fn put(&self, out: &mut Vec<u8>) {
-        self.len().put(out);
-        let mut start = 0;
-        self.ends.iter().for_each(|end| (end - std::mem::replace(&mut start, *end)).put(out));
+        let lengths = || {
+            let mut start = 0;
+            self.ends.iter().map(move |end| (end - std::mem::replace(&mut start, *end)) as u64)
+        };
+        array::put(lengths(), lengths().fold(0, u64::max), out);
         put_text(&self.bytes, out);
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
-        let (count, mut end) = (usize::get(input)?, 0usize);
-        let ends = get_many(input, count, |input| {
-            end = end.checked_add(usize::get(input)?)?;
-            Some(end)
+        let mut end = 0usize;
+        let ends = Array::get(input)?.map(|length| {
+            end = end.saturating_add(length.try_into().unwrap_or(usize::MAX));
+            end
         })?;
         let bytes = get_text(input)?;
-        let sound = end == bytes.len() && ends.iter().all(|end| bytes.is_char_boundary(*end));
+        let sound = end == bytes.len()
+            && (bytes.is_ascii() || ends.iter().all(|end| bytes.is_char_boundary(*end)));
         sound.then(|| Self { bytes: bytes.to_owned(), ends })
     }
 }
@@ -74,7 +86,7 @@ impl TextColumn {
     }
 
     #[inline]
-    fn set_number(&mut self, row: usize, number: u32) {
+    pub(super) fn set_number(&mut self, row: usize, number: u32) {
         if self.cells.len() < row {
             self.cells.resize(row, 0);
         }
@@ -107,25 +119,27 @@ impl TextColumn {
         self.cells.is_empty()
     }
 
-    /// The picked (part, row)s of `parts`, in that order.
-    pub(crate) fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
-        let mut column = Self::default();
+    pub(super) fn gather(parts: &[&Self], picks: &Picks) -> Self {
+        let mut dictionary = Dictionary::default();
         if parts.iter().all(|part| part.is_blank()) {
-            return column;
+            return Self::default();
         }
-        let unknown = |part: &&Self| vec![u32::MAX; part.dictionary.texts().len()];
-        let mut numbers: Vec<Vec<u32>> = parts.iter().map(unknown).collect();
-        column.cells.extend(picks.iter().map(|(part, row)| {
-            let (part, old) = (*part as usize, parts[*part as usize].number(*row as usize));
-            let new = &mut numbers[part][old as usize];
-            if *new == u32::MAX {
-                *new = column.dictionary.add(parts[part].dictionary.get(old));
-            }
-            *new
+        // The parts' texts are first numbered one after another, which leaves 0 an empty one.
+        let mut texts = Vec::new();
+        let mut cells = picks.of(parts.iter().map(|part| {
+            let first = texts.len() as u32;
+            texts.extend(part.dictionary.texts().iter());
+            part.cells.iter().map(move |cell| first + cell)
         }));
-        let used = column.cells.iter().rposition(|cell| *cell != 0).map_or(0, |last| last + 1);
-        column.cells.truncate(used);
-        column
+        let mut numbers = vec![u32::MAX; texts.len()];
+        for cell in &mut cells {
+            let number = &mut numbers[*cell as usize];
+            if *number == u32::MAX {
+                *number = dictionary.add(texts[*cell as usize]);
+            }
+            *cell = *number;
+        }
+        Self { dictionary, cells: trimmed(cells) }
     }
 }
 
@@ -138,13 +152,13 @@ impl Document for TextColumn {
 impl Canonical for TextColumn {
     fn put(&self, out: &mut Vec<u8>) {
         self.dictionary.texts().put(out);
-        self.cells.put(out);
+        array::put(self.cells.iter().copied(), self.cells.iter().copied().fold(0, u32::max), out);
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
-        let (texts, cells): (Texts, Vec<u32>) = Canonical::get(input)?;
-        let sound = texts.ends.first() == Some(&0)
-            && cells.iter().fold(0, |most, cell| *cell.max(&most)) < texts.len() as u32;
+        let (texts, cells) = (<Texts as Canonical>::get(input)?, Array::get(input)?);
+        let sound = texts.ends.first() == Some(&0) && cells.largest < texts.len() as u128;
+        let cells = cells.map(|cell| cell as u32)?;
         sound.then(|| Self { dictionary: Dictionary::of(texts), cells })
     }
 }

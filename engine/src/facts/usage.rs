@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use chargebook_sdk::Decimal;
 
+use super::array::{get_multiples, put_multiples};
 use super::numbers::NumberColumn;
+use super::picks::Picks;
 use super::texts::{TextColumn, Texts};
-use crate::calendar::{DAY, SECOND};
+use crate::calendar::DAY;
 use crate::codec::{Canonical, Document, get_many, named_enum};
 
 pub const MAX_GPU_COUNT: i128 = 1_000_000;
@@ -75,7 +77,7 @@ impl NumberField {
 const TEXTS: usize = TextField::ALL.len();
 const NUMBERS: usize = NumberField::ALL.len();
 
-/// One record, on its way in.
+/// One record, whole.
 #[derive(Clone, Debug, Default)]
 pub struct Record<'a> {
     pub id: &'a str,
@@ -105,6 +107,40 @@ pub struct Usage {
     numbers: [NumberColumn; NUMBERS],
 }
 
+/// A [`Usage`]'s last record. Each of its fields may be set once.
+pub struct NewRecord<'a> {
+    usage: &'a mut Usage,
+    row: usize,
+}
+
+impl NewRecord<'_> {
+    #[inline(always)]
+    pub fn number(&mut self, field: NumberField, number: Option<i128>) {
+        if let Some(number) = number {
+            self.usage.numbers[field as usize].set(self.row, number.unsigned_abs());
+        }
+    }
+
+    #[inline(always)]
+    pub fn text(&mut self, field: TextField, text: &str) {
+        self.usage.texts[field as usize].set(self.row, text);
+    }
+
+    /// Sets a field to what `typed` means. That is asked of few texts, since most have come before.
+    #[inline(always)]
+    pub fn typed<'m, E>(
+        &mut self,
+        field: TextField,
+        typed: &str,
+        meaning: impl FnOnce() -> Result<&'m str, E>,
+    ) -> Result<(), E> {
+        let column = &mut self.usage.texts[field as usize];
+        let number = column.dictionary.add_typed(typed, meaning)?;
+        column.set_number(self.row, number);
+        Ok(())
+    }
+}
+
 impl Usage {
     pub fn len(&self) -> usize {
         self.starts.len()
@@ -114,24 +150,28 @@ impl Usage {
         self.starts.is_empty()
     }
 
+    #[inline(always)]
+    pub fn begin(&mut self, id: &str, span: Range<i64>) -> NewRecord<'_> {
+        self.ids.push(id);
+        self.starts.push(span.start);
+        self.ends.push(span.end);
+        NewRecord { row: self.len() - 1, usage: self }
+    }
+
     pub fn push(&mut self, record: &Record<'_>) {
-        let row = self.len();
-        self.ids.push(record.id);
-        self.starts.push(record.start);
-        self.ends.push(record.end);
-        for (column, text) in self.texts.iter_mut().zip(&record.texts) {
-            column.set(row, text);
-        }
-        for (column, number) in self.numbers.iter_mut().zip(&record.numbers) {
-            if let Some(number) = number {
-                column.set(row, number.unsigned_abs());
-            }
-        }
+        let mut new = self.begin(record.id, record.start..record.end);
+        TextField::ALL.iter().zip(record.texts).for_each(|(field, text)| new.text(*field, text));
+        NumberField::ALL.iter().zip(record.numbers).for_each(|(field, it)| new.number(*field, it));
     }
 
     #[inline]
     pub fn id(&self, row: usize) -> &str {
         self.ids.get(row)
+    }
+
+    #[inline]
+    pub fn id_bytes(&self, row: usize) -> &[u8] {
+        self.ids.bytes(row)
     }
 
     #[inline]
@@ -178,25 +218,19 @@ impl Usage {
 
     /// The picked (part, row)s of `parts`, in that order.
     pub fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
-        let rows = || picks.iter().map(|(part, row)| (parts[*part as usize], *row as usize));
         let mut ids = Texts::with_rows(picks.len());
-        rows().for_each(|(part, row)| ids.push(part.id(row)));
+        picks.iter().for_each(|(part, row)| ids.push(parts[*part as usize].id(*row as usize)));
+        let picks = &Picks::new(parts.iter().map(|part| part.len()), picks);
         let text = |field: usize| {
-            TextColumn::gather(
-                &parts.iter().map(|part| &part.texts[field]).collect::<Vec<_>>(),
-                picks,
-            )
+            TextColumn::gather(&Vec::from_iter(parts.iter().map(|it| &it.texts[field])), picks)
         };
         let number = |field: usize| {
-            NumberColumn::gather(
-                &parts.iter().map(|part| &part.numbers[field]).collect::<Vec<_>>(),
-                picks,
-            )
+            NumberColumn::gather(&Vec::from_iter(parts.iter().map(|it| &it.numbers[field])), picks)
         };
         Self {
             ids,
-            starts: rows().map(|(part, row)| part.starts[row]).collect(),
-            ends: rows().map(|(part, row)| part.ends[row]).collect(),
+            starts: picks.of(parts.iter().map(|part| part.starts.iter().copied())),
+            ends: picks.of(parts.iter().map(|part| part.ends.iter().copied())),
             texts: std::array::from_fn(text),
             numbers: std::array::from_fn(number),
         }
@@ -217,20 +251,6 @@ impl Usage {
         let extents = (0..self.len()).map(|row| self.extent(row));
         extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
-
-    fn is_sound(&self) -> bool {
-        let within = |(field, column): (&NumberField, &NumberColumn)| {
-            column.is_within(self.len(), field.most())
-        };
-        let fraction = |row| match (
-            self.number(NumberField::FractionAbove, row),
-            self.number(NumberField::FractionBelow, row),
-        ) {
-            (Some(above), Some(below)) => above <= below && below > 0,
-            (above, below) => above == below,
-        };
-        NumberField::ALL.iter().zip(&self.numbers).all(within) && (0..self.len()).all(fraction)
-    }
 }
 
 impl Document for Usage {
@@ -239,39 +259,33 @@ impl Document for Usage {
 
 impl Canonical for Usage {
     fn put(&self, out: &mut Vec<u8>) {
-        out.reserve(self.len() * 64);
+        out.reserve(self.len() * 48);
         self.ids.put(out);
-        let in_seconds = self.starts.iter().chain(&self.ends).all(|instant| instant % SECOND == 0);
-        let ticks = |micros: i64| if in_seconds { micros / SECOND } else { micros };
-        in_seconds.put(out);
-        let mut before = 0;
-        for start in &self.starts {
-            ticks(start - std::mem::replace(&mut before, *start)).put(out);
-        }
-        self.starts
-            .iter()
-            .zip(&self.ends)
-            .for_each(|(start, end)| (ticks(end - start) as u64).put(out));
+        let first = self.starts.iter().copied().min().unwrap_or(0);
+        first.put(out);
+        put_multiples(self.starts.iter().map(|start| (start - first) as u64), out);
+        put_multiples(self.starts.iter().zip(&self.ends).map(|(from, to)| (to - from) as u64), out);
         self.texts.iter().for_each(|column| column.put(out));
         self.numbers.iter().for_each(|column| column.put(out));
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
         let ids: Texts = Canonical::get(input)?;
-        let tick = if bool::get(input)? { SECOND } else { 1 };
-        let mut start = 0i64;
-        let starts = get_many(input, ids.len(), |input| {
-            start = start.checked_add(i64::get(input)?.checked_mul(tick)?)?;
-            INSTANTS.contains(&start).then_some(start)
-        })?;
-        let mut each_start = starts.iter();
-        let ends = get_many(input, ids.len(), |input| {
-            let length = i64::try_from(u64::get(input)?).ok()?.checked_mul(tick)?;
-            each_start.next().filter(|_| length <= MAX_LENGTH).map(|start| start + length)
-        })?;
+        let first = i64::get(input).filter(|first| INSTANTS.contains(first))?;
+        let mut starts = get_multiples(input, ids.len(), INSTANTS.end - 1 - first)
+            .filter(|after| after.contains(&0) || (after.is_empty() && first == 0))?;
+        let mut ends = get_multiples(input, ids.len(), MAX_LENGTH)?;
+        for (start, end) in starts.iter_mut().zip(&mut ends) {
+            *start += first;
+            *end += *start;
+        }
         let texts = get_many(input, TEXTS, <TextColumn as Canonical>::get)?.try_into().ok()?;
-        let numbers =
-            get_many(input, NUMBERS, <NumberColumn as Canonical>::get)?.try_into().ok()?;
-        Some(Self { ids, starts, ends, texts, numbers }).filter(Self::is_sound)
+        let mut numbers: [NumberColumn; NUMBERS] = Default::default();
+        for (column, field) in numbers.iter_mut().zip(NumberField::ALL) {
+            *column = NumberColumn::decode(input, ids.len(), field.most())?;
+        }
+        let [above, below] = [NumberField::FractionAbove, NumberField::FractionBelow];
+        let is_sound = numbers[above as usize].is_fraction_of(&numbers[below as usize]);
+        is_sound.then_some(Self { ids, starts, ends, texts, numbers })
     }
 }

@@ -59,21 +59,17 @@ fn is_weekend(date: Date) -> bool {
 /// What is usual, if the day stands out from the `recent` ones by more than `floor`. Weekends are
 /// judged by weekends, and no day is a spike or a drop unless it is beyond all that came before.
 fn usual(recent: &[(Date, i128)], (date, spend): (Date, i128), floor: i128) -> Option<i128> {
-    let alike: Vec<i128> = recent
-        .iter()
-        .filter(|day| is_weekend(day.0) == is_weekend(date))
-        .map(|day| day.1)
-        .collect();
-    if recent.len() < FEWEST || alike.len() < 2 {
+    let alike =
+        || recent.iter().filter(|day| is_weekend(day.0) == is_weekend(date)).map(|day| day.1);
+    let is_high = recent.iter().all(|day| 2 * spend > 3 * day.1);
+    let is_low = recent.iter().all(|day| 2 * spend < day.1)
+        || (!is_weekend(date) && alike().all(|other| 2 * spend < other));
+    if recent.len() < FEWEST || !(is_high || is_low) || alike().count() < 2 {
         return None;
     }
-    let usual = median(alike.clone());
-    let spread = median(alike.iter().map(|spend| (spend - usual).abs()).collect());
-    let (most, least) =
-        (recent.iter().map(|day| day.1).max()?, recent.iter().map(|day| day.1).min()?);
-    let is_spike = spend > 2 * usual && 2 * spend > 3 * most;
-    let is_drop = 4 * spend < usual
-        && (2 * spend < least || (!is_weekend(date) && 2 * spend < *alike.iter().min()?));
+    let usual = median(alike().collect());
+    let spread = median(alike().map(|spend| (spend - usual).abs()).collect());
+    let (is_spike, is_drop) = (is_high && spend > 2 * usual, is_low && 4 * spend < usual);
     ((is_spike || is_drop) && (spend - usual).abs() > floor.max(6 * spread)).then_some(usual)
 }
 

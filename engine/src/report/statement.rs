@@ -210,6 +210,7 @@ impl Statement {
         let own = if status == Status::Restated { &none } else { &run.movements };
 
         let mut lines: Vec<(Option<u32>, LineRow)> = Vec::new();
+        lines.reserve(if only.is_none() { own.lines.len() } else { 0 });
         let corrections =
             corrections.iter().map(|late| (&late.movements, Some(late.corrects), &late.spellings));
         for (movements, corrects, spellings) in
@@ -218,10 +219,10 @@ impl Statement {
             for line in &movements.lines {
                 let center = tree.find(&line.cost_center);
                 if subtree.holds(center) {
-                    let row = LineRow::new(line, corrects.unwrap_or(period), currency, spellings);
-                    let cost_center =
-                        center.map_or(row.cost_center, |center| tree.name(center).to_owned());
-                    lines.push((center, LineRow { cost_center, corrects, ..row }));
+                    let mut row =
+                        LineRow::new(line, corrects.unwrap_or(period), currency, spellings);
+                    center.iter().for_each(|it| tree.name(*it).clone_into(&mut row.cost_center));
+                    lines.push((center, LineRow { corrects, ..row }));
                 }
             }
         }

@@ -25,6 +25,11 @@ pub trait Archive: Sync {
         Ok(None)
     }
 
+    /// A quick guess at whether `finished` has the day, which only orders the work.
+    fn seems_finished(&self, _: &Day) -> bool {
+        false
+    }
+
     /// Is given each day that was computed, with its responses if they are to be kept.
     fn keep(&self, _: &Day, _: &DayTotals, _responses: Vec<Blob>) -> Result<()> {
         Ok(())

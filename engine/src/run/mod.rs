@@ -94,8 +94,10 @@ impl Job<'_> {
 
     /// Each thread takes the next day, so no more days are in memory than there are threads.
     fn days(&self) -> Result<Vec<(Day, DayTotals)>> {
-        let (days, next, failures) =
+        let (mut days, next, failures) =
             (self.plan.calendar.days(), AtomicUsize::new(0), day::Failures::default());
+        // A new day takes longest, and the others can be read meanwhile.
+        days.sort_by_cached_key(|day| self.archive.seems_finished(day));
         let take_days = |_| {
             let mut done = Vec::new();
             while let Some(day) = days.get(next.fetch_add(1, Ordering::Relaxed)) {

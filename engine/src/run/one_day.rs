@@ -13,15 +13,11 @@ impl DayTotals {
         let wanted = || line.dimensions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         for sum in &self.sums {
             let (step, payer) = (&program.steps[sum.key.step as usize], sum.key.payer);
-            let kind = payer.kind.map(|kind| self.kinds.get(kind));
-            if Some(kind.map_or(payer.center, |kind| kind.center)) != center {
+            if Some(payer.center(&self.kinds)) != center {
                 continue;
             }
             all += sum.amount;
-            let (sku, dimensions) = match kind {
-                Some(kind) => (self.kinds.text(kind.sku), self.kinds.text(kind.dimensions)),
-                None => (payer.sku.map_or("", |sku| &step.skus[sku as usize]), ""),
-            };
+            let [sku, dimensions, _] = payer.texts(&self.kinds, step);
             if step.spec.name == line.step
                 && step.rules[sum.key.rule as usize].name == line.rule
                 && sku == line.sku

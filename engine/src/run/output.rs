@@ -5,14 +5,15 @@ use super::findings::Findings;
 use crate::blob::Blob;
 use crate::canonical;
 use crate::program::Step;
+use crate::stage::kinds::Kinds;
 
 canonical! {
     /// A kind of usage, or else a cost center and perhaps one of the step's declared SKUs.
     #[derive(Copy, PartialOrd, Ord, Hash)]
     pub(crate) struct Payer {
-        pub kind: Option<u32>,
-        pub center: u32,
-        pub sku: Option<u32>,
+        /// 0 for a kind, 1 for a cost center alone, and else two more than the SKU's place.
+        sort: u32,
+        number: u32,
     }
 
     #[derive(Copy, PartialOrd, Ord, Hash)]
@@ -34,11 +35,34 @@ canonical! {
 impl Payer {
     #[inline]
     pub fn of_kind(kind: u32) -> Self {
-        Self { kind: Some(kind), center: 0, sku: None }
+        Self { sort: 0, number: kind }
     }
 
     pub fn of_fee(center: u32, sku: Option<usize>) -> Self {
-        Self { kind: None, center, sku: sku.map(|sku| sku as u32) }
+        Self { sort: sku.map_or(1, |sku| sku as u32 + 2), number: center }
+    }
+
+    /// The same payer, where kinds have other numbers.
+    #[inline]
+    pub fn renumbered(self, kind: impl Fn(u32) -> u32) -> Self {
+        if self.sort == 0 { Self::of_kind(kind(self.number)) } else { self }
+    }
+
+    #[inline]
+    pub fn center(self, kinds: &Kinds) -> u32 {
+        if self.sort == 0 { kinds.get(self.number).center } else { self.number }
+    }
+
+    /// Its SKU, dimensions and unit.
+    pub fn texts<'a>(self, kinds: &'a Kinds, step: &'a Step) -> [&'a str; 3] {
+        match self.sort {
+            0 => {
+                let kind = kinds.get(self.number);
+                [kind.sku, kind.dimensions, kind.unit].map(|text| kinds.text(text))
+            }
+            1 => [""; 3],
+            sort => [&step.skus[sort as usize - 2], "", ""],
+        }
     }
 }
 

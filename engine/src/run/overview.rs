@@ -88,12 +88,7 @@ impl Overview {
         let mut idlest = HashMap::<u32, BTreeMap<&String, Effort>>::default();
         let new = || Team { spend: vec![0; length], ..Team::default() };
         for (place, (day, totals)) in days.iter().enumerate() {
-            let center = |sum: &super::output::Sum| {
-                sum.key
-                    .payer
-                    .kind
-                    .map_or(sum.key.payer.center, |kind| totals.kinds.get(kind).center)
-            };
+            let center = |sum: &super::output::Sum| sum.key.payer.center(&totals.kinds);
             for sums in
                 totals.sums.chunk_by(|a, b| (a.key.step, center(a)) == (b.key.step, center(b)))
             {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::day::{DayTotals, phases};
 use super::output::{Output, Sum, SumKey, compact};
 use super::survey::Measured;
-use super::{Blocker, BlockerKind, Job, Payer, Plan};
+use super::{Blocker, BlockerKind, Job, Plan};
 use crate::calendar::Day;
 use crate::facts::pairs;
 use crate::ledger::Line;
@@ -126,6 +126,7 @@ impl Priced {
         let mut measured = vec![Measured::default(); kinds.all.len()];
         let (mut output, mut cells) = (Output::default(), BTreeMap::<usize, Cells>::new());
         let mut sums: HashMap<SumKey, (i128, i128)> = HashMap::default();
+        sums.reserve(days.iter().map(|(_, day)| day.sums.len()).max().unwrap_or(0));
         for ((_, day), numbers) in days.iter().zip(numbers) {
             let rank = |kind: u32| ranks[numbers[kind as usize] as usize];
             for (kind, more) in (0..).zip(&day.survey.measured) {
@@ -136,7 +137,7 @@ impl Priced {
                 sum.quantity += more.quantity;
             }
             for more in &day.sums {
-                let payer = Payer { kind: more.key.payer.kind.map(rank), ..more.key.payer };
+                let payer = more.key.payer.renumbered(rank);
                 let sum = sums.entry(SumKey { payer, ..more.key }).or_default();
                 *sum = (sum.0 + more.quantity, sum.1 + more.amount);
             }
@@ -186,17 +187,8 @@ impl Priced {
         let mut exact: BTreeMap<_, (i128, i128, &str)> = BTreeMap::new();
         for Sum { key, quantity, amount } in compact(std::mem::take(&mut self.output.sums)) {
             let step = &program.steps[key.step as usize];
-            let (center, [sku, dimensions, unit]) = match key.payer.kind.map(|kind| kinds.get(kind))
-            {
-                Some(kind) => (
-                    kind.center,
-                    [kind.sku, kind.dimensions, kind.unit].map(|text| kinds.text(text)),
-                ),
-                None => (
-                    key.payer.center,
-                    [key.payer.sku.map_or("", |sku| &step.skus[sku as usize]), "", ""],
-                ),
-            };
+            let (center, [sku, dimensions, unit]) =
+                (key.payer.center(kinds), key.payer.texts(kinds, step));
             let key = (
                 center,
                 step.stage == Stage::Adjust,

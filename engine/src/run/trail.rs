@@ -8,7 +8,7 @@ use crate::codec::Document;
 use crate::facts::Facts;
 use crate::program::Program;
 use crate::rules::Rules;
-use crate::sandbox::{Admitted, Policy, Sandbox, limits};
+use crate::sandbox::{Admitted, Policy, Refusal, Sandbox, limits};
 use crate::{Error, Result};
 
 /// Gives a blob's plain bytes, which may be no more than the limit.
@@ -19,9 +19,20 @@ pub trait Compiler: Sync {
     fn sandbox(&self) -> &Sandbox;
     fn compile(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>>;
 
-    /// A module that it has compiled before, which then needs no second admission.
-    fn known(&self, _: Hash) -> Option<Admitted> {
-        None
+    /// A module that it has compiled before may need no second admission.
+    fn admit(&self, bytes: &[u8]) -> Result<Admitted, Refusal> {
+        Admitted::new(bytes)
+    }
+}
+
+/// Compiles in this process, with no limits. It is for tests and benchmarks, on their own modules.
+impl Compiler for Sandbox {
+    fn sandbox(&self) -> &Sandbox {
+        self
+    }
+
+    fn compile(&self, modules: &BTreeMap<Hash, Admitted>) -> Result<BTreeMap<Hash, Policy>> {
+        modules.iter().map(|(hash, module)| Ok((*hash, self.compile_here(module)?))).collect()
     }
 }
 
@@ -38,10 +49,7 @@ impl Program {
             (Rules::decode(&blobs(rules, MAX_BLOB_BYTES)?)?, BTreeMap::new());
         for step in &rules.steps {
             if let std::collections::btree_map::Entry::Vacant(slot) = modules.entry(step.module) {
-                // It is read in any case, so that a store or bundle that lacks it is found out.
-                let bytes = blobs(step.module, limits::MODULE_BYTES)?;
-                let admitted =
-                    compiler.known(step.module).map_or_else(|| Admitted::new(&bytes), Ok);
+                let admitted = compiler.admit(&blobs(step.module, limits::MODULE_BYTES)?);
                 slot.insert(admitted.map_err(|refusal| {
                     Error::Corrupt(format!(
                         "the module of step `{}` is refused: {refusal}",

@@ -59,7 +59,17 @@ pub struct Admitted {
 
 impl Admitted {
     pub fn new(bytes: &[u8]) -> Result<Self, Refusal> {
-        let manifest = match inspect(bytes)?.as_slice() {
+        Self::of(bytes, &inspect(bytes)?)
+    }
+
+    /// For a module of this release's own, whose tests admit it in full. It is spared validation,
+    /// which takes nearly all of the time, and which compiling does again.
+    pub fn standard(bytes: &[u8]) -> Result<Self, Refusal> {
+        Self::of(bytes, &check_sections(bytes)?)
+    }
+
+    fn of(bytes: &[u8], manifests: &[&[u8]]) -> Result<Self, Refusal> {
+        let manifest = match manifests {
             [json] => manifest::parse(json)?,
             [] => return Err(refusal(format!("it has no `{MANIFEST_SECTION}` section"))),
             _ => return Err(refusal("it has more than one manifest")),
@@ -82,13 +92,20 @@ impl Admitted {
 
 /// Checks all but the manifest, and returns the manifest sections.
 pub(super) fn inspect(bytes: &[u8]) -> Result<Vec<&[u8]>, Refusal> {
+    let manifests = check_sections(bytes)?;
+    check_exports(&Validator::new_with_features(FEATURES).validate_all(bytes).map_err(invalid)?)?;
+    Ok(manifests)
+}
+
+fn invalid(cause: wasmparser::BinaryReaderError) -> Refusal {
+    refusal(format!("it is not valid under ABI {VERSION}: {}", excerpt(cause.message(), 200)))
+}
+
+fn check_sections(bytes: &[u8]) -> Result<Vec<&[u8]>, Refusal> {
     at_most("bytes", bytes.len() as u64, MODULE_BYTES)?;
     if !Parser::is_core_wasm(bytes) {
         return Err(refusal("it is not a core WebAssembly module"));
     }
-    let invalid = |cause: wasmparser::BinaryReaderError| {
-        refusal(format!("it is not valid under ABI {VERSION}: {}", excerpt(cause.message(), 200)))
-    };
     let mut manifests = Vec::new();
     for payload in Parser::new(0).parse_all(bytes) {
         match payload.map_err(invalid)? {
@@ -136,7 +153,6 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Vec<&[u8]>, Refusal> {
             _ => {}
         }
     }
-    check_exports(&Validator::new_with_features(FEATURES).validate_all(bytes).map_err(invalid)?)?;
     Ok(manifests)
 }
 

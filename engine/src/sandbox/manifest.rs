@@ -81,10 +81,13 @@ pub(crate) fn parse_reads<'a>(
 ) -> Result<Vec<Read>, String> {
     let mut reads: Vec<Read> = Vec::new();
     for (count, name) in names.enumerate() {
-        if reads.len() == READS || count == 100 * READS {
-            return Err(format!("reads more than {READS} columns"));
+        if count == 100 * READS {
+            return Err("mentions what it reads more than 51,200 times".to_owned());
         }
         if reads.iter().all(|read| read.name != name) {
+            if reads.len() == READS {
+                return Err(format!("reads more than {READS} columns"));
+            }
             reads.push(Read::parse(stage, name).ok_or_else(|| {
                 format!(
                     "reads `{}`, which the {} stage does not have",

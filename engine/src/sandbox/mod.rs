@@ -77,7 +77,7 @@ impl Sandbox {
             .max_memory_size(limits::MEMORY_BYTES)
             .table_elements(limits::TABLE_ELEMENTS)
             .max_core_instance_size(8 << 20)
-            .linear_memory_keep_resident(4 << 20)
+            .linear_memory_keep_resident(16 << 20)
             .table_keep_resident(1 << 16);
         let mut roomy = config(Layout::Roomy, headroom);
         roomy.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
@@ -98,6 +98,14 @@ impl Sandbox {
     /// Runs `work` on the sandbox's threads, whose stacks have room for a policy.
     pub fn work<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.threads.install(work)
+    }
+
+    /// Runs `work` on this thread, and `other` meanwhile on one of the sandbox's.
+    pub fn beside<T>(&self, other: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
+        self.threads.in_place_scope(|scope| {
+            scope.spawn(|_| other());
+            work()
+        })
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -123,8 +131,15 @@ impl Sandbox {
     #[expect(unsafe_code, reason = "compiling on every run would take longer than most runs")]
     pub unsafe fn load(&self, module: Admitted, code: &[u8]) -> Result<Policy> {
         // SAFETY: the caller vouches for `code`.
-        let compiled = unsafe { Module::deserialize(&self.engine, code) }.map_err(host)?;
-        let ready = Linker::new(&self.engine).instantiate_pre(&compiled).map_err(host)?;
+        self.policy(module, &unsafe { Module::deserialize(&self.engine, code) }.map_err(host)?)
+    }
+
+    pub(crate) fn compile_here(&self, module: &Admitted) -> Result<Policy> {
+        self.policy(module.clone(), &Module::new(&self.engine, module.bytes()).map_err(host)?)
+    }
+
+    fn policy(&self, module: Admitted, compiled: &Module) -> Result<Policy> {
+        let ready = Linker::new(&self.engine).instantiate_pre(compiled).map_err(host)?;
         Ok(Policy::new(module, ready, self.headroom as u64))
     }
 

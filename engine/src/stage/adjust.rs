@@ -6,6 +6,7 @@ use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::{Subject, Text, Writer, spread};
 use foldhash::HashMap;
 
+use super::buckets::{Bucket, Buckets, Group};
 use super::cells::Cells;
 use super::kinds::{Kind, Kinds};
 use super::response::{Inputs, Outcome, Response, Verdict, invalid};
@@ -38,15 +39,18 @@ pub(crate) fn adjust(
     }
     let (preamble, before) = (plan.preamble(step)?, &*cells);
     let answered = job.each_call(&holders, |_, holder| {
-        let Some(call) = Call::gather(plan, step, (day.is_some(), &hours), *holder, kinds, before)
+        let Some(Buckets { members, cells, all: buckets, groups }) =
+            Buckets::gather(plan, step, (day.is_some(), &hours), *holder, kinds, before)
         else {
             return Ok(Ok(Default::default()));
         };
+        let (hours, holder) = (&hours[..], *holder);
+        let call = Call { plan, step, kinds, hours, holder, members, cells, buckets, groups };
         let request = match call.request(preamble.clone()) {
             Ok(request) => request,
             Err(fault) => return Ok(Err(fault)),
         };
-        let place = Place { day: day.map_or(0, Day::number), step: step.index, part: *holder };
+        let place = Place { day: day.map_or(0, Day::number), step: step.index, part: holder };
         let inputs =
             Inputs { main: call.buckets.len(), hours: hours.len(), members: call.members.len() };
         job.call(place, &request, inputs, &|bucket| call.describe(bucket), |response, output| {
@@ -66,20 +70,10 @@ pub(crate) fn adjust(
     }))
 }
 
-struct Bucket {
-    /// A range of the call's cells.
-    cells: Range<usize>,
-    /// An index into the call's hours.
-    hour: Option<usize>,
-    kind: u32,
-    quantity: i128,
-    amount: i128,
-}
-
 /// What a response does to the pool's cells.
 #[derive(Default)]
 struct Effects {
-    cells: Vec<usize>,
+    cells: Vec<u32>,
     /// A range of `cells`, what was charged, and what was taken.
     buckets: Vec<(Range<usize>, i128, i128)>,
     fees: Vec<((u32, u32), i128)>,
@@ -91,93 +85,20 @@ struct Call<'a> {
     kinds: &'a Kinds,
     hours: &'a [u32],
     holder: u32,
-    /// Each cost center, and its total so far.
     members: Vec<(u32, i128)>,
-    /// Indexes of the pool's cells, bucket by bucket.
-    cells: Vec<usize>,
+    cells: Vec<u32>,
     buckets: Vec<Bucket>,
+    groups: Vec<Group>,
 }
 
 impl<'a> Call<'a> {
-    /// `None` if the step has no `for` and this cost center has no usage for it.
-    fn gather(
-        plan: &'a Plan<'a>,
-        step: &'a Step,
-        (hourly, hours): (bool, &'a [u32]),
-        holder: u32,
-        kinds: &'a Kinds,
-        pool: &Cells,
-    ) -> Option<Self> {
-        let (tree, local) =
-            (&plan.program.tree, |hour: u32| plan.calendar.hours[hour as usize].local);
-        let candidates = if step.scope.is_some() { &step.members[..] } else { &[holder] };
-        let eras: Vec<u32> = plan.eras_of(hours).map(|(hour, _)| hour).collect();
-        let (mut members, mut selected, mut used) = (Vec::new(), Vec::new(), step.scope.is_some());
-        let (first, last) = (*hours.first()?, *hours.last()?);
-        let mut rows = vec![None; (last - first + 1) as usize];
-        hours.iter().enumerate().for_each(|(row, hour)| rows[(hour - first) as usize] = Some(row));
-        for center in candidates.iter().copied() {
-            let always = eras.iter().all(|hour| step.covers(tree, center, local(*hour)));
-            let row = |hour: u32| {
-                let row = *rows.get(hour.checked_sub(first)? as usize)?;
-                row.filter(|_| always || step.covers(tree, center, local(hour)))
-            };
-            let fees = pool.fees.range((center, 0)..(center + 1, 0));
-            let mut total: i128 =
-                fees.filter(|((_, hour), _)| row(*hour).is_some()).map(|(_, fee)| fee).sum();
-            for index in pool.of_center(kinds, center) {
-                let (cell, kind) = (&pool.all[index], kinds.get(pool.all[index].kind));
-                let Some(row) = row(cell.hour) else { continue };
-                total += cell.total;
-                if step.matches(kinds.text(kind.filters)) {
-                    used = true;
-                    if cell.quantity != 0 || cell.amount != 0 {
-                        selected.push((hourly.then_some(row), index));
-                    }
-                }
-            }
-            // One that has closed still counts towards its window.
-            let has_earlier = plan.charged_earlier(step, center) != Default::default();
-            if eras.iter().any(|hour| {
-                (has_earlier || tree.is_open(center, local(*hour)))
-                    && step.covers(tree, center, local(*hour))
-            }) {
-                members.push((center, total));
-            }
-        }
-        // Cells are in the order of kinds, which within an hour is the order of buckets.
-        if hourly {
-            let mut by_hour = vec![Vec::new(); hours.len()];
-            selected.iter().for_each(|cell| by_hour[cell.0.unwrap_or(0)].push(*cell));
-            selected = by_hour.concat();
-        }
-        let key = |(hour, index): &(Option<usize>, usize)| {
-            (*hour, kinds.get(pool.all[*index].kind).bucket())
-        };
-        let mut end = 0;
-        let buckets = selected.chunk_by(|a, b| key(a) == key(b)).map(|group| {
-            let cells = || group.iter().map(|(_, index)| &pool.all[*index]);
-            end += group.len();
-            Bucket {
-                cells: end - group.len()..end,
-                hour: group[0].0,
-                kind: pool.all[group[0].1].kind,
-                quantity: cells().map(|cell| cell.quantity).sum(),
-                amount: cells().map(|cell| cell.amount).sum(),
-            }
-        });
-        let (buckets, cells) =
-            (buckets.collect(), selected.iter().map(|(_, index)| *index).collect());
-        used.then_some(Self { plan, step, kinds, hours, holder, members, cells, buckets })
-    }
-
     fn kind(&self, bucket: &Bucket) -> &'a Kind {
         self.kinds.get(bucket.kind)
     }
 
     fn describe(&self, bucket: usize) -> String {
         let (bucket, tree) = (&self.buckets[bucket], &self.plan.program.tree);
-        let when = bucket.hour.map(|hour| {
+        let when = bucket.hour().map(|hour| {
             format!(" at {}", self.plan.calendar.hours[self.hours[hour] as usize].local)
         });
         let (sku, center) = (
@@ -189,12 +110,13 @@ impl<'a> Call<'a> {
 
     fn request(&self, mut out: Writer) -> Result<Vec<u8>, Fault> {
         let (plan, step, tree) = (self.plan, self.step, &self.plan.program.tree);
-        let numbers = self.buckets.iter().flat_map(|bucket| [bucket.quantity, bucket.amount]);
+        let fits = |number| Decimal::from_scaled(number).is_some();
         let earlier = |center| plan.charged_earlier(step, center).0;
-        let totals = self.members.iter().flat_map(|(center, total)| {
+        let mut totals = self.members.iter().flat_map(|(center, total)| {
             [*total, plan.program.rules.currency.exact(earlier(*center))]
         });
-        if numbers.chain(totals).any(|number| Decimal::from_scaled(number).is_none()) {
+        if !self.buckets.iter().all(|it| fits(it.quantity) && fits(it.amount)) || !totals.all(fits)
+        {
             return Err(Fault("would get a bucket or total past 10^15, an overflow".to_owned()));
         }
         out.reserve(self.buckets.len() * 48 + self.hours.len() * 20 + 2048);
@@ -220,14 +142,13 @@ impl<'a> Call<'a> {
                     out.column(name, hours.map(|hour| plan.calendar.hours[hour].local.hours()))
                 }
                 "hour.length" => out.column(name, hours.map(|hour| plan.lengths[hour])),
-                "bucket.hour" => out
-                    .column(name, buckets.map(|bucket| bucket.hour.map_or(-1, |hour| hour as i32))),
+                "bucket.hour" => out.column(
+                    name,
+                    buckets.map(|bucket| bucket.hour().map_or(-1, |hour| hour as i32)),
+                ),
                 "bucket.member" => {
-                    let rows: HashMap<u32, i32> = members.map(|member| member.0).zip(0..).collect();
-                    let after = |center| self.members.partition_point(|it| it.0 < center) as i32;
-                    let member =
-                        |center| rows.get(&center).copied().unwrap_or_else(|| after(center));
-                    out.column(name, buckets.map(|bucket| member(self.kind(bucket).center)));
+                    let member = |bucket: &Bucket| self.groups[bucket.group as usize].member as i32;
+                    out.column(name, buckets.map(member));
                 }
                 "bucket.sku" => self.texts(&mut out, name, |kind| kind.sku),
                 "bucket.class" => self.texts(&mut out, name, |kind| kind.class),
@@ -247,11 +168,15 @@ impl<'a> Call<'a> {
 
     fn texts(&self, out: &mut Writer, name: &str, number: impl Fn(&Kind) -> u32) {
         let mut sent: HashMap<u32, Text> = HashMap::default();
-        let numbers = self.buckets.iter().map(|bucket| number(self.kind(bucket)));
-        let send =
-            |number| *sent.entry(number).or_insert_with(|| out.text(self.kinds.text(number)));
-        let cells: Vec<Text> = numbers.map(send).collect();
-        out.column(name, cells);
+        let mut by_group = vec![Text::NONE; self.groups.len()];
+        for bucket in &self.buckets {
+            let text = &mut by_group[bucket.group as usize];
+            if *text == Text::NONE {
+                let number = number(self.kind(bucket));
+                *text = *sent.entry(number).or_insert_with(|| out.text(self.kinds.text(number)));
+            }
+        }
+        out.column(name, self.buckets.iter().map(|bucket| by_group[bucket.group as usize]));
     }
 
     /// Whom a verdict's charges go to. A policy has no say in this, so none can leave the scope.
@@ -265,8 +190,7 @@ impl<'a> Call<'a> {
 
     fn take_in(&self, response: &Response<'_>, output: &mut Output) -> Result<Effects, Fault> {
         let (step, tree) = (self.step, &self.plan.program.tree);
-        let buckets = Vec::with_capacity(self.buckets.len());
-        let mut effects = Effects { cells: self.cells.clone(), buckets, fees: Vec::new() };
+        let (mut effects, mut charged) = (Effects::default(), vec![0; self.buckets.len()]);
         for (row, bucket) in self.buckets.iter().enumerate() {
             let taken = response.taken(row);
             if !(0..=bucket.quantity).contains(&taken) {
@@ -276,9 +200,8 @@ impl<'a> Call<'a> {
                     shown(bucket.quantity)
                 )));
             }
-            effects.buckets.push((bucket.cells.clone(), 0, taken));
         }
-        let mut sums: HashMap<(usize, Payer), (i128, i128)> = HashMap::default();
+        let mut sums: HashMap<(u32, Payer), (i128, i128)> = HashMap::default();
         response.each_verdict(|verdict| {
             if verdict.outcome == Outcome::Skipped {
                 return;
@@ -289,10 +212,10 @@ impl<'a> Call<'a> {
                 let payer = bucket.map_or(Payer::of_fee(center, charge.sku), |bucket| {
                     Payer::of_kind(bucket.kind)
                 });
-                let sum = sums.entry((verdict.rule, payer)).or_default();
+                let sum = sums.entry((verdict.rule as u32, payer)).or_default();
                 *sum = (sum.0 + charge.quantity, sum.1 + charge.amount);
                 match on {
-                    Subject::Bucket => effects.buckets[verdict.input].1 += charge.amount,
+                    Subject::Bucket => charged[verdict.input] += charge.amount,
                     Subject::Hour => {
                         effects.fees.push(((center, self.hours[verdict.input]), charge.amount))
                     }
@@ -308,7 +231,15 @@ impl<'a> Call<'a> {
                 });
             }
         });
-        sums.into_iter().for_each(|((rule, payer), sum)| output.add(step, rule, payer, sum));
+        sums.into_iter()
+            .for_each(|((rule, payer), sum)| output.add(step, rule as usize, payer, sum));
+        for (row, (bucket, charged)) in self.buckets.iter().zip(charged).enumerate() {
+            let (taken, start) = (response.taken(row), effects.cells.len());
+            if charged != 0 || taken != 0 {
+                effects.cells.extend(&self.cells[bucket.cells()]);
+                effects.buckets.push((start..effects.cells.len(), charged, taken));
+            }
+        }
         Ok(effects)
     }
 
@@ -348,7 +279,7 @@ impl<'a> Call<'a> {
             payer,
             sku,
             dimensions,
-            input: Input::Bucket { span: span(bucket.hour), class, quantity, amount, taken },
+            input: Input::Bucket { span: span(bucket.hour()), class, quantity, amount, taken },
         }
     }
 }

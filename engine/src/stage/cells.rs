@@ -87,17 +87,14 @@ impl Cells {
 
     /// Books a step's charges on a bucket, and what it took of it, to the bucket's cells by their
     /// quantities. The charges leave with what was taken, if anything was.
-    pub fn settle(&mut self, bucket: &[usize], charged: i128, taken: i128) {
-        if charged == 0 && taken == 0 {
-            return;
-        }
+    pub fn settle(&mut self, bucket: &[u32], charged: i128, taken: i128) {
         if let [only] = bucket {
-            return self.all[*only].settle(charged, taken, taken == 0);
+            return self.all[*only as usize].settle(charged, taken, taken == 0);
         }
-        let weights: Vec<i128> = bucket.iter().map(|index| self.all[*index].quantity).collect();
+        let weights: Vec<i128> = bucket.iter().map(|it| self.all[*it as usize].quantity).collect();
         let parts = spread(charged, &weights).zip(spread(taken, &weights));
         for (index, (charged, taken_here)) in bucket.iter().zip(parts) {
-            self.all[*index].settle(charged, taken_here, taken == 0);
+            self.all[*index as usize].settle(charged, taken_here, taken == 0);
         }
     }
 }

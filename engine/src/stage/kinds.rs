@@ -66,10 +66,13 @@ pub(crate) struct KindsBuilder {
 }
 
 impl KindsBuilder {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, kind: Kind) -> u32 {
-        let next = self.numbers.len() as u32;
-        *self.numbers.entry(kind).or_insert(next)
+        self.numbers.get(&kind).copied().unwrap_or_else(|| {
+            let next = self.numbers.len() as u32;
+            self.numbers.insert(kind, next);
+            next
+        })
     }
 
     /// Adds all of `kinds`, and returns their numbers here.

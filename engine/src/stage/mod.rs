@@ -2,6 +2,7 @@
 
 pub(crate) mod adjust;
 pub(crate) mod allocate;
+mod buckets;
 pub(crate) mod cells;
 pub(crate) mod context;
 pub(crate) mod drivers;

@@ -77,8 +77,8 @@ impl<'a> Traits<'a> {
 
 pub(super) struct Owners<'a> {
     plan: &'a Plan<'a>,
-    /// For each name that the records give.
-    named: Vec<Option<u32>>,
+    /// For each name that the records give: its cost center, and whether that stays open all period.
+    named: Vec<Option<(u32, bool)>>,
     traits: Traits<'a>,
     known: HashMap<([u32; OWNER_FIELDS.len() + 1], u32), u32>,
 }
@@ -89,6 +89,7 @@ impl<'a> Owners<'a> {
         let names = usage.column(TextField::CostCenter).dictionary.texts().iter();
         let named = names
             .map(|name| tree.find(name).filter(|center| *center != tree.unassigned()))
+            .map(|found| found.map(|center| (center, tree.is_open(center, plan.last_hour()))))
             .collect();
         let traits = Traits::new(usage, plan.program.owners.iter().map(|owner| &owner.filter));
         Self { plan, named, traits, known: HashMap::default() }
@@ -99,8 +100,8 @@ impl<'a> Owners<'a> {
     pub fn center(&mut self, row: usize, hour: usize) -> u32 {
         let (program, local) = (self.plan.program, self.plan.calendar.hours[hour].local);
         let name = self.traits.labels.usage.column(TextField::CostCenter).number(row);
-        if let Some(center) =
-            self.named[name as usize].filter(|center| program.tree.is_open(*center, local))
+        if let Some((center, stays_open)) = self.named[name as usize]
+            && (stays_open || program.tree.is_open(center, local))
         {
             return center;
         }

@@ -78,21 +78,10 @@ fn take_in(
     output: &mut Output,
 ) -> Result<Vec<i128>, Fault> {
     let mut totals: Vec<i128> = batch.iter().map(|index| so_far[*index as usize]).collect();
-    let mut rows = 0..0;
-    for (rule, counts) in response.counts().enumerate() {
-        for (kind, inputs) in slices.runs(batch) {
-            let (first, mut sums) = (rows.end, (0, 0));
-            for (count, total) in counts[inputs.clone()].iter().zip(&mut totals[inputs]) {
-                rows = rows.end..rows.end + usize::from(*count);
-                for (quantity, amount) in rows.clone().map(|row| response.numbers(row)) {
-                    *total += amount;
-                    sums = (sums.0 + quantity, sums.1 + amount);
-                }
-            }
-            if rows.end > first {
-                output.add(step, rule, Payer::of_kind(kind), sums);
-            }
-        }
+    let charged = Charged { step, slices, batch, response, totals: &mut totals, output };
+    match response.long_numbers() {
+        Some(numbers) => charged.add_up(numbers),
+        None => charged.add_up(response.numbers()),
     }
     if response.has_unrated() {
         note_unrated(step, slices, batch, response, output);
@@ -102,6 +91,38 @@ fn take_in(
         Some(input) => {
             let id = slices.usage.records.id(slices.all[batch[input] as usize].record as usize);
             Err(Fault(format!("took the amount of record `{id}` past 10^15, an overflow")))
+        }
+    }
+}
+
+struct Charged<'a> {
+    step: &'a Step,
+    slices: &'a Slices<'a>,
+    batch: &'a [u32],
+    response: &'a Response<'a>,
+    totals: &'a mut [i128],
+    output: &'a mut Output,
+}
+
+impl Charged<'_> {
+    /// Adds each charge's quantity and amount to its kind's sums, and its amount to its slice's total.
+    #[inline(never)]
+    fn add_up(self, mut numbers: impl Iterator<Item = (i128, i128)>) {
+        for (rule, counts) in self.response.counts().enumerate() {
+            for (kind, inputs) in self.slices.runs(self.batch) {
+                let (mut sums, mut any) = ((0, 0), 0);
+                for (count, total) in counts[inputs.clone()].iter().zip(&mut self.totals[inputs]) {
+                    any |= count;
+                    for _ in 0..*count {
+                        let Some((quantity, amount)) = numbers.next() else { return };
+                        *total += amount;
+                        sums = (sums.0 + quantity, sums.1 + amount);
+                    }
+                }
+                if any != 0 {
+                    self.output.add(self.step, rule, Payer::of_kind(kind), sums);
+                }
+            }
         }
     }
 }

@@ -183,15 +183,12 @@ impl<'a> Response<'a> {
             return Err(invalid("a charge names a SKU that the setup did not declare"));
         }
         let is_weight = self.step.stage == Stage::Allocate;
-        if let [Decimals::Long(quantities), Decimals::Long(rates), Decimals::Long(amounts)] =
-            [self.quantities, self.rates, self.amounts]
+        if let [Some(quantities), Some(rates), Some(amounts)] =
+            [self.quantities, self.rates, self.amounts].map(longs)
             && !is_weight
+            && quantities.zip(rates).zip(amounts).all(|((q, r), a)| is_long_product(q, r, a))
         {
-            let [quantities, rates, amounts] = [quantities, rates, amounts]
-                .map(|it| it.bytes().as_chunks().0.iter().map(|cell| i64::from_le_bytes(*cell)));
-            if quantities.zip(rates).zip(amounts).all(|((q, r), a)| is_long_product(q, r, a)) {
-                return Ok(());
-            }
+            return Ok(());
         }
         for row in 0..self.amounts.rows() {
             let Charge { quantity, rate, amount, .. } = self.charge(row);
@@ -239,10 +236,15 @@ impl<'a> Response<'a> {
         }
     }
 
-    /// A charge's quantity and amount.
-    #[inline(always)]
-    pub fn numbers(&self, row: usize) -> (i128, i128) {
-        (self.quantities.get(row).unwrap_or(0), self.amounts.get(row).unwrap_or(0))
+    /// Each charge's quantity and amount.
+    pub fn numbers(&self) -> impl Iterator<Item = (i128, i128)> {
+        (0..self.amounts.rows()).map(|row| self.charge(row)).map(|it| (it.quantity, it.amount))
+    }
+
+    /// The same, and quicker, if they came as longs.
+    pub fn long_numbers(&self) -> Option<impl Iterator<Item = (i128, i128)>> {
+        let numbers = longs(self.quantities)?.zip(longs(self.amounts)?);
+        Some(numbers.map(|(quantity, amount)| (quantity.into(), amount.into())))
     }
 
     /// For a price step, whose rules all have the same inputs: each rule's numbers of charges.
@@ -267,6 +269,12 @@ impl<'a> Response<'a> {
     pub fn taken(&self, bucket: usize) -> i128 {
         self.taken.get(bucket).unwrap_or(0)
     }
+}
+
+#[inline]
+fn longs(decimals: Decimals<'_>) -> Option<impl Iterator<Item = i64>> {
+    let Decimals::Long(column) = decimals else { return None };
+    Some(column.bytes().as_chunks().0.iter().map(|cell| i64::from_le_bytes(*cell)))
 }
 
 /// Whether `amount` is `quantity` x `rate`, when each may be off by one in its last decimal.

@@ -209,10 +209,13 @@ impl<'a> Slices<'a> {
 
     /// Cuts some selected slices where their kind changes. Each run is a kind and a range of `batch`.
     pub fn runs<'s>(&'s self, batch: &'s [u32]) -> impl Iterator<Item = (u32, Range<usize>)> + 's {
-        let mut start = 0;
+        let (mut start, mut next) = (0, 0);
         std::iter::from_fn(move || {
             let first = *batch.get(start)? as usize;
-            let kind = self.all[first].kind;
+            // It is mostly the next kind, and the slice itself is seldom in the processor's cache.
+            let kind =
+                if self.starts[next as usize] == first { next } else { self.all[first].kind };
+            next = kind + 1;
             let end = self.starts[kind as usize + 1];
             let own = &batch[start..batch.len().min(start + end - first)];
             let is_own = |index: &u32| (*index as usize) < end;

@@ -1,5 +1,6 @@
 //! The store, as a computation sees it.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use chargebook_engine::Result as EngineResult;
@@ -40,6 +41,8 @@ pub struct Recording<'a> {
     pub plan_key: Hash,
     /// Whether a day that another run stored need not be computed again.
     pub reuse: bool,
+    /// The keys of the days that were stored when the run began, if it may reuse them.
+    pub stored: BTreeSet<Hash>,
     /// The first call on which a policy failed.
     pub failure: Mutex<Option<FailedCall>>,
     pub lease: &'a str,
@@ -60,10 +63,14 @@ impl Archive for Recording<'_> {
         Ok(self.app.day_usage(self.segments, day)?)
     }
 
+    fn seems_finished(&self, day: &Day) -> bool {
+        self.stored.contains(&self.key(day, true))
+    }
+
     fn finished(&self, day: &Day) -> EngineResult<Option<DayTotals>> {
         match self.app.crew {
             Some(crew) => crew.wait_for(self, day)?,
-            None if !self.reuse => return Ok(None),
+            None if !self.seems_finished(day) => return Ok(None),
             None => {}
         }
         let stored = self

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chargebook_engine::blob::Hash;
+use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::calendar::{Calendar, Day};
 use chargebook_engine::canonical;
 use chargebook_engine::codec::{Canonical, Document};
@@ -54,7 +54,7 @@ pub struct Snapshot {
 }
 
 /// The segments that touch a period, in order.
-pub struct Segments(Vec<Segment>);
+pub struct Segments(pub(super) Vec<Segment>);
 
 impl Snapshot {
     pub fn read(db: &mut Db<'_>, needs: Needs, log_size: u64) -> Result<Self> {
@@ -93,7 +93,7 @@ impl Segments {
         db.segments(&(calendar.start()..calendar.end), log_size).map(Self)
     }
 
-    fn of(&self, day: &Day) -> impl Iterator<Item = &Segment> {
+    pub(super) fn of(&self, day: &Day) -> impl Iterator<Item = &Segment> {
         self.0.iter().filter(|segment| {
             segment.extent.start < day.span.end && segment.extent.end > day.span.start
         })
@@ -110,13 +110,14 @@ impl Segments {
         Hash::of(&out)
     }
 
-    pub fn usage(
-        &self,
-        day: &Day,
-        mut blob: impl FnMut(Hash) -> Result<chargebook_engine::blob::Blob>,
-    ) -> Result<DayUsage> {
-        let decode = |segment: &Segment| Ok(Usage::decode(&blob(segment.blob)?.unpack()?)?);
-        let decoded: Vec<Usage> = self.of(day).map(decode).collect::<Result<_>>()?;
+    pub fn blobs(&self, db: &mut Db<'_>, day: &Day) -> Result<Vec<Blob>> {
+        self.of(day).map(|segment| db.blob(segment.blob)).collect()
+    }
+
+    /// `blobs` are those of the day's segments.
+    pub fn usage(&self, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
+        let decode = |blob: &Blob| Ok(Usage::decode(&blob.unpack()?)?);
+        let decoded: Vec<Usage> = blobs.iter().map(decode).collect::<Result<_>>()?;
         let (usage, withdrawals): (Vec<_>, Vec<_>) =
             self.of(day).zip(&decoded).partition(|(segment, _)| segment.kind == SegmentKind::Usage);
         let mut withdrawn_at: HashMap<&str, u64> = HashMap::default();
@@ -133,7 +134,10 @@ impl Segments {
 
 impl App<'_> {
     pub(super) fn day_usage(&self, segments: &Segments, day: &Day) -> Result<DayUsage> {
-        segments.usage(day, |hash| self.read(|db| db.blob(hash)))
+        match self.ahead.and_then(|ahead| ahead.take(segments.listing(day))) {
+            Some(usage) => Ok(usage),
+            None => segments.usage(day, &self.read(|db| segments.blobs(db, day))?),
+        }
     }
 
     /// How to spell each SKU: as `[skus]` does, else as usage first did, else as parameters do.

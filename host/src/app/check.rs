@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::RuleFault;
-use chargebook_engine::facts::USAGE_DRIVERS;
+use chargebook_engine::facts::{Sheet, USAGE_DRIVERS};
+use chargebook_engine::program::Program;
 use chargebook_engine::words::suggest;
 use serde::Serialize;
 
 use super::Listener;
 use super::load::warn_of_unread_drivers;
-use crate::book::Book;
+use crate::book::{Book, Inputs};
 use crate::error::Result;
 use crate::import::sheets::SheetFiles;
-use crate::import::usage::{self, UsageFile};
+use crate::import::usage::{self, Batch, UsageFile};
 use crate::import::{Report, Settings};
 use crate::modules::{Runtime, standard};
 
@@ -21,6 +22,20 @@ pub struct Checked {
     pub steps: usize,
     pub cost_centers: usize,
     pub records: usize,
+}
+
+/// Reads all of a book's files, and stores nothing.
+pub fn read_inputs(
+    book: &Book,
+    inputs: &Inputs,
+    program: &Program,
+    runtime: &Runtime,
+    report: &mut Report,
+) -> Result<(Sheet, Batch)> {
+    let settings = Settings::of_book(book);
+    let sheet = SheetFiles::open(inputs)?.read(&program.tree, &settings, report)?;
+    let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
+    Ok((sheet, runtime.sandbox.work(|| usage::read(&files, &settings, report, &|_| {}))?))
 }
 
 /// `pinned` has the tenant's modules for standard policies, if it has a store.
@@ -59,10 +74,8 @@ pub fn check(
     if !faults.is_empty() {
         return Err(book.locate(chargebook_engine::Error::Rules(faults)));
     }
-    let (settings, mut report) = (Settings::of_book(book), Report::default());
-    let sheet = SheetFiles::open(&inputs)?.read(&program.tree, &settings, &mut report)?;
-    let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
-    let batch = runtime.sandbox.work(|| usage::read(&files, &settings, &mut report, &|_| {}))?;
+    let mut report = Report::default();
+    let (sheet, batch) = read_inputs(book, &inputs, &program, runtime, &mut report)?;
 
     warn_of_unread_drivers(&sheet, &program, &mut report);
     let stated = sheet

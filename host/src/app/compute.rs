@@ -69,6 +69,7 @@ impl<'a> App<'a> {
             (&snapshot.needs.calendar, self.spellings(program)?, &snapshot.segments);
         let (plan, days) =
             (Plan::new(program, calendar, &snapshot.facts, &spellings)?, calendar.days());
+        let stored = reuse.then(|| self.read(|db| db.day_keys(period))).transpose()?;
         let archive = Recording {
             app: *self,
             segments,
@@ -77,6 +78,7 @@ impl<'a> App<'a> {
             failure: Default::default(),
             plan_key: plan.day_key()?,
             reuse,
+            stored: stored.into_iter().flatten().collect(),
         };
         self.crew.map(|crew| crew.offer(&archive, program.hash, &snapshot)).transpose()?;
         self.listener.begin(&format!("Billing {period}"), Amount::Days(days.len() as u64));

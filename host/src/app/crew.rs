@@ -115,6 +115,7 @@ impl App<'_> {
             period: calendar.period,
             plan_key: plan.day_key()?,
             reuse: order.reuse,
+            stored: Default::default(),
             failure: Default::default(),
             lease: &order.lease,
         };

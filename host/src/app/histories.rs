@@ -108,14 +108,11 @@ pub fn histories(
     }
     let mut histories = vec![History::default(); ids.len()];
     for (id, places) in wanted {
+        let Some((segment, stands)) = db.segment(id)? else { continue };
         // Usage whose source was voided still tells of a record that had been restored.
-        let standing = db.segment(id)?;
-        let stands = standing.is_some();
-        let may_restore =
-            !stands && places.iter().any(|place| !histories[*place].voided.is_empty());
-        let Some(segment) = (if may_restore { db.any_segment(id)? } else { standing }) else {
+        if !stands && places.iter().all(|place| histories[*place].voided.is_empty()) {
             continue;
-        };
+        }
         let among = shelf.get(id, || {
             Ok(Indexed::new(Usage::decode(&db.blob(segment.blob)?.unpack()?)?, &segment.source))
         })?;

@@ -16,7 +16,7 @@ use super::histories::{Held, History, Indexed, Shelf, by_day, covering, historie
 use crate::error::{Problem, Result};
 use crate::import::usage::Batch;
 use crate::import::{Packed, Piece, Report};
-use crate::store::{Author, Db, IdEntry, Keep, Segment, SegmentKind, id_hash};
+use crate::store::{Author, Db, IdEntry, Segment, SegmentKind, id_hash};
 
 /// What may be done about records that the store already knows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -102,7 +102,9 @@ pub fn take_in(
     let first_seq = db.log_size()?;
     let (first_segment, mut stored) = (db.next_segment()?, vec![Vec::<Hash>::new(); intakes.len()]);
     let mut ids = std::mem::take(&mut batch.ids);
-    ids.retain(|entry| !trimmed.contains_key(&entry.place()));
+    if !trimmed.is_empty() {
+        ids.retain(|entry| !trimmed.contains_key(&entry.place()));
+    }
     let (mut places, mut more_ids) = (vec![0; batch.pieces.len()], Vec::new());
     // Every withdrawal comes first, since it withdraws whatever has a lower id.
     let withdrawals =
@@ -111,32 +113,33 @@ pub fn take_in(
         Some((rest, hashes)) => (SegmentKind::Usage, None, rest, &hashes[..]),
         None => (SegmentKind::Usage, Some(index), piece, &[][..]),
     });
-    for (place, (kind, whole, piece, hashes)) in
-        withdrawals.chain(usage).filter(|(.., piece, _)| piece.records > 0).enumerate()
-    {
-        let (blob, source) = (
-            db.put_blob(&batch.spool.blob(piece)?, Keep::Input)?,
-            intakes[piece.file].source.clone(),
-        );
+    let kept: Vec<_> =
+        withdrawals.chain(usage).filter(|(.., piece, _)| piece.records > 0).collect();
+    for few in kept.chunks(32) {
+        db.put_inputs(few.iter().map(|it| batch.spool.blob(it.2)).collect::<Result<_>>()?)?;
+    }
+    let mut segments = Vec::new();
+    for (place, (kind, whole, piece, hashes)) in kept.into_iter().enumerate() {
         let segment = Segment {
             id: first_segment + place as u64,
             kind,
-            source,
-            blob,
+            source: intakes[piece.file].source.clone(),
+            blob: piece.hash,
             records: piece.records as u64,
             extent: piece.extent.clone(),
         };
-        db.add_segment(first_seq + piece.file as u64, &segment)?;
-        stored[piece.file].push(blob);
+        segments.push((first_seq + piece.file as u64, segment));
+        stored[piece.file].push(piece.hash);
         whole.into_iter().for_each(|index| places[index] = place);
         more_ids.extend(hashes.iter().map(|hash| IdEntry::new(*hash, place)));
     }
+    db.add_segments(&segments)?;
     ids.iter_mut().for_each(|entry| *entry = IdEntry::new(entry.hash(), places[entry.place()]));
     if !more_ids.is_empty() {
         ids.append(&mut more_ids);
         ids.sort_unstable();
+        ids.dedup();
     }
-    ids.dedup();
     db.index_ids(first_segment, ids)?;
     batch.spellings.iter().try_for_each(|(sku, spelling)| db.add_spelling(sku, spelling))?;
     for (place, ((intake, (source, file)), segments)) in

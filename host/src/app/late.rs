@@ -14,7 +14,7 @@ pub fn change(db: &mut Db<'_>, basis: &Basis, log_size: u64) -> Result<Option<St
     for (day, (listing, usage)) in basis.needs.calendar.days().iter().zip(&basis.days) {
         // Other segments can hold the same records, as after a file is renamed.
         if now.segments.listing(day) != *listing
-            && now.segments.usage(day, |hash| db.blob(hash))?.records.hash() != *usage
+            && now.segments.usage(day, &now.segments.blobs(db, day)?)?.records.hash() != *usage
         {
             return Ok(Some(format!("usage has changed, first on {}", day.date)));
         }

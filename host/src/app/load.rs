@@ -10,6 +10,7 @@ use chargebook_engine::program::Program;
 use chargebook_engine::rules::name_fault;
 use chargebook_engine::words::{count, suggest};
 
+use super::ahead::FirstDays;
 use super::rules::check_fixed;
 use super::{App, Manner};
 use crate::book::{Book, Inputs};
@@ -68,10 +69,12 @@ impl App<'_> {
             .transpose()?;
         sheet.iter().for_each(|sheet| warn_of_unread_drivers(sheet, &program, &mut report));
         let files = inputs.usage.iter().map(UsageFile::from);
-        let (batch, unchanged) =
+        let (mut batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;
         self.conclude(&mut report)?;
-        let (intakes, log_size) = self.write(|db| {
+        let calendar = Calendar::new(period, &program.rules.timezone)?;
+        let first_days = self.ahead.map(|_| FirstDays::of(&mut batch, &calendar)).transpose()?;
+        let store = |db: &mut Db<'_>| {
             db.enrol()?;
             check_fixed(db, book)?;
             self.store_rules(db, &program, book.text(), reason)?;
@@ -83,7 +86,13 @@ impl App<'_> {
                 db.set_source(name, Source { in_book: true, ..known[name] })?;
             }
             Ok((self.store_usage(db, batch, &settings, manner, |_| true)?, db.log_size()?))
-        })?;
+        };
+        let (intakes, log_size) = match self.ahead.zip(first_days) {
+            Some((ahead, days)) => {
+                self.runtime.sandbox.work(|| ahead.during(days, || self.write(store)))
+            }
+            None => self.write(store),
+        }?;
         for name in unchanged.iter().filter(|name| known[*name].void) {
             self.listener
                 .warn(&format!("{name} was voided and has not changed since, so it is not billed"));
@@ -95,7 +104,7 @@ impl App<'_> {
                 count(intake.still_void, "record")
             ));
         }
-        self.warn_of_missing(&inputs, &known, &Calendar::new(period, &program.rules.timezone)?)?;
+        self.warn_of_missing(&inputs, &known, &calendar)?;
         Ok((program, log_size))
     }
 

@@ -1,5 +1,6 @@
 //! The use cases. The command line and the service only parse, call one of these, and print.
 
+mod ahead;
 mod alerts;
 pub mod approval;
 mod archive;
@@ -50,7 +51,7 @@ use std::sync::atomic::Ordering;
 use chargebook_engine::log::{Event, Note};
 
 pub use self::audit::{Audit, Filters};
-pub use self::check::{Checked, check};
+pub use self::check::{Checked, check, read_inputs};
 pub use self::close::Closed;
 pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
@@ -105,6 +106,8 @@ pub struct App<'a> {
     pub once: Option<&'a Once>,
     /// If workers are to be offered the days of a run.
     pub crew: Option<crew::Crew>,
+    /// If a draft's first days are to be merged while its usage is stored.
+    pub ahead: Option<&'a ahead::Ahead>,
 }
 
 impl<'a> App<'a> {
@@ -116,7 +119,18 @@ impl<'a> App<'a> {
         tenant: &'a str,
         actor: &'a str,
     ) -> Self {
-        Self { store, runtime, keys, listener, tenant, actor, within: None, once: None, crew: None }
+        Self {
+            store,
+            runtime,
+            keys,
+            listener,
+            tenant,
+            actor,
+            within: None,
+            once: None,
+            crew: None,
+            ahead: None,
+        }
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {

@@ -111,7 +111,8 @@ impl App<'_> {
             error
         };
         let book = self.sent_book(&spliced, |name| new.book.contains(name)).map_err(discreet)?;
-        let (rules, modules) = book.resolve(&self.pinned(&book)?).map_err(discreet)?;
+        let (rules, modules) =
+            book.resolve(&self.pinned(&book)?, self.runtime).map_err(discreet)?;
         let (policies, sandbox) = (self.runtime.compile(&modules)?, &self.runtime.sandbox);
         unit.rehearse(&new.book, rules.clone(), &policies, sandbox)?;
         let program = Program::new(rules, &policies, sandbox)

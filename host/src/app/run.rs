@@ -4,6 +4,7 @@ use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::report::Statement;
 use chargebook_engine::run::SavedCall;
 
+use super::ahead::Ahead;
 use super::compute::Computed;
 use super::{App, Load, View, late};
 use crate::error::Result;
@@ -25,7 +26,9 @@ impl App<'_> {
 
     /// A closed period never changes, so for one this loads the book and gives the close.
     pub fn run(&self, load: Load<'_>, period: Period) -> Result<Drafted> {
-        let (program, log_size) = self.load(load, period)?;
+        let ahead = Ahead::default();
+        let app = App { ahead: Some(&ahead), ..*self };
+        let (program, log_size) = app.load(load, period)?;
         if let Some(latest) = self.read(|db| db.closings(NOW))?.of(period).next_back() {
             let late = self.read(|db| late::blocker(db, latest, log_size))?;
             self.listener.warn(
@@ -38,17 +41,14 @@ impl App<'_> {
                 failure: None,
             });
         }
-        let mut computed = self.compute(
-            &program,
-            Calendar::new(period, &program.rules.timezone)?,
-            log_size,
-            true,
-        )?;
+        let mut computed =
+            app.compute(&program, Calendar::new(period, &program.rules.timezone)?, log_size, true)?;
         computed.basis.blockers = self.read(|db| late::blockers(db, period, log_size))?;
-        self.write(|db| computed.keep_as_draft(db))?;
-        let statement = self.read(|db| computed.statement(db, &program, &[]))?;
+        let keep = || self.write(|db| computed.keep_as_draft(db));
+        let show = || self.read(|db| computed.statement(db, &program, &[]));
+        let (kept, statement) = self.runtime.sandbox.work(|| rayon::join(keep, show));
         Ok(Drafted {
-            statement,
+            statement: kept.and(statement)?,
             failure: computed.failure.take().map(|call| SavedCall::new(&program, call)),
         })
     }

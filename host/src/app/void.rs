@@ -64,10 +64,9 @@ impl App<'_> {
                     (first_segment + place as u64, db.put_document(records, Keep::Input)?);
                 let (kind, source, extent) =
                     (SegmentKind::Voided, String::new(), records.whole_extent());
-                db.add_segment(
-                    seq,
-                    &Segment { id, kind, source, blob, records: records.len() as u64, extent },
-                )?;
+                let segment =
+                    Segment { id, kind, source, blob, records: records.len() as u64, extent };
+                db.add_segments(&[(seq, segment)])?;
                 entries.extend(
                     (0..records.len()).map(|row| IdEntry::new(id_hash(records.id(row)), place)),
                 );

@@ -16,9 +16,9 @@ macro_rules! sdk {
 
 sdk! {
     "abi/manifest.rs" "abi/mod.rs" "abi/reader.rs" "abi/writer.rs" "adjust.rs" "allocate.rs"
-    "answers.rs" "context.rs" "date.rs" "decimal.rs" "error.rs" "guest.rs" "lib.rs" "name.rs"
-    "number.rs" "policy.rs" "price.rs" "request.rs" "testing/mod.rs" "testing/params.rs"
-    "testing/report.rs" "testing/slices.rs" "testing/usage.rs"
+    "answers.rs" "arena.rs" "context.rs" "date.rs" "decimal.rs" "error.rs" "guest.rs" "lib.rs"
+    "name.rs" "number.rs" "policy.rs" "price.rs" "request.rs" "testing/mod.rs"
+    "testing/params.rs" "testing/report.rs" "testing/slices.rs" "testing/usage.rs"
 }
 
 macro_rules! templates {

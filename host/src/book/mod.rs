@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::rules::Rules;
+use chargebook_engine::run::Compiler;
 use chargebook_engine::sandbox::{Admitted, limits};
 use chargebook_engine::words::suggest;
 
@@ -142,6 +143,7 @@ impl Book {
     pub fn resolve(
         &self,
         pinned: &BTreeMap<String, Vec<u8>>,
+        compiler: &dyn Compiler,
     ) -> Result<(Rules, BTreeMap<Hash, Admitted>)> {
         let (mut rules, mut mistakes) = (self.rules.clone(), Vec::new());
         let mut modules: BTreeMap<String, Admitted> = BTreeMap::new();
@@ -152,7 +154,7 @@ impl Book {
                 if !modules.contains_key(&step.policy) {
                     modules.insert(
                         step.policy.clone(),
-                        self.module(node.required("policy", "")?, pinned)?,
+                        self.module(node.required("policy", "")?, pinned, compiler)?,
                     );
                 }
                 let module = &modules[&step.policy];
@@ -168,7 +170,12 @@ impl Book {
         Ok((rules, modules.into_values().map(|module| (module.hash(), module)).collect()))
     }
 
-    fn module(&self, node: &Node, pinned: &BTreeMap<String, Vec<u8>>) -> Checked<Admitted> {
+    fn module(
+        &self,
+        node: &Node,
+        pinned: &BTreeMap<String, Vec<u8>>,
+        compiler: &dyn Compiler,
+    ) -> Checked<Admitted> {
         let name = node.text()?;
         let admitted = match pinned
             .get(&name)
@@ -176,14 +183,14 @@ impl Book {
             .or_else(|| standard::module(&name))
             .or_else(|| Some(self.sent.as_ref()?.get(&name)?))
         {
-            Some(bytes) => standard::admit(bytes),
+            Some(bytes) => compiler.admit(bytes),
             None if name.ends_with(".wasm") && self.sent.is_some() => {
                 return Err(node.mistake(
                     format!("no module has been sent as `{name}`"),
                     "send it first, as `chargebook push` does",
                 ));
             }
-            None if name.ends_with(".wasm") => Admitted::new(
+            None if name.ends_with(".wasm") => compiler.admit(
                 &read_at_most(&self.folder.join(&name), limits::MODULE_BYTES).map_err(|error| {
                     node.mistake(
                         format!("cannot read `{name}`: {error}"),

@@ -9,7 +9,7 @@ use chargebook_engine::report::Statement;
 use super::Ending;
 use super::args::Amend;
 use super::session::{Missing, Session};
-use crate::app::{self, Drafted, Load, View};
+use crate::app::{self, App, Drafted, Load, View};
 use crate::book::Book;
 use crate::error::Result;
 use crate::print::{Summary, shell_word};
@@ -33,9 +33,10 @@ pub fn check(session: &Session<'_>) -> Result<()> {
 
 pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Drafted> {
     let book = Book::open(&session.options.book)?;
-    let drafted =
-        session.app(Missing::Create, |app| app.run(Load::Book(&book, amend.manner()), period))?;
-    session.print(&Summary(&drafted.statement)).map(|()| drafted)
+    let run = |app: &App<'_>| app.run(Load::Book(&book, amend.manner()), period);
+    session.app_then(&session.tenant()?, Missing::Create, run, |drafted| {
+        session.print(&Summary(&drafted.statement)).map(|()| drafted)
+    })
 }
 
 pub fn run(

@@ -89,13 +89,26 @@ impl Session<'_> {
         missing: Missing,
         work: impl FnOnce(&App<'_>) -> Result<T>,
     ) -> Result<T> {
+        self.app_then(tenant, missing, work, Ok)
+    }
+
+    /// `then` runs while the store is closed, which waits for the disk.
+    pub fn app_then<T, U>(
+        &self,
+        tenant: &str,
+        missing: Missing,
+        work: impl FnOnce(&App<'_>) -> Result<T>,
+        then: impl FnOnce(T) -> Result<U>,
+    ) -> Result<U> {
         let (store, runtime) = (self.store(missing, 16)?, self.runtime(1)?);
         let named = ["CHARGEBOOK_ACTOR", "USER", "USERNAME", "LOGNAME"]
             .into_iter()
             .filter_map(|name| std::env::var(name).ok());
         let actor =
             named.into_iter().find(|name| !name.is_empty()).unwrap_or_else(|| "unknown".to_owned());
-        work(&App::new(&store, &runtime, &Keys::from_environment(), self.terminal, tenant, &actor))
+        let keys = Keys::from_environment();
+        let done = work(&App::new(&store, &runtime, &keys, self.terminal, tenant, &actor))?;
+        runtime.sandbox.beside(move || drop(store), || then(done))
     }
 
     /// Prints what a use case makes of a store that must be there.

@@ -14,7 +14,7 @@ use super::unpack::{self, Bytes, Meter, Saved};
 use super::{Report, text};
 use crate::error::Problem;
 
-const BLOCK_BYTES: usize = 4 << 20;
+const BLOCK_BYTES: usize = 2 << 20;
 pub const MAX_ROW_BYTES: usize = 1 << 20;
 
 enum Format {

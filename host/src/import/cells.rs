@@ -37,11 +37,23 @@ pub fn text(text: &str) -> Cell<&str> {
     if text.len() > MAX_TEXT_BYTES {
         return Err(fault(text, "is longer than 16 KiB", "shorten it"));
     }
-    // For so few bytes, this is quicker than a search.
-    if text.bytes().fold(false, |has_nul, byte| has_nul | (byte == 0)) {
+    if has_nul(text.as_bytes()) {
         return Err(fault(text, "holds a NUL character", "remove it, and save the file as UTF-8"));
     }
     Ok(text)
+}
+
+/// For so few bytes, this is quicker than a search.
+#[inline]
+fn has_nul(bytes: &[u8]) -> bool {
+    let in_word = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        word.wrapping_sub(u64::from_le_bytes([1; 8])) & !word & u64::from_le_bytes([0x80; 8]) != 0
+    };
+    match bytes.last_chunk() {
+        Some(last) => bytes.as_chunks().0.iter().any(in_word) || in_word(last),
+        None => bytes.contains(&0),
+    }
 }
 
 /// A SKU, pool, driver or cost center, in lower case.

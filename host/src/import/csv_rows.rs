@@ -61,8 +61,7 @@ pub struct Reader<'a> {
     /// The last row that was not plain ASCII, made tidy.
     tidied: String,
     met_western: bool,
-    /// What holds for all the bytes need not be checked for each row.
-    is_ascii: bool,
+
     has_quotes: bool,
 }
 
@@ -98,7 +97,7 @@ impl<'a> Reader<'a> {
             ends: vec![0; MAX_COLUMNS],
             tidied: String::new(),
             met_western: false,
-            is_ascii: bytes.is_ascii(),
+
             has_quotes: memchr::memchr(b'"', bytes).is_some(),
         }
     }
@@ -134,7 +133,7 @@ impl<'a> Reader<'a> {
                 let has_return =
                     read > written + cells + 1 && memchr::memchr(b'\r', bytes).is_some();
                 match str::from_utf8(bytes) {
-                    Ok(text) if (self.is_ascii || text.is_ascii()) && !has_return => {
+                    Ok(text) if text.is_ascii() && !has_return => {
                         Ok(Cells { text, ends, gap: 0, is_trimmed: false })
                     }
                     _ => tidy(bytes, ends, &mut self.tidied).map(|is_western| {
@@ -176,11 +175,21 @@ impl Header {
 
     #[inline(always)]
     pub fn fill<'a>(&'a self, row: &mut Row<'a>, cells: &Cells<'a>, mapped: &'a [String]) {
-        for (column, place) in &self.columns {
-            match (column, place.checked_sub(self.headings.len())) {
-                (Column::Field(field), None) => row.cells[*field] = cells.get(*place),
-                (_, None) => row.set(column, cells.get(*place)),
-                (_, Some(place)) => row.set(column, &mapped[place]),
+        let mut columns = &self.columns[..];
+        if cells.is_trimmed {
+            let mut start = 0;
+            for (end, field) in cells.ends.iter().zip(&self.fields) {
+                if let Some(cell) = row.cells.get_mut(*field) {
+                    *cell = cells.text.get(start..*end).unwrap_or_default();
+                }
+                start = end + cells.gap;
+            }
+            columns = &self.others;
+        }
+        for (column, place) in columns {
+            match place.checked_sub(self.headings.len()) {
+                None => row.set(column, cells.get(*place)),
+                Some(place) => row.set(column, &mapped[place]),
             }
         }
     }

@@ -28,6 +28,9 @@ pub struct Header {
     /// Each column that is read, and its place, with labels and measures in the order of names.
     /// The book's mapped columns have the places after the file's own.
     pub columns: Vec<(Column, usize)>,
+    /// The same for a quick pass: by place, a field or a number past all fields; and the rest.
+    pub fields: Vec<usize>,
+    pub others: Vec<(Column, usize)>,
     /// The place of each column that the book's mapping reads.
     pub sources: Vec<usize>,
 }
@@ -207,6 +210,13 @@ impl Header {
         if let Some(schema) = origin.schema {
             header.columns =
                 header.name_columns(origin, schema, report).map_err(on_its_line(header.line))?;
+        }
+        header.fields = vec![usize::MAX; header.headings.len()];
+        for (column, place) in &header.columns {
+            match (column, header.fields.get_mut(*place)) {
+                (Column::Field(field), Some(own)) => *own = *field,
+                _ => header.others.push((column.clone(), *place)),
+            }
         }
         Ok((header, place.end))
     }

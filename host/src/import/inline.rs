@@ -38,7 +38,8 @@ pub fn usage(
         }
         let mut row = Row { line: *line, ..Row::default() };
         cells.iter().for_each(|(column, text)| row.set(column, text.trim()));
-        reader.read(&mut Checker::new(&row, &SCHEMA, file, &mut report), |it| usage.push(it));
+        let mut checker = Checker::new(&row, &SCHEMA, file, &mut report);
+        reader.read(&mut checker, |id, span| usage.begin(id, span));
         notation.end_row(*line, |text| row.field_with(text, &SCHEMA));
     }
     let open = notation.into_clues().verdict(settings.reading.of(file), Form::Typed).err();

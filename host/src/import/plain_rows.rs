@@ -1,6 +1,8 @@
 //! Splits a row that is ASCII with no quotes, as nearly all rows of a large file are. Such a row needs
 //! no parser and no copy, and its bytes are looked at 64 at a time.
 
+use wide::{i8x16, u8x16};
+
 pub struct PlainRow {
     /// Up to its line end.
     pub length: usize,
@@ -9,27 +11,23 @@ pub struct PlainRow {
     pub has_spaces: bool,
 }
 
-const fn each(byte: u8) -> u64 {
-    u64::from_le_bytes([byte; 8])
-}
-
 /// A bit for each byte that is the delimiter, and one for each that is at most `"` or is not ASCII.
 #[inline(always)]
 fn marks(chunk: &[u8; 64], delimiter: u8) -> (u64, u64) {
-    let bits = |tops: u64| ((tops & each(0x80)) >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     let (mut delimiters, mut odd) = (0, 0);
-    for (place, word) in chunk.as_chunks().0.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let low = word & each(0x7f);
-        delimiters |= bits(!(low ^ each(delimiter)).wrapping_add(each(0x7f))) << (8 * place);
-        odd |= bits(word | !low.wrapping_add(each(0x7f - b'"'))) << (8 * place);
+    for (place, bytes) in chunk.as_chunks().0.iter().enumerate() {
+        let is_delimiter = u8x16::from_array(*bytes).simd_eq(u8x16::splat(delimiter));
+        let is_odd =
+            i8x16::splat(b'"' as i8 + 1).simd_gt(i8x16::from_array(bytes.map(|byte| byte as i8)));
+        delimiters |= u64::from(is_delimiter.to_bitmask()) << (16 * place);
+        odd |= u64::from(is_odd.to_bitmask()) << (16 * place);
     }
     (delimiters, odd)
 }
 
 /// Writes where each cell of the first row ends. `None` if the row is not plain, has more cells than
 /// `ends`, or is too near the end of `bytes`.
-#[inline]
+#[inline(always)]
 pub fn split(bytes: &[u8], delimiter: u8, ends: &mut [usize]) -> Option<PlainRow> {
     let (mut cells, mut has_spaces) = (0, false);
     for (place, chunk) in bytes.as_chunks().0.iter().enumerate() {

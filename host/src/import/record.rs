@@ -1,8 +1,10 @@
 //! From a row to a usage record in canonical form: defaults filled in and names in lower case, so
 //! that two ways of saying the same thing are the same content.
 
+use std::ops::Range;
+
 use chargebook_engine::facts::{
-    Dictionary, MAX_GPU_COUNT, MAX_LENGTH, NumberField, Record, TextField,
+    Dictionary, MAX_GPU_COUNT, MAX_LENGTH, NewRecord, NumberField, TextField,
 };
 use chargebook_sdk::Decimal;
 
@@ -48,13 +50,20 @@ impl<T> Default for Memo<T> {
 
 impl<T> Memo<T> {
     /// `text` is not empty.
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, text: &str, read: impl FnOnce(&str) -> Cell<T>) -> Cell<&T> {
         let place = self.texts.add(text) as usize - 1;
         if place == self.values.len() {
             self.values.push(read(text));
         }
         self.values[place].as_ref().map_err(Fault::clone)
+    }
+}
+
+impl Memo<String> {
+    #[inline(never)]
+    fn name(&mut self, text: &str) -> Cell<&str> {
+        self.get(text, cells::name).map(String::as_str)
     }
 }
 
@@ -84,21 +93,23 @@ impl<'a> RecordReader<'a> {
         values.into_iter().zip(1..).filter_map(spelt).collect()
     }
 
-    /// Shows the record to `keep`, unless a cell is wrong. Every one that is gets reported.
+    /// Fills in the record that `begin` starts from an id and a span. Every cell that is wrong gets
+    /// reported, and the record is then of no use.
     #[inline(always)]
-    pub fn read<'r, 'c: 'r>(
-        &'r mut self,
-        row: &mut Checker<'c, '_>,
-        keep: impl FnOnce(&Record<'r>),
+    pub fn read<'u>(
+        &mut self,
+        row: &mut Checker<'_, '_>,
+        begin: impl FnOnce(&str, Range<i64>) -> NewRecord<'u>,
     ) {
-        let mut record = Record { id: row.cell(ID, id).unwrap_or_default(), ..Record::default() };
-        (record.start, record.end) = self.span(row).unwrap_or_default();
+        let id = row.cell(ID, id).unwrap_or_default();
+        let (start, end) = self.span(row).unwrap_or_default();
+        let mut record = begin(id, start..end);
         self.pairs(row);
         let Self { settings, notation, skus, centers, fractions, labels, measures, .. } = self;
-        let sku = row.cell(SKU, |text| skus.get(text, cells::name)).map_or("", String::as_str);
-        let center = row.cell(COST_CENTER, |text| centers.get(text, cells::name));
-        let mut number =
-            |field: NumberField, value: Option<i128>| record.numbers[field as usize] = value;
+        row.cell(SKU, |text| record.typed(TextField::Sku, text, || skus.name(text)));
+        row.cell(COST_CENTER, |text| {
+            record.typed(TextField::CostCenter, text, || centers.name(text))
+        });
         let amount = |text, kind| notation.amount(text, kind).map(Decimal::scaled);
         let energy = row.reading(ENERGY_KWH, |text| amount(text, Kind::Energy));
         let tasks = row.reading(TASKS, |text| amount(text, Kind::Count));
@@ -107,17 +118,17 @@ impl<'a> RecordReader<'a> {
         let utilization = row.reading(UTILIZATION, |text| notation.amount(text, Kind::Share));
         let used =
             row.reading(MEMORY_USED, |text| notation.size(text, |text| cells::memory(text, false)));
-        number(NumberField::EnergyKwh, energy);
-        number(NumberField::Tasks, tasks);
-        number(NumberField::FailedTasks, failed);
-        number(NumberField::Quantity, quantity);
-        number(NumberField::Utilization, utilization.map(Decimal::scaled));
-        number(NumberField::MemoryUsed, used);
+        record.number(NumberField::EnergyKwh, energy);
+        record.number(NumberField::Tasks, tasks);
+        record.number(NumberField::FailedTasks, failed);
+        record.number(NumberField::Quantity, quantity);
+        record.number(NumberField::Utilization, utilization.map(Decimal::scaled));
+        record.number(NumberField::MemoryUsed, used);
         let reserved = |text| notation.size(text, reserved_memory);
         let request = row.cell(MEMORY_REQUEST, reserved).flatten();
         let limit = row.cell(MEMORY_LIMIT, reserved).flatten();
-        number(NumberField::MemoryRequest, request.or(limit));
-        number(NumberField::MemoryLimit, limit.or(request));
+        record.number(NumberField::MemoryRequest, request.or(limit));
+        record.number(NumberField::MemoryLimit, limit.or(request));
         if request.zip(limit).is_some_and(|(request, limit)| limit < request) {
             row.refuse(
                 MEMORY_LIMIT,
@@ -137,49 +148,45 @@ impl<'a> RecordReader<'a> {
         let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, fraction)).copied();
         if !row.has(QUANTITY) {
             let request = request.or(limit);
-            let memory = request.and_then(|_| settings.memory.get(sku).copied());
+            let sku = request.and(Some(row.row.cells[SKU])).filter(|typed| !typed.is_empty());
+            let memory = sku.and_then(|typed| settings.memory.get(skus.name(typed).ok()?).copied());
             let fraction = gpu_share(row, count, stated, request, memory);
-            number(NumberField::GpuCount, Some(count));
-            number(NumberField::FractionAbove, fraction.map(|fraction| fraction.0));
-            number(NumberField::FractionBelow, fraction.map(|fraction| fraction.1));
+            record.number(NumberField::GpuCount, Some(count));
+            record.number(NumberField::FractionAbove, fraction.map(|fraction| fraction.0));
+            record.number(NumberField::FractionBelow, fraction.map(|fraction| fraction.1));
         }
 
-        let mut text = |field: TextField, value: Option<&'r str>| {
-            record.texts[field as usize] = value.unwrap_or_default()
+        let choice = |record: &mut NewRecord<'_>, field, text: &str, known: &[&'static str]| {
+            record.typed(field, text, || cells::choice(text, known))
         };
-        let class = |text| match text {
-            "spot" => Ok("spot"),
-            "on-demand" => Ok("on-demand"),
-            _ => cells::choice(text, &["on-demand", "spot"]),
-        };
-        text(TextField::Class, row.cell(CLASS, class).or(Some("on-demand")));
-        let mut choice =
-            |field, known: &[&'static str]| row.cell(field, |text| cells::choice(text, known));
-        text(
-            TextField::ComputeMode,
-            choice(COMPUTE_MODE, &["time-slicing", "sm-sharing", "mig", "exclusive"]),
-        );
-        text(
-            TextField::EnergyBoundary,
-            choice(ENERGY_BOUNDARY, &["gpu", "server", "facility"])
-                .or(Some("gpu"))
-                .filter(|_| energy.is_some()),
-        );
-        text(TextField::Unit, row.cell(UNIT, cells::text).filter(|_| quantity.is_some()));
-        text(TextField::Workload, row.cell(WORKLOAD, cells::text));
-        text(TextField::Device, row.cell(DEVICE, cells::text));
-        text(TextField::Node, row.cell(NODE, cells::text));
-        text(TextField::Cluster, row.cell(CLUSTER, cells::text));
-        text(TextField::Sku, Some(sku));
-        text(TextField::CostCenter, center.map(String::as_str));
-        text(TextField::Labels, Some(labels));
-        text(TextField::Measures, Some(measures));
-        if row.is_sound {
-            keep(&record);
+        let class = |text| choice(&mut record, TextField::Class, text, &["on-demand", "spot"]);
+        if row.cell(CLASS, class).is_none() {
+            record.text(TextField::Class, "on-demand");
         }
+        let modes = ["time-slicing", "sm-sharing", "mig", "exclusive"];
+        row.cell(COMPUTE_MODE, |text| choice(&mut record, TextField::ComputeMode, text, &modes));
+        let boundary =
+            row.cell(ENERGY_BOUNDARY, |text| cells::choice(text, &["gpu", "server", "facility"]));
+        match (energy, boundary) {
+            (None, _) => {}
+            (_, None) => record.text(TextField::EnergyBoundary, "gpu"),
+            (_, Some(boundary)) => record.text(TextField::EnergyBoundary, boundary),
+        }
+        let unit = row.cell(UNIT, cells::text).filter(|_| quantity.is_some());
+        record.text(TextField::Unit, unit.unwrap_or_default());
+        for (place, field) in [
+            (WORKLOAD, TextField::Workload),
+            (DEVICE, TextField::Device),
+            (NODE, TextField::Node),
+            (CLUSTER, TextField::Cluster),
+        ] {
+            row.cell(place, |text| record.typed(field, text, || cells::text(text)));
+        }
+        record.text(TextField::Labels, labels);
+        record.text(TextField::Measures, measures);
     }
 
-    #[inline]
+    #[inline(always)]
     fn span(&mut self, row: &mut Checker<'_, '_>) -> Option<(i64, i64)> {
         let mut time = |field| {
             let (typed, instant) = &mut self.times[field - START];

@@ -58,7 +58,9 @@ impl<'a, 'r> Checker<'a, 'r> {
         report: &'r mut Report,
     ) -> Self {
         let mut checker = Self { row, schema, file, report, is_sound: true };
-        for field in (0..schema.required).filter(|field| row.cells[*field].is_empty()) {
+        for (field, _) in
+            row.cells[..schema.required].iter().enumerate().filter(|it| it.1.is_empty())
+        {
             checker.refuse(
                 field,
                 Fault { cause: "it is empty".to_owned(), remedy: "every row needs one".to_owned() },

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{DAY, SECOND};
-use chargebook_engine::facts::{Record, Usage};
+use chargebook_engine::facts::Usage;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
@@ -189,28 +190,26 @@ fn read_block(
 ) -> Result<Records> {
     let mut reader = RecordReader::new(settings, notation);
     let (mut groups, mut places) = (Vec::<(Usage, Vec<u64>)>::new(), BTreeMap::new());
-    let mut last = None;
+    let (mut last_span, mut place) = (None, 0);
     block.each_row(notation, report, |row| {
-        let line = row.row.line;
-        reader.read(row, |record| {
-            let place = match last {
-                Some((start, end, place)) if (start, end) == (record.start, record.end) => place,
-                _ => {
-                    *places.entry(group(record, &notation.dialect.book_zone)).or_insert_with(|| {
+        let (line, groups) = (row.row.line, &mut groups);
+        reader.read(row, |id, span| {
+            if last_span.replace(span.clone()).as_ref() != Some(&span) {
+                place =
+                    *places.entry(group(&span, &notation.dialect.book_zone)).or_insert_with(|| {
                         groups.push(Default::default());
                         groups.len() - 1
-                    })
-                }
-            };
-            last = Some((record.start, record.end, place));
-            groups[place].0.push(record);
-            groups[place].1.push(line);
+                    });
+            }
+            let (records, lines) = &mut { groups }[place];
+            lines.push(line);
+            records.begin(id, span)
         });
     });
     let pack = |(records, lines): (Usage, Vec<u64>)| {
         Ok((
             Packed::new(file, &records, &lines)?,
-            (0..records.len()).map(|row| whole_id_hash(records.id(row))).collect(),
+            (0..records.len()).map(|row| whole_id_hash(records.id_bytes(row))).collect(),
         ))
     };
     let pieces =
@@ -220,12 +219,24 @@ fn read_block(
 
 /// The local day on which a record starts, and roughly how many more it lasts. This only keeps a
 /// day's run from reading much that it does not need.
-fn group(record: &Record<'_>, zone: &TimeZone) -> (i64, u32) {
+fn group(record: &Range<i64>, zone: &TimeZone) -> (i64, u32) {
     let offset = jiff::Timestamp::from_microsecond(record.start)
         .map_or(0, |time| zone.to_offset(time).seconds());
     let day = |instant: i64| (instant + i64::from(offset) * SECOND).div_euclid(DAY);
     let more_days = (day(record.end - 1) - day(record.start)).max(0) as u64;
     (day(record.start), more_days.checked_ilog(4).map_or(0, |size| size + 1))
+}
+
+/// The standard sort is twice as quick as rayon's, so each thread is given a part for it.
+fn sort_hashes(hashes: &mut [u64], threads: usize) {
+    if threads < 2 || hashes.len() < 1 << 14 {
+        return hashes.sort_unstable();
+    }
+    let (low, _, high) = hashes.select_nth_unstable(hashes.len() / 2);
+    rayon::join(
+        || sort_hashes(low, threads.div_ceil(2)),
+        || sort_hashes(high, threads.div_ceil(2)),
+    );
 }
 
 impl Batch {
@@ -270,7 +281,7 @@ impl Batch {
             let own = rest.split_off_mut(..piece.records).unwrap_or_default();
             own.iter_mut().for_each(|hash| *hash = (*hash & !mask) | place);
         }
-        hashes.par_sort_unstable();
+        sort_hashes(&mut hashes, rayon::current_num_threads());
         self.has_repeats = vec![false; order.len()];
         for pair in hashes.array_windows().filter(|[a, b]| a | mask == b | mask) {
             pair.iter().for_each(|hash| self.has_repeats[(hash & mask) as usize] = true);

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use chargebook_engine::blob::Hash;
 use chargebook_engine::program::Program;
 use chargebook_engine::run::Compiler;
-use chargebook_engine::sandbox::{self, Admitted, Policy, Sandbox};
+use chargebook_engine::sandbox::{self, Admitted, Policy, Refusal, Sandbox};
 use rayon::prelude::*;
 
 use self::cache::CodeCache;
@@ -40,7 +40,7 @@ impl Runtime {
 
     /// Checks a book's rules. A standard policy is the module that `pinned` has for it, if any.
     pub fn program(&self, book: &Book, pinned: &BTreeMap<String, Vec<u8>>) -> Result<Program> {
-        let (rules, modules) = book.resolve(pinned)?;
+        let (rules, modules) = book.resolve(pinned, self)?;
         Program::new(rules, &self.compile(&modules)?, &self.sandbox)
             .map_err(|error| book.locate(error))
     }
@@ -55,7 +55,8 @@ impl Runtime {
         let code = match self.cache.get(key) {
             Some(code) => code,
             None => {
-                let code = if standard::includes(module.bytes()) {
+                // A fuzzer that started itself again would fuzz, and not compile.
+                let code = if cfg!(fuzzing) || standard::includes(module.bytes()) {
                     sandbox::compile(module, layout)?
                 } else {
                     compiler::in_child(module, layout)?
@@ -77,8 +78,10 @@ impl Compiler for Runtime {
         &self.sandbox
     }
 
-    fn known(&self, module: Hash) -> Option<Admitted> {
-        Some(self.ready.lock().ok()?.get(&module)?.module().clone())
+    fn admit(&self, bytes: &[u8]) -> Result<Admitted, Refusal> {
+        let known = |hash| Some(self.ready.lock().ok()?.get(&hash)?.module().clone());
+        let admit = if standard::includes(bytes) { Admitted::standard } else { Admitted::new };
+        known(Hash::of(bytes)).map_or_else(|| admit(bytes), Ok)
     }
 
     fn compile(

@@ -1,10 +1,6 @@
 //! The standard policies, prebuilt so that installing needs no WebAssembly toolchain, and so that
 //! their hashes are the same everywhere. `scripts/build-policies` rebuilds them.
 
-use std::sync::OnceLock;
-
-use chargebook_engine::sandbox::{Admitted, Refusal};
-
 macro_rules! standard {
     ($($name:literal)*) => {
         const MODULES: &[(&str, &[u8])] = &[$(($name, include_bytes!(concat!("../../modules/", $name, ".wasm")))),*];
@@ -29,12 +25,14 @@ pub fn includes(bytes: &[u8]) -> bool {
     MODULES.iter().any(|(_, own)| *own == bytes)
 }
 
-/// Admits any module. A standard one is checked once in a process, and not for each book.
-pub fn admit(bytes: &[u8]) -> Result<Admitted, Refusal> {
-    static ADMITTED: [OnceLock<Result<Admitted, Refusal>>; MODULES.len()] =
-        [const { OnceLock::new() }; MODULES.len()];
-    match MODULES.iter().position(|(_, own)| *own == bytes) {
-        Some(at) => ADMITTED[at].get_or_init(|| Admitted::new(bytes)).clone(),
-        None => Admitted::new(bytes),
+#[cfg(test)]
+mod tests {
+    use chargebook_engine::sandbox::Admitted;
+
+    #[test]
+    fn each_passes_admission_in_full() {
+        for (name, bytes) in super::MODULES {
+            assert_eq!(Admitted::new(bytes).unwrap().manifest().name, *name);
+        }
     }
 }

@@ -80,7 +80,7 @@ fn write(format: Format, result: &impl Printable, out: &mut impl Write) -> io::R
 }
 
 pub fn print(format: Format, result: &impl Printable) -> Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut out = io::BufWriter::with_capacity(1 << 18, io::stdout().lock());
     delivered(write(format, result, &mut out).and_then(|()| out.flush()))
 }
 

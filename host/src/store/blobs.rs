@@ -27,6 +27,20 @@ impl Db<'_> {
         self.execute(sql, values![&blob.hash, kind, &blob.packed[..]]).map(|_| blob.hash)
     }
 
+    /// As `put_blob` with [`Keep::Input`] for each.
+    pub fn put_inputs(&mut self, mut blobs: Vec<Blob>) -> Result<()> {
+        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
+            let tail = "ON CONFLICT (tenant, hash) DO UPDATE SET kind = 'input' WHERE blobs.kind <> 'input'";
+            Insert::new("INSERT INTO blobs (tenant, hash, kind, packed)", tail)
+        });
+        // PostgreSQL refuses a statement that meets one row twice.
+        blobs.sort_by_key(|blob| blob.hash);
+        blobs.dedup_by_key(|blob| blob.hash);
+        self.insert(&INSERT, &blobs, |blob| {
+            [(&blob.hash).into(), "input".into(), blob.packed[..].into()]
+        })
+    }
+
     /// As `put_blob` with [`Keep::Result`] for each.
     pub fn put_results(&mut self, blobs: &[Blob]) -> Result<()> {
         static INSERT: LazyLock<Insert> = LazyLock::new(|| {

@@ -105,8 +105,15 @@ async fn sqlite(path: &Path, connections: u32) -> Result<Pool, MigrateError> {
         .filename(path)
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
+        // Each transaction that must wait for the disk says so itself.
+        .synchronous(SqliteSynchronous::Normal)
         .page_size(16 << 10)
+        // In pages. To write part of a transaction early is to read it all again at its commit.
+        .pragma("cache_spill", "2048")
+        // Else each insert of many rows would make a temporary file, to be able to undo itself.
+        .pragma("temp_store", "MEMORY")
+        // `Folding` mostly comes first.
+        .pragma("wal_autocheckpoint", "4096")
         .busy_timeout(Duration::from_secs(300))
         .disable_statement_logging();
     let connect = || async {

@@ -1,12 +1,13 @@
 //! Transactions. Each is for one tenant, and each statement is written once for both databases.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sqlx::{Postgres, Sqlite};
 use tokio::runtime::Runtime;
 
 use super::connect::{Location, Pool, is_full};
+use super::folding::Folding;
 use super::value::{Row, Value, arguments};
 use crate::error::{Error, Kind, MAKE_ROOM, Problem, Result};
 
@@ -17,6 +18,7 @@ pub struct Store {
     pub location: Location,
     /// Writers wait their turn here, where they hold no connection that another tenant could use.
     turns: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
+    folding: Mutex<Folding>,
     #[cfg(test)]
     pub fuse: crate::simulation::Fuse,
 }
@@ -44,6 +46,7 @@ impl Store {
             runtime,
             location,
             turns: Mutex::default(),
+            folding: Mutex::default(),
             #[cfg(test)]
             fuse: Default::default(),
         })
@@ -69,7 +72,9 @@ impl Store {
     pub fn shrink(&self) -> Result<()> {
         let Pool::Sqlite(pool) = &self.pool else { return Ok(()) };
         let _context = self.runtime.enter();
-        self.wait(sqlx::raw_sql("VACUUM").execute(pool)).map(drop)
+        // Its copy of the whole database must not be in memory.
+        let sql = "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
+        self.wait(sqlx::raw_sql(sql).execute(pool)).map(drop)
     }
 
     fn transact<T>(
@@ -86,7 +91,7 @@ impl Store {
         let _turn = turn.as_deref().map(Mutex::lock);
         // Dropping a connection hands it back to the pool through the runtime.
         let _context = self.runtime.enter();
-        let mut db = Db { store: self, transaction: self.begin(mode)?, tenant };
+        let mut db = Db { store: self, transaction: self.begin(mode)?, tenant, sent_bytes: 0 };
         if mode != Mode::Read && db.is_postgres() {
             db.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[])?;
         }
@@ -94,8 +99,15 @@ impl Store {
         match db.transaction {
             Transaction::Sqlite(transaction) => self.wait(transaction.commit()),
             Transaction::Postgres(transaction) => self.wait(transaction.commit()),
+        }?;
+        if let Pool::Sqlite(pool) = &self.pool {
+            self.folding().after_commit(db.sent_bytes, pool, &self.runtime);
         }
-        .map(|()| value)
+        Ok(value)
+    }
+
+    fn folding(&self) -> MutexGuard<'_, Folding> {
+        self.folding.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn begin(&self, mode: Mode) -> Result<Transaction> {
@@ -141,6 +153,7 @@ impl Store {
 impl Drop for Store {
     /// Closing folds SQLite's write-ahead log into the file, so that the one file is a whole backup.
     fn drop(&mut self) {
+        self.folding().finish(&self.runtime);
         match &self.pool {
             Pool::Sqlite(pool) => self.runtime.block_on(pool.close()),
             Pool::Postgres(pool) => self.runtime.block_on(pool.close()),
@@ -153,6 +166,8 @@ pub struct Db<'a> {
     store: &'a Store,
     transaction: Transaction,
     pub(super) tenant: &'a str,
+    /// Of the blobs that it has written.
+    sent_bytes: usize,
 }
 
 impl Db<'_> {
@@ -162,6 +177,9 @@ impl Db<'_> {
 
     /// Returns how many rows it changed.
     pub(super) fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        let size =
+            |value: &Value<'_>| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
+        self.sent_bytes += values.iter().map(size).sum::<usize>();
         Ok(match &mut self.transaction {
             Transaction::Sqlite(transaction) => {
                 let query = sqlx::query_with(sql, arguments::<Sqlite>(self.tenant, values)?);

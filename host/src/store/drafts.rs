@@ -22,6 +22,11 @@ impl Db<'_> {
         })
     }
 
+    pub fn day_keys(&mut self, period: Period) -> Result<Vec<Hash>> {
+        let sql = "SELECT key FROM days WHERE tenant = $1 AND period = $2";
+        self.rows(sql, values![period], |row| row.hash(0))
+    }
+
     pub fn add_day(&mut self, key: Hash, period: Period, totals: Hash) -> Result<()> {
         let sql = "INSERT INTO days (tenant, key, period, totals) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (tenant, key) DO UPDATE SET totals = $4";

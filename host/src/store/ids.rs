@@ -1,72 +1,24 @@
 //! The id index: which segments may hold a record. A hit must be confirmed against the segment.
 //!
-//! Each load adds a sorted run of eight-byte entries, and small runs merge as they pile up. A run
+//! Each load adds a sorted run of entries, and small runs merge as they pile up. A run
 //! is cut into pages by the hash's first bits, so a small load reads only a few pages of each.
 
 use std::sync::LazyLock;
 
 use super::db::Db;
+use super::id_page::{IdEntry, decode, encode};
 use super::insert::Insert;
 use super::value::values;
 use crate::error::{Error, Result};
 
-const PLACE_BITS: u32 = 24;
 const PAGE_ENTRIES: usize = 2048;
 /// Merging takes memory, so runs stop growing here.
 const MERGED_ENTRIES: u64 = 1 << 22;
-
-/// Stored indexes depend on this never changing.
-#[inline]
-pub fn whole_id_hash(id: &str) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(id.as_bytes())
-}
-
-/// The 40 bits that the index keeps.
-#[inline]
-pub fn id_hash(id: &str) -> u64 {
-    whole_id_hash(id) >> PLACE_BITS
-}
-
-/// An id's hash, then its segment's place counted from the run's first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct IdEntry(u64);
-
-impl IdEntry {
-    pub const PLACES: usize = 1 << PLACE_BITS;
-
-    #[inline]
-    pub fn new(hash: u64, place: usize) -> Self {
-        Self(hash << PLACE_BITS | place as u64)
-    }
-
-    #[inline]
-    pub fn of_whole(hash: u64, place: usize) -> Self {
-        Self::new(hash >> PLACE_BITS, place)
-    }
-
-    #[inline]
-    pub fn hash(self) -> u64 {
-        self.0 >> PLACE_BITS
-    }
-
-    #[inline]
-    pub fn place(self) -> usize {
-        self.0 as usize % Self::PLACES
-    }
-
-    fn page(self, bits: u64) -> u64 {
-        self.0.checked_shr(64 - bits.min(32) as u32).unwrap_or(0)
-    }
-}
 
 struct IdRun {
     first_segment: u64,
     entries: u64,
     page_bits: u64,
-}
-
-fn entries(page: &[u8]) -> impl Iterator<Item = IdEntry> {
-    page.as_chunks().0.iter().map(|bytes| IdEntry(u64::from_le_bytes(*bytes)))
 }
 
 impl Db<'_> {
@@ -94,12 +46,16 @@ impl Db<'_> {
             for group in
                 wanted.chunk_by(|a, b| page(b) - page(a) <= 1 && page(a) / 64 == page(b) / 64)
             {
-                let mut rest = group.iter().peekable();
+                let mut rest = group;
                 let pages = self.id_pages(&run, page(&group[0]), page(&group[group.len() - 1]))?;
-                for stored in pages.iter().flat_map(|page| entries(page)) {
-                    while rest.next_if(|entry| entry.hash() < stored.hash()).is_some() {}
-                    if rest.peek().is_some_and(|entry| entry.hash() == stored.hash()) {
-                        hits.push((stored.hash(), run.first_segment + stored.place() as u64));
+                for page in &pages {
+                    for stored in decode(page)? {
+                        while rest.first().is_some_and(|entry| entry.hash() < stored.hash()) {
+                            rest = &rest[1..];
+                        }
+                        if rest.first().is_some_and(|entry| entry.hash() == stored.hash()) {
+                            hits.push((stored.hash(), run.first_segment + stored.place() as u64));
+                        }
                     }
                 }
             }
@@ -118,7 +74,7 @@ impl Db<'_> {
                 for (page, bytes) in
                     self.rows(sql, range, |row| Ok((row.count(0)?, row.bytes(1)?)))?
                 {
-                    let mut all: Vec<IdEntry> = entries(&bytes).collect();
+                    let mut all: Vec<IdEntry> = decode(&bytes)?.collect();
                     if !all.is_sorted() || all.iter().any(|it| it.page(run.page_bits) != page) {
                         return Err(Error::corrupt("a page of the id index is out of order"));
                     }
@@ -142,10 +98,12 @@ impl Db<'_> {
                 break;
             }
             // Each segment has an entry, so places stay below the number of entries.
-            all.iter_mut().for_each(|entry| entry.0 += first_segment - run.first_segment);
-            all.extend(
-                self.id_pages(run, 0, u32::MAX.into())?.iter().flat_map(|page| entries(page)),
-            );
+            let before = (first_segment - run.first_segment) as usize;
+            all.iter_mut()
+                .for_each(|entry| *entry = IdEntry::new(entry.hash(), before + entry.place()));
+            for page in self.id_pages(run, 0, u32::MAX.into())? {
+                all.extend(decode(&page)?);
+            }
             all.sort();
             first_segment = run.first_segment;
             self.execute(
@@ -163,29 +121,28 @@ impl Db<'_> {
         static INSERT: LazyLock<Insert> = LazyLock::new(|| {
             Insert::new("INSERT INTO id_pages (tenant, first_segment, page, entries)", "")
         });
-        let pages: Vec<&[IdEntry]> = all.chunk_by(|a, b| a.page(bits) == b.page(bits)).collect();
-        for pages in pages.chunks(64) {
-            let encoded = |page: &&[IdEntry]| {
-                (page[0].page(bits), page.iter().map(|entry| entry.0.to_le_bytes()).collect())
-            };
-            let pages: Vec<(u64, Vec<[u8; 8]>)> = pages.iter().map(encoded).collect();
+        let mut rest = &all[..];
+        let mut next_page = || {
+            let page = rest.first()?.page(bits);
+            let entries = rest.split_off(..rest.partition_point(|it| it.page(bits) == page))?;
+            Some((page, encode(entries)))
+        };
+        loop {
+            let pages: Vec<(u64, Vec<u8>)> = std::iter::from_fn(&mut next_page).take(64).collect();
+            if pages.is_empty() {
+                return Ok(());
+            }
             self.insert(&INSERT, &pages, |(page, entries)| {
-                [first_segment.into(), (*page).into(), entries.as_flattened().into()]
+                [first_segment.into(), (*page).into(), entries[..].into()]
             })?;
         }
-        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Store;
-
-    #[test]
-    fn the_hash_is_pinned() {
-        assert_eq!(id_hash(""), 0x2d06800538d394c2 >> 24);
-    }
+    use crate::store::{Store, id_hash};
 
     #[test]
     fn every_id_is_found_after_runs_merge_and_only_by_its_tenant() {

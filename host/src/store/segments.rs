@@ -1,11 +1,13 @@
 //! Stored usage. Segments are only added: a later one withdraws records from those before it.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use chargebook_engine::blob::Hash;
 
 use super::db::Db;
-use super::value::{Row, values};
+use super::insert::Insert;
+use super::value::{Row, Value, values};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,15 +79,13 @@ impl Db<'_> {
         )
     }
 
-    /// `None` if its source has been voided.
-    pub fn segment(&mut self, id: u64) -> Result<Option<Segment>> {
-        self.row(standing!("id = $3"), values![i64::MAX, id], segment)
-    }
-
-    /// Whether or not its source has been voided.
-    pub fn any_segment(&mut self, id: u64) -> Result<Option<Segment>> {
-        let sql = "SELECT id, kind, source, blob, records, starts_at, ends_at FROM segments WHERE tenant = $1 AND id = $2";
-        self.row(sql, values![id], segment)
+    /// With whether it stands, which usage does until its source is voided.
+    pub fn segment(&mut self, id: u64) -> Result<Option<(Segment, bool)>> {
+        let sql = "SELECT id, kind, source, blob, records, starts_at, ends_at,
+                          (SELECT count(*) FROM source_voids AS v WHERE s.kind = 'usage'
+                           AND v.tenant = $1 AND v.source = s.source AND v.seq > s.seq)
+                   FROM segments AS s WHERE tenant = $1 AND id = $2";
+        self.row(sql, values![id], |row| Ok((segment(row)?, row.count(7)? == 0)))
     }
 
     pub fn segments_of(&mut self, source: &str) -> Result<Vec<Segment>> {
@@ -103,24 +103,30 @@ impl Db<'_> {
         self.number(sql, values![])
     }
 
-    pub fn add_segment(&mut self, seq: u64, segment: &Segment) -> Result<()> {
-        let sql = "INSERT INTO segments (tenant, id, seq, kind, source, blob, records, starts_at, ends_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
-        let Segment { id, kind, source, blob, records, extent } = segment;
-        self.execute(
-            sql,
-            values![
-                *id,
-                seq,
-                kind.name(),
-                source.as_str(),
-                blob,
-                *records,
-                extent.start,
-                extent.end
-            ],
+    /// Each with the leaf that brings it.
+    pub fn add_segments(&mut self, segments: &[(u64, Segment)]) -> Result<()> {
+        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
+            let head = "INSERT INTO segments (tenant, id, seq, kind, source, blob, records, starts_at, ends_at)";
+            Insert::new(head, "")
+        });
+        self.insert(
+            &INSERT,
+            segments,
+            |(seq, Segment { id, kind, source, blob, records, extent })| {
+                let [id, seq, records] = [*id, *seq, *records].map(Value::from);
+                let [start, end] = [extent.start, extent.end].map(Value::from);
+                [
+                    id,
+                    seq,
+                    kind.name().into(),
+                    source.as_str().into(),
+                    blob.into(),
+                    records,
+                    start,
+                    end,
+                ]
+            },
         )
-        .map(drop)
     }
 
     pub fn add_source_void(&mut self, seq: u64, source: &str) -> Result<()> {

@@ -47,7 +47,7 @@ pub trait Cell: Copy {
     const TYPE: u32;
     const BYTES: usize;
     fn read(data: &[u8], row: usize) -> Option<Self>;
-    fn write(self, out: &mut Vec<u8>);
+    fn bytes(self) -> impl AsRef<[u8]>;
 }
 
 macro_rules! cell {
@@ -60,8 +60,8 @@ macro_rules! cell {
                 data.as_chunks().0.get(row).copied().map(Self::from_le_bytes)
             }
             #[inline]
-            fn write(self, out: &mut Vec<u8>) {
-                out.extend_from_slice(&self.to_le_bytes());
+            fn bytes(self) -> impl AsRef<[u8]> {
+                self.to_le_bytes()
             }
         }
     )*};
@@ -76,8 +76,8 @@ impl Cell for Text {
         i32::read(data, row).map(|index| Self(index as u32))
     }
     #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        (self.0 as i32).write(out);
+    fn bytes(self) -> impl AsRef<[u8]> {
+        self.0.to_le_bytes()
     }
 }
 

@@ -35,10 +35,13 @@ impl Writer {
     }
 
     pub fn column<T: Cell>(&mut self, name: &str, cells: impl IntoIterator<Item = T>) {
-        let cells = cells.into_iter();
-        let offset = self.align();
-        self.bytes.reserve(cells.size_hint().0 * T::BYTES);
-        cells.for_each(|cell| cell.write(&mut self.bytes));
+        let (mut cells, offset) = (cells.into_iter(), self.align());
+        // Those that are sure to come need no test for room.
+        self.bytes.resize(offset + cells.size_hint().0 * T::BYTES, 0);
+        for (place, cell) in self.bytes[offset..].chunks_exact_mut(T::BYTES).zip(&mut cells) {
+            place.copy_from_slice(cell.bytes().as_ref());
+        }
+        cells.for_each(|cell| self.bytes.extend_from_slice(cell.bytes().as_ref()));
         self.enter::<T>(name, offset);
     }
 
@@ -52,12 +55,15 @@ impl Writer {
         self.enter::<u8>(name, offset);
     }
 
-    /// A column of zeros, and its bytes to be filled in.
-    pub(crate) fn blank<T: Cell>(&mut self, name: &str, rows: usize) -> &mut [u8] {
-        let offset = self.align();
-        self.bytes.resize(offset + rows * T::BYTES, 0);
-        self.enter::<T>(name, offset);
-        &mut self.bytes[offset..]
+    /// Columns of longs that are all zero, and their cells to be filled in, one column after another.
+    pub(crate) fn longs(&mut self, names: [&str; 3], rows: usize) -> &mut [[u8; 8]] {
+        let first = self.align();
+        for name in names {
+            let offset = self.bytes.len();
+            self.bytes.resize(offset + rows * i64::BYTES, 0);
+            self.enter::<i64>(name, offset);
+        }
+        self.bytes[first..].as_chunks_mut().0
     }
 
     fn enter<T: Cell>(&mut self, name: &str, offset: usize) {
@@ -85,7 +91,7 @@ impl Writer {
         let directory_offset = self.align();
         for (name, cell_type, rows, offset) in &self.directory {
             for word in [name_offset, name.len(), *cell_type as usize, *rows, *offset] {
-                (word as i32).write(&mut self.bytes);
+                self.bytes.extend_from_slice(&(word as u32).to_le_bytes());
             }
             name_offset += name.len();
         }

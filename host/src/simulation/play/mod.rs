@@ -15,9 +15,10 @@ use super::tally::Tally;
 use super::world::{
     Dice, MONTHS, Menu, Name, Record, Rules, Sheet, Tariff, usage_csv, write_sheets,
 };
-use crate::app::{Amount, App, Listener, Load, Manner};
+use crate::app::{App, Load, Manner};
 use crate::book::Book;
 use crate::error::Result;
+use crate::fuzzing::Quiet;
 use crate::import::Settings;
 use crate::import::usage::UsageFile;
 use crate::keys::Keys;
@@ -26,14 +27,6 @@ use crate::store::Store;
 
 /// How many a seed makes after its first usage. A few histories are long.
 const MOVES: [usize; 8] = [8, 8, 8, 8, 8, 8, 8, 24];
-
-struct Quiet;
-
-impl Listener for Quiet {
-    fn begin(&self, _: &str, _: Amount) {}
-    fn advance(&self, _: u64) {}
-    fn warn(&self, _: &str) {}
-}
 
 struct Game<'a> {
     app: App<'a>,
