@@ -8,7 +8,6 @@ use chargebook_engine::run::{Answers, Job, Place, Trail};
 use chargebook_engine::sandbox::Sandbox;
 use chargebook_sdk::guest::respond;
 
-use crate::support::forge::InProcess;
 use crate::support::{TestBook, items, repository};
 
 type Native = fn(&[u8]) -> Vec<u8>;
@@ -30,11 +29,11 @@ const NATIVE: [(&str, Native); 13] = [
 ];
 
 /// Computes the closed period natively, which must give its digest. Returns the policies called.
-fn natively(book: &TestBook, period: &str, compiler: &InProcess) -> BTreeSet<String> {
+fn natively(book: &TestBook, period: &str, sandbox: &Sandbox) -> BTreeSet<String> {
     book.run(&format!("bundle {period} -o b.zip")).exits(0);
     let bundle = Bundle::open(std::fs::File::open(book.path("b.zip")).unwrap()).unwrap();
     let run = bundle.own().next().unwrap().1.run;
-    let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), compiler).unwrap();
+    let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
     let called = Mutex::new(BTreeSet::new());
     let answer = |place: Place, request: &[u8]| {
         let policy = &trail.program.rules.steps[place.step].policy;
@@ -42,16 +41,14 @@ fn natively(book: &TestBook, period: &str, compiler: &InProcess) -> BTreeSet<Str
         Ok(Some(NATIVE.iter().find(|(name, _)| name == policy).unwrap().1(request)))
     };
     let (plan, days) = (trail.plan().unwrap(), BundleDays::new(&bundle, &trail.run, &|| {}));
-    let (run, _) =
-        Job::new(&plan, &compiler.0, &days, Answers::Recorded(&answer)).compute().unwrap();
+    let (run, _) = Job::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
     assert_eq!((run.digest(), &run.calls), (trail.run.digest(), &trail.run.calls));
     called.into_inner().unwrap()
 }
 
 #[test]
 fn each_worked_example_is_true_in_the_sandbox_and_natively() {
-    let (compiler, listed) =
-        (InProcess(Sandbox::new(1, 1).unwrap()), TestBook::empty().json("policy list"));
+    let (sandbox, listed) = (Sandbox::new(1, 1).unwrap(), TestBook::empty().json("policy list"));
     let listed: BTreeSet<_> =
         items(&listed).iter().map(|it| it["name"].as_str().unwrap()).collect();
     assert_eq!(listed, NATIVE.iter().map(|(name, _)| *name).collect());
@@ -75,7 +72,7 @@ fn each_worked_example_is_true_in_the_sandbox_and_natively() {
                     items(&close["lines"]).iter().map(row).collect::<BTreeSet<_>>(),
                     rows.map(str::to_owned).collect()
                 );
-                called.extend(natively(&book, period, &compiler));
+                called.extend(natively(&book, period, &sandbox));
                 book = TestBook::empty();
             }
         }
@@ -88,5 +85,5 @@ fn the_demos_month_is_the_same_natively() {
     let book = TestBook::empty();
     book.run("demo .").exits(0);
     book.run("close 2026-01").exits(0);
-    assert_eq!(natively(&book, "2026-01", &InProcess(Sandbox::new(1, 1).unwrap())).len(), 5);
+    assert_eq!(natively(&book, "2026-01", &Sandbox::new(1, 1).unwrap()).len(), 5);
 }

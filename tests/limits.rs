@@ -10,6 +10,7 @@ mod imports;
 mod options;
 mod packed;
 mod policies;
+mod waits;
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::imports::answering;
 use super::{CAPS, GIB, MIB, each, padded, rules};
 use crate::support::caps::Used;
-use crate::support::server::{Server, User};
+use crate::support::server::{Server, User, eventually};
 use crate::support::{COLUMNS, FLAT, TestBook, items, row};
 
 fn hosted(server: &Server<'_>) -> User {
@@ -173,4 +173,24 @@ fn a_request_waits_thirty_seconds_for_its_turn_and_a_sender_may_be_silent_for_si
     assert_answer(silent, 400, "did not come whole");
     admin.get("/log").is(200);
     assert_within(&server);
+}
+
+#[test]
+fn a_job_that_is_cut_off_five_times_is_not_started_a_sixth() {
+    let home = TestBook::on_sqlite();
+    let mut server = Server::start(&home, "--threads 1");
+    let admin = server.host(&TestBook::slow(900, 90_000_000), "acme");
+    let job = admin.post("/periods/2026-01/run", json!({})).json();
+    for _ in 0..5 {
+        eventually(|| server.process.events("job started").pop());
+        assert!(server.process.events("job ended").is_empty());
+        server.process.end("-KILL");
+        server = Server::start(&home, "--threads 1");
+    }
+    let ended = User { url: server.url.clone(), ..admin }.ended(&job);
+    assert_eq!(
+        (&ended["state"], &ended["errors"][0]["cause"]),
+        (&json!("failed"), &json!("it was cut off 5 times"))
+    );
+    assert_eq!(home.count("drafts"), 0);
 }

@@ -32,12 +32,12 @@ pub fn answering(size: usize, body: fn(&str) -> String) -> String {
     url
 }
 
+pub const NO_SERIES: &str = r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#;
+
 fn collect(size: usize, until: &str) -> String {
-    let no_series =
-        |_: &str| r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#.into();
     format!(
         "collect prometheus --url {} --from 2024-01-01 --until {until}",
-        answering(size, no_series)
+        answering(size, |_| NO_SERIES.to_owned())
     )
 }
 
@@ -57,6 +57,17 @@ pub fn all() -> Vec<Limit> {
         limit("lines in a row of sacct", 1000, "jobs:2", |book, count| {
             sacct(book, [format!("1|{HOUR}|{}x|a\n", "x\n".repeat(count - 1))].into_iter())
         }),
+        // Each cell of the job's name is tried as the start, and there are six more tries.
+        limit(
+            "readings of a row of sacct",
+            100_000,
+            "can be read in several ways",
+            |book, tries| {
+                let row = format!("1|{}{HOUR}|a\n", "x|".repeat(tries - 6));
+                book.write("jobs", format!("JobID|JobName|Start|End|AllocTRES|Account\n{row}"));
+                "import sacct jobs".to_owned()
+            },
+        ),
         limit("a job's days", 1827, "more than five years", |book, days| {
             let end = 1_500_000_000 + days * 86_400;
             sacct(book, [format!("1|1500000000|{end}|gres/gpu=1|x|a\n")].into_iter())

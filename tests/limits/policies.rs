@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{KIB, Limit, MIB, When, each, limit, rules, run, stream, try_all};
 use crate::support::modules::{Module, ONE, RESPONSE, verdicts};
-use crate::support::{FLAT, TestBook};
+use crate::support::{COLUMNS, FLAT, TestBook, row};
 
 #[test]
 fn each_holds_at_its_edge() {
@@ -115,7 +115,9 @@ fn manifests() -> Vec<Limit> {
             listing("reasons", count, |n| json!(format!("r{n}")))
         }),
         checked("reads", 512, "more than 512 columns", |count| {
-            listing("reads", count, |n| json!(format!("slice.label.l{n}")))
+            // To mention the last one again is not to read one more.
+            let names = (0..count).chain([count - 1]).map(|n| format!("slice.label.l{n}"));
+            price().declaring("reads", names.collect())
         }),
         checked("a reason's text", 256, "longer than 256 bytes", |size| {
             price().declaring("reasons", json!(["x".repeat(size)]))
@@ -160,6 +162,27 @@ fn calls() -> Vec<Limit> {
             }
             price().answering(out.finish())
         }),
+        called("mentions of reads", 51_200, "more than 51,200 times", |count| {
+            let mut out = Writer::default();
+            let read = out.text("slice.quantity");
+            out.column("setup.reads", vec![read; count]);
+            Module { setup: out.finish(), pages: 32, ..price() }
+        }),
+        limit("any response", 128 * MIB, "limit of 134,217,728", |book, size| {
+            let rule = |n| json!({"name": format!("r{n}"), "on": "slice", "unit": "x"});
+            let answer = format!("(return (i64.const {}))", RESPONSE << 32 | size);
+            let module = Module { pages: 2100, ..listing("rules", 256, rule) }.doing(&answer);
+            // With 256 verdicts on each, their own allowance would be more.
+            stream(
+                book,
+                "usage/usage.csv",
+                COLUMNS,
+                (0..1300).map(|n| row(&format!("u{n}"), 1, "a")),
+            );
+            run(install(book, &module.bytes()))
+        })
+        .blocker()
+        .edge(When::Never),
         called("names in a setup", 200_000, "more than 200,000 names", |count| {
             let mut out = Writer::default();
             let sku = out.text("h100");
@@ -170,12 +193,12 @@ fn calls() -> Vec<Limit> {
         limit("a request", 128 * MIB, "a request of over 128 MiB", |book, size| {
             let reads: Value = (0..4).map(|n| format!("slice.label.l{n}")).collect();
             let filler = "x".repeat(size / 2048 / 4 - 5);
-            let row = |n| {
+            let labelled = |n| {
                 let labels = each(4, |label| format!(",{filler}{label}{n:04}"));
                 format!("u{n},2026-01-05T00:00:00Z,2026-01-05T01:00:00Z,H100,a{labels}\n")
             };
             let head = "id,start,end,sku,cost_center,label.l0,label.l1,label.l2,label.l3\n";
-            stream(book, "usage/usage.csv", head, (0..2048).map(row));
+            stream(book, "usage/usage.csv", head, (0..2048).map(labelled));
             run(install(book, &price().declaring("reads", reads).bytes()))
         })
         .blocker()

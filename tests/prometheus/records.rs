@@ -298,3 +298,14 @@ fn usage_that_cannot_be_measured_is_a_gap_and_never_free() {
     assert_eq!(items(&book.json(&line)["gaps"]).len(), 4);
     book.run("run 2026-01").exits(3).says(&["4 hours", "0.50"]);
 }
+
+#[test]
+fn a_label_is_cut_after_4000_characters() {
+    let (mut metrics, text) = (cluster(), "é".repeat(4000));
+    metrics.pod("a", hours(10, 11)).asks("gpu", 1).labelled(&format!("note={text}"));
+    metrics.pod("b", hours(10, 11)).asks("gpu", 1).labelled(&format!("note={text}é"));
+    assert_eq!(
+        records(&metrics, "11:00", "label.note"),
+        [format!("a {text}"), format!("b {text}…")]
+    );
+}

@@ -87,3 +87,17 @@ impl<W: Write + Seek> BundleWriter<W> {
         self.zip.finish().map_err(failed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_member_after_the_most_that_a_replay_takes_is_refused() {
+        let zip = ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        let mut writer = BundleWriter { zip, written: BTreeSet::new(), members: MAX_MEMBERS - 1 };
+        writer.add(&Blob::pack(b"the last").unwrap()).unwrap();
+        let refusal = writer.add(&Blob::pack(b"one more").unwrap()).unwrap_err();
+        assert!(refusal.to_string().contains("4,000,000 members"));
+    }
+}
