@@ -154,6 +154,19 @@ fn a_restored_record_is_void_no_longer_whatever_becomes_of_its_source() {
 }
 
 #[test]
+fn voiding_a_source_counts_each_record_that_it_still_has_once() {
+    let book = TestBook::flat(&[row("u1", 1, "a"), row("u2", 2, "a"), row("u3", 4, "a")]);
+    assert_eq!(book.total(), "14.00");
+    book.run("void u1 u3 --reason wrong").exits(0);
+    let later = "u4,2026-01-20T00:00:00Z,2026-01-20T01:00:00Z,H100,a\n".to_owned();
+    book.write("usage/usage.csv", file(&[row("u2", 3, "a"), row("u3", 4, "a"), later]));
+    book.run("ingest usage/usage.csv --amend --restore --reason 'sent again'").exits(0);
+    assert_eq!(book.total(), "16.00");
+    assert_eq!(book.json("void --source usage/usage.csv --reason 'bad export'")["voided"], 3);
+    assert_eq!(book.total(), "0.00");
+}
+
+#[test]
 fn voiding_a_source_keeps_what_another_source_sent_too() {
     let book = TestBook::flat(&[row("u1", 1, "a"), row("u2", 2, "a")]);
     assert_eq!(book.total(), "6.00");

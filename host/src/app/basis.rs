@@ -11,9 +11,9 @@ use chargebook_engine::log::Event;
 use chargebook_engine::program::Program;
 use chargebook_engine::run::Blocker;
 use chargebook_sdk::abi::fold;
-use foldhash::HashMap;
 
 use super::App;
+use super::withdrawn::Withdrawn;
 use crate::error::Result;
 use crate::store::{Db, Segment, SegmentKind};
 
@@ -120,14 +120,9 @@ impl Segments {
         let decoded: Vec<Usage> = blobs.iter().map(decode).collect::<Result<_>>()?;
         let (usage, withdrawals): (Vec<_>, Vec<_>) =
             self.of(day).zip(&decoded).partition(|(segment, _)| segment.kind == SegmentKind::Usage);
-        let mut withdrawn_at: HashMap<&str, u64> = HashMap::default();
-        for (segment, records) in withdrawals {
-            withdrawn_at.extend((0..records.len()).map(|row| (records.id(row), segment.id)));
-        }
+        let withdrawn = Withdrawn::by(withdrawals);
         let parts: Vec<&Usage> = usage.iter().map(|(_, records)| *records).collect();
-        let stands = |part: usize, row| {
-            withdrawn_at.get(parts[part].id(row)).is_none_or(|at| *at < usage[part].0.id)
-        };
+        let stands = |part: usize, row| withdrawn.spares(usage[part].0, parts[part].id(row));
         Ok(DayUsage::merge(&parts, &day.span, stands, |part, _| &usage[part].0.source))
     }
 }

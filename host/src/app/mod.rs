@@ -44,6 +44,7 @@ mod upgrade;
 mod uploads;
 mod verify;
 mod void;
+mod withdrawn;
 mod within;
 
 use std::sync::atomic::Ordering;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::App;
 use super::histories::{Held, Shelf, by_day, covering, histories};
 use super::load::BOOK_SOURCE;
+use super::withdrawn::count_standing;
 use crate::error::{Error, Problem, Result};
 use crate::store::{Db, IdEntry, Keep, NOW, Segment, SegmentKind, Source, id_hash};
 
@@ -118,7 +119,7 @@ impl App<'_> {
                 return Ok(Voided::default());
             }
             let segments = db.segments_of(name)?;
-            let records = segments.iter().map(|segment| segment.records).sum();
+            let records = count_standing(db, &segments)?;
             // A gap that is withdrawn must show among the overrides of its month, as usage does.
             let seen = collected.extent();
             let touches = covering(segments.iter().map(|segment| &segment.extent).chain(&seen));
