@@ -141,7 +141,8 @@ fn a_workbook_is_not_written_to_a_terminal() {
 
 #[test]
 fn a_cells_text_is_cut_after_16000_characters() {
-    let usage = |id, length| row(id, 1, "a").replace('\n', &format!(",{}\n", "x".repeat(length)));
+    let value = |length: usize| "x".repeat(length - "project=".len());
+    let usage = |id, length| row(id, 1, "a").replace('\n', &format!(",{}\n", value(length)));
     let head = COLUMNS.replace('\n', ",label.project\n");
     let book = TestBook::empty();
     book.write(
@@ -152,6 +153,6 @@ fn a_cells_text_is_cut_after_16000_characters() {
     book.run("run 2026-01").exits(0);
     let cells = sheet(&book, "2026-01", "Lines").0.concat();
     let long = cells.iter().map(Data::to_string).filter(|text| text.len() > 1000);
-    let whole = "x".repeat(16_000);
+    let whole = format!("project={}", value(16_000));
     assert!(long.eq([whole.clone(), whole + "…"]));
 }

@@ -182,8 +182,11 @@ fn a_job_that_is_cut_off_five_times_is_not_started_a_sixth() {
     let admin = server.host(&TestBook::slow(900, 90_000_000), "acme");
     let job = admin.post("/periods/2026-01/run", json!({})).json();
     for _ in 0..5 {
-        eventually(|| server.process.events("job started").pop());
-        assert!(server.process.events("job ended").is_empty());
+        let logged = |message| {
+            server.process.events(message).into_iter().find(|it| it["span"]["run_id"] == job["id"])
+        };
+        eventually(|| logged("job started"));
+        assert_eq!(logged("job ended"), None);
         server.process.end("-KILL");
         server = Server::start(&home, "--threads 1");
     }

@@ -57,13 +57,13 @@ pub fn all() -> Vec<Limit> {
         limit("lines in a row of sacct", 1000, "jobs:2", |book, count| {
             sacct(book, [format!("1|{HOUR}|{}x|a\n", "x\n".repeat(count - 1))].into_iter())
         }),
-        // Each cell of the job's name is tried as the start, and there are six more tries.
+        // Each cell of the job's name is tried as the start, and each other column is tried once.
         limit(
             "readings of a row of sacct",
             100_000,
             "can be read in several ways",
             |book, tries| {
-                let row = format!("1|{}{HOUR}|a\n", "x|".repeat(tries - 6));
+                let row = format!("1|{}{HOUR}|a\n", "x|".repeat(tries - 4));
                 book.write("jobs", format!("JobID|JobName|Start|End|AllocTRES|Account\n{row}"));
                 "import sacct jobs".to_owned()
             },
