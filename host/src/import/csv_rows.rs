@@ -61,7 +61,7 @@ pub struct Reader<'a> {
     /// The last row that was not plain ASCII, made tidy.
     tidied: String,
     met_western: bool,
-
+    /// Whether any of the bytes is a quote.
     has_quotes: bool,
 }
 
@@ -97,7 +97,6 @@ impl<'a> Reader<'a> {
             ends: vec![0; MAX_COLUMNS],
             tidied: String::new(),
             met_western: false,
-
             has_quotes: memchr::memchr(b'"', bytes).is_some(),
         }
     }
