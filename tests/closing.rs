@@ -95,7 +95,7 @@ fn of_closes_that_start_together_one_posts() {
 #[cfg(unix)]
 fn interrupted(line: &str, meanwhile: impl FnOnce(&TestBook)) -> (TestBook, Outcome) {
     let book = TestBook::slow(10, 10_000_000);
-    book.run("run 2025-12").exits(0);
+    book.run("run 2026-03").exits(0);
     let mut child = book.command(&format!("--threads 1 {line}")).spawn().unwrap();
     let id = child.id().to_string();
     let signal =

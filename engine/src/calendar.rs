@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::codec::as_text;
-use crate::codec::{Canonical, encoded_as};
+use crate::codec::encoded_as;
 use crate::{Error, Result, canonical};
 
 /// Instants are microseconds since 1970-01-01T00:00Z.
@@ -99,7 +99,7 @@ canonical! {
         pub offset: i32,
     }
 
-    pub struct Calendar as "chargebook/calendar/1" {
+    pub struct Calendar as "chargebook/calendar" {
         pub period: Period,
         pub hours: Vec<Hour>,
         pub end: i64,

@@ -12,6 +12,9 @@ pub enum Error {
     /// Stored bytes are not what they claim to be.
     #[error("{0}")]
     Corrupt(String),
+    /// A later release wrote this. Nothing shows that it is damaged.
+    #[error("it holds {0}, which a newer release of Chargebook wrote")]
+    Unsupported(String),
     /// The machine or the store failed, so trying again may work.
     #[error(transparent)]
     Host(Box<dyn std::error::Error + Send + Sync>),

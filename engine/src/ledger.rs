@@ -39,7 +39,7 @@ canonical! {
 
     /// All that a run posts.
     #[derive(Default)]
-    pub struct Movements as "chargebook/movements/1" {
+    pub struct Movements as "chargebook/movements" {
         /// By the pool's key.
         pub costs: BTreeMap<String, Money>,
         pub transfers: Vec<Transfer>,

@@ -21,6 +21,8 @@ pub mod rules;
 pub mod run;
 pub mod sandbox;
 mod stage;
+mod version;
 pub mod words;
 
 pub use error::{Error, Result, RuleFault};
+pub use version::EngineVersion;

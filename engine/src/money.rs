@@ -4,7 +4,7 @@ use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::mul_div;
 use ethnum::U256;
 
-use crate::codec::{Canonical, encoded_as};
+use crate::codec::encoded_as;
 use crate::{Error, Result, canonical};
 
 /// An amount in minor units. Each one made is at most 10^19, so no number of sums can overflow.
@@ -136,6 +136,11 @@ impl Currency {
     /// The amount scaled by 10^12.
     pub fn exact(&self, money: Money) -> i128 {
         money.0.saturating_mul(self.unit())
+    }
+
+    /// The amount in whole units, as in 1234.5.
+    pub fn decimal(&self, money: Money) -> Decimal {
+        shown(self.exact(money))
     }
 
     /// `-1,234.50 USD`.

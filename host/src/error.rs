@@ -182,7 +182,7 @@ impl From<Vec<Problem>> for Error {
 
 impl From<chargebook_engine::Error> for Error {
     fn from(error: chargebook_engine::Error) -> Self {
-        use chargebook_engine::Error::{Corrupt, Host, Refused, Rules};
+        use chargebook_engine::Error::{Corrupt, Host, Refused, Rules, Unsupported};
         match error {
             Rules(faults) => {
                 let problem = |fault: chargebook_engine::RuleFault| {
@@ -192,6 +192,7 @@ impl From<chargebook_engine::Error> for Error {
             }
             Refused { cause, remedy } => Self::new(cause, remedy),
             Corrupt(cause) => Self::corrupt(cause),
+            newer @ Unsupported(_) => Self::new(newer.to_string(), "upgrade Chargebook to read it"),
             Host(error) => match error.downcast::<Self>() {
                 Ok(own) => *own,
                 Err(error) => Kind::Fault

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use chargebook_engine::EngineVersion;
 use chargebook_engine::calendar::{Calendar, Day, Period};
 use chargebook_engine::facts::{DayUsage, Facts, Sheet, Usage};
 use chargebook_engine::program::Program;
@@ -77,9 +78,14 @@ impl Bench {
         period: Period,
     ) -> Result<Statement> {
         let calendar = Calendar::new(period, &program.rules.timezone)?;
-        let facts = Facts::of(period, std::slice::from_ref(&read.sheet), &program.tables());
+        let facts = Facts::of(
+            EngineVersion::NEWEST,
+            period,
+            std::slice::from_ref(&read.sheet),
+            &program.tables(),
+        );
         let spellings = BTreeMap::new();
-        let plan = Plan::new(program, &calendar, &facts, &spellings)?;
+        let plan = Plan::new(EngineVersion::NEWEST, program, &calendar, &facts, &spellings)?;
         let (run, ..) =
             Job::new(&plan, &self.0.sandbox, read, Answers::Reexecute).compute_with_timeline()?;
         Ok(Statement::new(&program.rules, &run, Status::Draft, &[], None)?)

@@ -10,6 +10,9 @@ use crate::calendar::Period;
 use crate::log::base64;
 use crate::log::merkle::Node;
 
+const FORMAT: u32 = 1;
+const LABEL_START: &str = "chargebook bundle ";
+
 const MAX_MEMBERS: usize = 4_000_000;
 const MAX_LOG_BYTES: usize = 1 << 30;
 
@@ -22,7 +25,7 @@ const LOG: &str = "log.bin";
 const NOTE_TEXT: &str = include_str!("note-1.txt");
 
 fn label(period: Period) -> String {
-    format!("chargebook bundle 1\n{period}\n")
+    format!("{LABEL_START}{FORMAT}\n{period}\n")
 }
 
 fn blob_name(hash: Hash) -> String {

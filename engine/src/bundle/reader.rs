@@ -8,14 +8,14 @@ use std::sync::{Mutex, PoisonError};
 use zip::ZipArchive;
 
 use super::{
-    CHECKPOINT, LABEL, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT, blob_name, label,
-    proof_name,
+    CHECKPOINT, FORMAT, LABEL, LABEL_START, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT,
+    blob_name, label, proof_name,
 };
 use crate::blob::{Blob, Hash, MAX_BLOB_BYTES};
 use crate::calendar::{Day, Period};
 use crate::codec::{Canonical, Document};
 use crate::facts::{DayUsage, TextColumn, Usage};
-use crate::log::merkle::{Node, proven_root};
+use crate::log::merkle::{Frontier, Node, leaf_hash, proven_root};
 use crate::log::{Checkpoint, Closing, History, Leaf, from_base64};
 use crate::run::{Archive, Run};
 use crate::words::{excerpt, grouped};
@@ -137,16 +137,43 @@ fn listed(source: &mut dyn Source, start: u64) -> Option<usize> {
     Some(count)
 }
 
+fn labelled_period(text: &str) -> Result<Period> {
+    let mut lines = text.lines();
+    let format = lines.next().and_then(|line| line.strip_prefix(LABEL_START)?.parse::<u32>().ok());
+    if let Some(format) = format.filter(|format| *format > FORMAT) {
+        return Err(Error::Unsupported(format!("bundle format {format}")));
+    }
+    let period = lines.next().and_then(|period| period.parse().ok());
+    period
+        .filter(|period| label(*period) == text)
+        .ok_or_else(|| wrong(format!("`{LABEL}` does not name a format and a month")))
+}
+
+/// The encoded leaves of `log.bin`. One that is cut short comes as no bytes, and is the last.
+fn leaves(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = (!rest.is_empty()).then(|| usize::get(&mut rest))?;
+        let leaf = length.and_then(|length| rest.split_off(..length));
+        if leaf.is_none_or(<[u8]>::is_empty) {
+            rest = &[];
+        }
+        Some(leaf.unwrap_or_default())
+    })
+}
+
+fn root(log: &[u8]) -> Node {
+    let mut frontier = Frontier::default();
+    for leaf in leaves(log) {
+        frontier.push(leaf_hash(leaf));
+    }
+    frontier.root()
+}
+
 impl Bundle {
     pub fn open(source: impl Source + 'static) -> Result<Self> {
         let mut members = Members::open(Box::new(source))?;
         let text = members.text(LABEL)?;
-        let period = text
-            .lines()
-            .nth(1)
-            .and_then(|period| period.parse().ok())
-            .filter(|period| label(*period) == text);
-        let period = period.ok_or_else(|| wrong(format!("`{LABEL}` does not name format 1 and a month, so it was changed or a later release wrote it")))?;
+        let period = labelled_period(&text)?;
         if members.text(NOTE)? != NOTE_TEXT {
             return Err(wrong(format!("its member `{NOTE}` was changed")));
         }
@@ -157,11 +184,13 @@ impl Bundle {
         let checkpoint = checkpoint
             .ok_or_else(|| wrong(format!("its member `{CHECKPOINT}` is not a checkpoint")))?;
         let log = members.read(LOG, MAX_LOG_BYTES)?;
-        let mut rest = log.as_slice();
-        let history = History::read(std::iter::from_fn(|| {
-            let length = (!rest.is_empty()).then(|| usize::get(&mut rest))?;
-            Some(length.and_then(|length| rest.split_off(..length)).unwrap_or_default())
-        }))?;
+        let history = History::read(leaves(&log)).map_err(|error| match error {
+            // One changed byte can look like a newer event.
+            Error::Unsupported(_) if root(&log) != checkpoint.root => {
+                wrong("its checkpoint does not match its log")
+            }
+            error => error,
+        })?;
         let extra = (history.leaves.len() as u64 > checkpoint.size)
             .then(|| "does not cover all of the log".to_owned());
         if let Some(cause) = history.dispute(&checkpoint).or(extra) {

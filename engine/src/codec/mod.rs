@@ -3,47 +3,61 @@
 //! Numbers are LEB128, signed ones zigzagged; text and lists have their length first; a struct is
 //! its fields in order. A value has exactly one encoding, and decoding trusts nothing.
 
+mod document;
+
 use std::collections::BTreeMap;
 
 use chargebook_sdk::{Date, Decimal, LocalHour};
 
-use crate::blob::Hash;
-use crate::{Error, Result};
+pub use self::document::{Document, Layout};
 
+/// A value with an encoding. One that holds a struct also implements the methods that take a layout.
 pub trait Canonical: Sized {
+    /// Writes it in the newest layout.
     fn put(&self, out: &mut Vec<u8>);
+    /// Reads it in the newest layout.
     fn get(input: &mut &[u8]) -> Option<Self>;
-}
 
-/// A value that is stored or hashed by itself, behind a tag with its format's version.
-pub trait Document: Canonical {
-    const TAG: &'static str;
-
-    fn encode(&self) -> Vec<u8> {
-        let mut out = [Self::TAG.as_bytes(), b"\n"].concat();
-        self.put(&mut out);
-        out
+    #[inline(always)]
+    fn put_in(&self, _: Layout, out: &mut Vec<u8>) {
+        self.put(out);
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self> {
-        let read = || {
-            let mut input = bytes.strip_prefix(Self::TAG.as_bytes())?.strip_prefix(b"\n")?;
-            Self::get(&mut input).filter(|_| input.is_empty())
-        };
-        read().ok_or_else(|| Error::Corrupt(format!("the bytes are not a valid `{}`", Self::TAG)))
+    #[inline(always)]
+    fn get_in(_: Layout, input: &mut &[u8]) -> Option<Self> {
+        Self::get(input)
     }
 
-    fn hash(&self) -> Hash {
-        Hash::of(&self.encode())
+    /// The oldest layout that loses nothing of this value.
+    #[inline(always)]
+    fn oldest_layout(&self) -> Layout {
+        Layout::V1
     }
 }
 
-/// Declares a struct whose encoding is its fields in order. Reordering them changes the format.
+/// `put` and `get`, for a type that implements `put_in` and `get_in`.
+#[macro_export]
+macro_rules! in_newest_layout {
+    () => {
+        fn put(&self, out: &mut Vec<u8>) {
+            self.put_in($crate::codec::Layout::NEWEST, out);
+        }
+
+        fn get(input: &mut &[u8]) -> Option<Self> {
+            Self::get_in($crate::codec::Layout::NEWEST, input)
+        }
+    };
+}
+
+/// Declares a struct whose encoding is its fields in order.
+///
+/// A released field never moves or changes its type. A new one is marked, as in
+/// `currency: String [since V2]`: older layouts leave it out, and read it as its default.
 #[macro_export]
 macro_rules! canonical {
     ($(
-        $(#[$meta:meta])* $visible:vis struct $name:ident $(as $tag:literal)? {
-            $($(#[$field_meta:meta])* $field_visible:vis $field:ident: $type:ty,)*
+        $(#[$meta:meta])* $visible:vis struct $name:ident $(as $document:literal)? {
+            $($(#[$field_meta:meta])* $field_visible:vis $field:ident: $type:ty $([since $since:ident])?,)*
         }
     )*) => {$(
         $(#[$meta])*
@@ -53,18 +67,56 @@ macro_rules! canonical {
         }
 
         impl $crate::codec::Canonical for $name {
-            fn put(&self, out: &mut Vec<u8>) {
-                $($crate::codec::Canonical::put(&self.$field, out);)*
+            $crate::in_newest_layout!();
+
+            fn put_in(&self, layout: $crate::codec::Layout, out: &mut Vec<u8>) {
+                $($crate::canonical_field!(put &self.$field, layout, out $(, $since)?);)*
             }
-            fn get(input: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: $crate::codec::Canonical::get(input)?,)* })
+
+            fn get_in(layout: $crate::codec::Layout, input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::canonical_field!(get layout, input $(, $since)?),)* })
+            }
+
+            #[inline]
+            fn oldest_layout(&self) -> $crate::codec::Layout {
+                $crate::codec::Layout::V1
+                    $(.max($crate::canonical_field!(oldest &self.$field $(, $since)?)))*
             }
         }
 
         $(impl $crate::codec::Document for $name {
-            const TAG: &'static str = $tag;
+            const NAME: &'static str = $document;
         })?
     )*};
+}
+
+/// What [`canonical`] does with one field, which may be marked with the layout that added it.
+#[macro_export]
+macro_rules! canonical_field {
+    (put $value:expr, $layout:ident, $out:ident) => {
+        $crate::codec::Canonical::put_in($value, $layout, $out)
+    };
+    (put $value:expr, $layout:ident, $out:ident, $since:ident) => {
+        if $layout >= $crate::codec::Layout::$since {
+            $crate::codec::Canonical::put_in($value, $layout, $out)
+        }
+    };
+    (get $layout:ident, $input:ident) => {
+        $crate::codec::Canonical::get_in($layout, $input)?
+    };
+    (get $layout:ident, $input:ident, $since:ident) => {
+        if $layout >= $crate::codec::Layout::$since {
+            $crate::codec::Canonical::get_in($layout, $input)?
+        } else {
+            Default::default()
+        }
+    };
+    (oldest $value:expr) => {
+        $crate::codec::Canonical::oldest_layout($value)
+    };
+    (oldest $value:expr, $since:ident) => {
+        $crate::codec::Layout::$since.of_added_field($value)
+    };
 }
 
 /// In JSON, the type is its text, which fits the pattern.
@@ -213,15 +265,15 @@ impl Canonical for i128 {
 
 macro_rules! encoded_as {
     ($($type:ty as $inner:ty: $put:expr, $get:expr;)*) => {$(
-        impl Canonical for $type {
+        impl $crate::codec::Canonical for $type {
             #[inline(always)]
             fn put(&self, out: &mut Vec<u8>) {
                 let inner: $inner = ($put)(*self);
-                inner.put(out);
+                $crate::codec::Canonical::put(&inner, out);
             }
             #[inline(always)]
             fn get(input: &mut &[u8]) -> Option<Self> {
-                <$inner>::get(input).and_then($get)
+                <$inner as $crate::codec::Canonical>::get(input).and_then($get)
             }
         }
     )*};
@@ -276,14 +328,26 @@ impl Canonical for Bytes {
     }
 }
 
+fn oldest_layout_of<'a, T: Canonical + 'a>(values: impl IntoIterator<Item = &'a T>) -> Layout {
+    values.into_iter().map(T::oldest_layout).max().unwrap_or(Layout::V1)
+}
+
 impl<T: Canonical> Canonical for Option<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    in_newest_layout!();
+
+    fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
         self.is_some().put(out);
-        self.iter().for_each(|value| value.put(out));
+        if let Some(value) = self {
+            value.put_in(layout, out);
+        }
     }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        if bool::get(input)? { T::get(input).map(Some) } else { Some(None) }
+    fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
+        if bool::get(input)? { T::get_in(layout, input).map(Some) } else { Some(None) }
+    }
+
+    fn oldest_layout(&self) -> Layout {
+        oldest_layout_of(self)
     }
 }
 
@@ -304,40 +368,60 @@ pub(crate) fn get_many<T>(
 }
 
 impl<T: Canonical> Canonical for Vec<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    in_newest_layout!();
+
+    fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
         self.len().put(out);
-        self.iter().for_each(|value| value.put(out));
+        for value in self {
+            value.put_in(layout, out);
+        }
     }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
+    fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
         let count = usize::get(input)?;
-        get_many(input, count, T::get)
+        get_many(input, count, |input| T::get_in(layout, input))
+    }
+
+    fn oldest_layout(&self) -> Layout {
+        oldest_layout_of(self)
     }
 }
 
 impl<A: Canonical, B: Canonical> Canonical for (A, B) {
-    fn put(&self, out: &mut Vec<u8>) {
-        self.0.put(out);
-        self.1.put(out);
+    in_newest_layout!();
+
+    fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
+        self.0.put_in(layout, out);
+        self.1.put_in(layout, out);
     }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        Some((A::get(input)?, B::get(input)?))
+    fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
+        Some((A::get_in(layout, input)?, B::get_in(layout, input)?))
+    }
+
+    fn oldest_layout(&self) -> Layout {
+        self.0.oldest_layout().max(self.1.oldest_layout())
     }
 }
 
 impl<K: Canonical + Ord, V: Canonical> Canonical for BTreeMap<K, V> {
-    fn put(&self, out: &mut Vec<u8>) {
+    in_newest_layout!();
+
+    fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
         self.len().put(out);
         for (key, value) in self {
-            key.put(out);
-            value.put(out);
+            key.put_in(layout, out);
+            value.put_in(layout, out);
         }
     }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        let pairs = Vec::<(K, V)>::get(input)?;
+    fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
+        let pairs = Vec::<(K, V)>::get_in(layout, input)?;
         pairs.is_sorted_by(|a, b| a.0 < b.0).then(|| pairs.into_iter().collect())
+    }
+
+    fn oldest_layout(&self) -> Layout {
+        oldest_layout_of(self.keys()).max(oldest_layout_of(self.values()))
     }
 }
 
@@ -346,7 +430,7 @@ mod tests {
     use super::*;
 
     canonical! {
-        struct Sample as "sample/1" {
+        struct Sample as "sample" {
             count: u32,
             amount: Decimal,
             name: Option<String>,

@@ -31,7 +31,7 @@ pub use self::usage::{
 };
 use crate::calendar::Period;
 use crate::canonical;
-use crate::money::Money;
+use crate::money::{Currency, Money};
 
 /// The drivers that the engine measures itself.
 pub const USAGE_DRIVERS: [&str; 4] = ["gpu_hours", "energy_kwh", "tasks", "charges"];
@@ -39,7 +39,7 @@ pub const USAGE_DRIVERS: [&str; 4] = ["gpu_hours", "energy_kwh", "tasks", "charg
 canonical! {
     /// All but usage, which comes a day at a time.
     #[derive(Default)]
-    pub struct Facts as "chargebook/facts/1" {
+    pub struct Facts as "chargebook/facts" {
         pub costs: Vec<Cost>,
         pub drivers: Vec<DriverValue>,
         pub capacity: Vec<Capacity>,
@@ -49,6 +49,8 @@ canonical! {
         pub entries: Vec<Entry>,
         /// The earlier closed periods of the longest window that a step has, as corrected.
         pub earlier: Vec<Carry>,
+        /// The clusters that a collector watched in the period, in order.
+        pub collected_clusters: Vec<String> [since V2],
     }
 
     #[derive(PartialOrd, Ord)]
@@ -56,6 +58,8 @@ canonical! {
         pub pool: String,
         pub amount: Decimal,
         pub description: String,
+        /// An ISO 4217 code, or empty for the book's own currency.
+        pub currency: String [since V2],
     }
 
     #[derive(PartialOrd, Ord)]
@@ -100,7 +104,7 @@ canonical! {
     }
 
     /// What a period hands on to the later periods of a window.
-    pub struct Carry as "chargebook/carry/1" {
+    pub struct Carry as "chargebook/carry" {
         pub period: Period,
         pub pools: BTreeMap<String, PoolCarry>,
         /// By filter (the empty one, and those of steps with a window), then driver, then target.
@@ -114,6 +118,12 @@ canonical! {
         pub residual: Money,
         /// By cost center: its price and adjust lines, and all its lines.
         pub charged: BTreeMap<String, (Money, Money)>,
+    }
+}
+
+impl Cost {
+    pub fn is_in(&self, currency: &Currency) -> bool {
+        self.currency.is_empty() || self.currency == currency.code
     }
 }
 

@@ -6,12 +6,12 @@ use chargebook_sdk::Date;
 
 use super::{Capacity, Collected, Cost, DriverValue, Facts, Table};
 use crate::calendar::Period;
-use crate::canonical;
 use crate::rules::Term;
+use crate::{EngineVersion, canonical};
 
 canonical! {
     #[derive(Default)]
-    pub struct Sheet as "chargebook/sheet/1" {
+    pub struct Sheet as "chargebook/sheet" {
         pub costs: BTreeMap<Period, Vec<Cost>>,
         /// Values that count for one month.
         pub monthly_drivers: BTreeMap<Period, Vec<DriverValue>>,
@@ -56,7 +56,12 @@ impl Table {
 impl Facts {
     /// What `sheets` say about one period, and nothing else, so that a row for a later month is no
     /// change to this one. Only the named `tables` are taken.
-    pub fn of(period: Period, sheets: &[Sheet], tables: &BTreeSet<&str>) -> Self {
+    pub fn of(
+        engine: EngineVersion,
+        period: Period,
+        sheets: &[Sheet],
+        tables: &BTreeSet<&str>,
+    ) -> Self {
         let mut facts = Self::default();
         for sheet in sheets {
             facts.costs.extend(sheet.costs.get(&period).into_iter().flatten().cloned());
@@ -69,8 +74,14 @@ impl Facts {
         let (hours, mut seen) = (period.hours(), Vec::new());
         for collected in sheets.iter().map(|sheet| &sheet.collected) {
             facts.gaps.extend(collected.gaps(&hours));
-            seen.extend(collected.capacity(&hours));
+            let capacity = collected.capacity(&hours);
+            if engine.blocks_on_silent_clusters() && !capacity.is_empty() {
+                facts.collected_clusters.push(collected.cluster.clone());
+            }
+            seen.extend(capacity);
         }
+        facts.collected_clusters.sort();
+        facts.collected_clusters.dedup();
         seen.retain(|seen| !facts.capacity.iter().any(|declared| overrules(declared, seen)));
         facts.capacity.append(&mut seen);
         facts.gaps.sort();

@@ -145,7 +145,7 @@ impl TextColumn {
 
 /// Stored by itself, it is the source of each of a day's records.
 impl Document for TextColumn {
-    const TAG: &'static str = "chargebook/origins/1";
+    const NAME: &'static str = "chargebook/origins";
 }
 
 /// The dictionary, then the cells up to the last that is not empty.

@@ -191,7 +191,7 @@ impl Usage {
     }
 
     #[inline]
-    pub(crate) fn text(&self, field: TextField, row: usize) -> &str {
+    pub fn text(&self, field: TextField, row: usize) -> &str {
         self.column(field).get(row)
     }
 
@@ -254,7 +254,7 @@ impl Usage {
 }
 
 impl Document for Usage {
-    const TAG: &'static str = "chargebook/usage/1";
+    const NAME: &'static str = "chargebook/usage";
 }
 
 impl Canonical for Usage {

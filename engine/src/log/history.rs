@@ -3,7 +3,6 @@
 use super::merkle::{Frontier, Node, leaf_hash};
 use super::{Checkpoint, Closing, Event, KeyChange, Leaf, Signer, Verifier, base64};
 use crate::calendar::Period;
-use crate::codec::Document;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -41,7 +40,10 @@ impl History {
         let mut first_closed = None;
         for (bytes, index) in encoded.into_iter().zip(0..) {
             let wrong = |cause: &str| Error::Corrupt(format!("leaf {index} of the log {cause}"));
-            let leaf = Leaf::decode(bytes.as_ref()).map_err(|_| wrong("cannot be read"))?;
+            let leaf = Leaf::read(bytes.as_ref()).map_err(|error| match error {
+                Error::Unsupported(_) => error,
+                _ => wrong("cannot be read"),
+            })?;
             let first_open = last_closed.map(Period::next);
             match &leaf.event {
                 _ if leaf.index != index => return Err(wrong("is out of its place")),

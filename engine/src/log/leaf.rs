@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::blob::Hash;
 use crate::calendar::Period;
-use crate::canonical;
-use crate::codec::{Canonical, get_text, put_text};
+use crate::codec::{Canonical, Document, Layout, get_text, put_text};
 use crate::facts::Entry;
-use crate::run::{Blocker, BlockerKind, SourceTotal};
+use crate::run::{Acceptance, Blocker, SourceTotal};
+use crate::words::excerpt;
+use crate::{Error, Result, canonical, in_newest_layout};
 
 canonical! {
-    pub struct Leaf as "chargebook/leaf/1" {
+    pub struct Leaf as "chargebook/leaf" {
         /// Its place in the log, from 0.
         pub index: u64,
         /// By the host's clock, in microseconds since 1970.
@@ -93,10 +94,24 @@ canonical! {
         pub accepted: Vec<Acceptance>,
         pub sources: BTreeMap<String, SourceTotal>,
     }
+}
 
-    pub struct Acceptance {
-        pub kind: BlockerKind,
-        pub reason: String,
+impl Leaf {
+    /// Like `decode`, but an event that this release does not know is newer, and not damaged.
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        Self::decode(bytes).map_err(|error| match Self::event_name(bytes) {
+            Some(name) if !Event::NAMES.contains(&name) => {
+                Error::Unsupported(format!("the event `{}` in its log", excerpt(name, 40)))
+            }
+            _ => error,
+        })
+    }
+
+    fn event_name(bytes: &[u8]) -> Option<&str> {
+        let (_, mut fields) = Self::split_tag(bytes).ok()?;
+        let _index_and_time = <(u64, i64)>::get(&mut fields)?;
+        let _actor_and_reason = <(String, String)>::get(&mut fields)?;
+        get_text(&mut fields)
     }
 }
 
@@ -109,6 +124,8 @@ macro_rules! events {
         }
 
         impl Event {
+            const NAMES: &[&str] = &[$($name,)*];
+
             pub const fn name(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => $name,)*
@@ -117,17 +134,25 @@ macro_rules! events {
         }
 
         impl Canonical for Event {
-            fn put(&self, out: &mut Vec<u8>) {
+            in_newest_layout!();
+
+            fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
                 put_text(self.name(), out);
                 match self {
-                    $(Self::$variant(fields) => fields.put(out),)*
+                    $(Self::$variant(fields) => fields.put_in(layout, out),)*
                 }
             }
 
-            fn get(input: &mut &[u8]) -> Option<Self> {
+            fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
                 match get_text(input)? {
-                    $($name => Canonical::get(input).map(Self::$variant),)*
+                    $($name => Canonical::get_in(layout, input).map(Self::$variant),)*
                     _ => None,
+                }
+            }
+
+            fn oldest_layout(&self) -> Layout {
+                match self {
+                    $(Self::$variant(fields) => fields.oldest_layout(),)*
                 }
             }
         }

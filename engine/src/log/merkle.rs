@@ -30,7 +30,7 @@ pub fn root(leaves: &[Node]) -> Node {
 
 /// The root of every prefix of a log, in one pass over it.
 #[derive(Default)]
-pub(super) struct Frontier {
+pub(crate) struct Frontier {
     /// The roots of its complete subtrees, the largest first.
     peaks: Vec<Node>,
     size: u64,

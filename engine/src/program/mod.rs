@@ -14,11 +14,12 @@ pub(crate) use self::read::{Read, SliceColumn, What};
 pub(crate) use self::step::ENTRY_STEP;
 pub use self::step::Step;
 use crate::blob::Hash;
+use crate::calendar::Period;
 use crate::codec::Document;
 use crate::rules::{Rules, Term, Tree};
 use crate::sandbox::{Policy, Sandbox};
 use crate::words::grouped;
-use crate::{Error, Result, RuleFault};
+use crate::{EngineVersion, Error, Result, RuleFault};
 
 pub(crate) struct Pool {
     /// As the first of its steps spells it.
@@ -52,10 +53,10 @@ pub struct Program {
 impl Program {
     /// The months in the longest window of a step that runs in the period. Earlier months are then
     /// facts of it, so a month before a true-up is not late when the one before it is restated.
-    pub fn window_months(&self, period: crate::calendar::Period) -> u32 {
+    pub fn window_months(&self, period: Period, engine: EngineVersion) -> u32 {
         let months = |step: &Step| {
             let months = step.spec.window?.months();
-            let waits = step.stage == Stage::Allocate && period.window(months).end != period.next();
+            let waits = step.stage == Stage::Allocate && !step.allocates_in(period, engine);
             (!waits && step.term.hours_of(&period.hours()) > 0).then_some(months)
         };
         self.steps.iter().filter_map(months).max().unwrap_or(1)

@@ -4,11 +4,12 @@ use chargebook_sdk::abi::{Message, RuleSpec, Stage, Subject, Writer, fold};
 use chargebook_sdk::{Decimal, Grain, LocalHour};
 
 use super::read::{Read, What};
-use crate::rules::{self, Term, Tree, name_fault};
+use crate::calendar::Period;
+use crate::rules::{self, Term, Tree, Window, name_fault};
 use crate::sandbox::{Fault, Policy, limits, manifest};
 use crate::stage::response::refusal;
 use crate::words::{excerpt, suggest};
-use crate::{Result, RuleFault};
+use crate::{EngineVersion, Result, RuleFault};
 
 /// The step under which manual entries are shown.
 pub(crate) const ENTRY_STEP: &str = "entry";
@@ -291,6 +292,14 @@ impl Step {
         self.reads
             .iter()
             .any(|read| matches!(read.what, What::Table(_) | What::Costs | What::Capacity))
+    }
+
+    /// Whether an allocate step runs in the period. A true-up waits for its last month.
+    pub(crate) fn allocates_in(&self, period: Period, engine: EngineVersion) -> bool {
+        let hours = period.hours();
+        let window = period.window(self.spec.window.map_or(1, Window::months));
+        let is_own_last_month = engine.settles_true_ups_early() && !self.term.holds(hours.end);
+        self.term.holds(hours.start) && (window.end == period.next() || is_own_last_month)
     }
 
     /// Whether one day is all that it needs to see.

@@ -1,6 +1,7 @@
 //! Finds the first place where a replay parts from the record, and says it in the user's terms.
 
 use crate::Result;
+use crate::codec::{Canonical, Layout};
 use crate::ledger::Line;
 use crate::program::Step;
 use crate::report::EvaluationRow;
@@ -76,10 +77,14 @@ pub(super) fn first(
             show(now)
         )));
     }
-    let kinds = |run: &Run| {
-        run.blockers.iter().map(|blocker| blocker.kind).collect::<std::collections::BTreeSet<_>>()
+    // A blocker's wording may change from release to release, and the first layout has no sizes.
+    let is_sized = recorded.engine.requires_sized_acceptances()
+        || recorded.blockers.oldest_layout() > Layout::V1;
+    let blockers = |run: &Run| {
+        let all = run.blockers.iter();
+        all.map(|it| (it.kind, is_sized.then(|| (it.subject.clone(), it.size))))
+            .collect::<std::collections::BTreeSet<_>>()
     };
-    // A blocker's wording may change from release to release, so only its kind is compared.
     let parts = [
         (
             recorded.usage == replayed.usage && recorded.origins == replayed.origins,
@@ -93,7 +98,7 @@ pub(super) fn first(
             "its pools' totals differ",
         ),
         (recorded.sources == replayed.sources, "its control totals differ"),
-        (kinds(recorded) == kinds(replayed), "its blockers differ"),
+        (blockers(recorded) == blockers(replayed), "its blockers differ"),
     ];
     Ok(parts.into_iter().find(|(same, _)| !same).map(|(_, cause)| cause.to_owned()))
 }

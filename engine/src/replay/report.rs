@@ -168,7 +168,7 @@ impl ReplayReport {
         self.runs.push(RunReport {
             leaf: LogRow::new(leaf),
             digest: closing.digest,
-            engine: run.engine,
+            engine: run.engine.number(),
             timezone: rules.timezone.clone(),
             records: run.records(),
             calls: run.calls.len(),

@@ -19,8 +19,8 @@ pub fn check_closing(
     let (run, Some(closing)) = (&trail.run, leaf.event.closing()) else { return Ok(()) };
     let known = history.leaves.iter().take(closing.facts_at as usize);
     let (mut rules, mut entries, mut carries) = (None, Vec::new(), BTreeMap::new());
-    let window =
-        closing.period.window(trail.program.window_months(closing.period)).start..closing.period;
+    let window_months = trail.program.window_months(closing.period, run.engine);
+    let window = closing.period.window(window_months).start..closing.period;
     for earlier in known {
         match (&earlier.event, earlier.event.closing()) {
             (Event::Rules(change), _) => rules = Some(change.rules),
@@ -42,10 +42,10 @@ pub fn check_closing(
         .map_or(rules, |before| Some(if closing.repriced { run.rules } else { before.rules }));
     let due = before
         .map_or_else(|| run.movements.clone(), |before| run.movements.since(&before.movements));
-    let mut kinds = run.blockers.iter().chain(&closing.other_blockers).map(|blocker| blocker.kind);
-    let accepted = kinds.all(|kind| {
-        kind.is_acceptable() && closing.accepted.iter().any(|accepted| accepted.kind == kind)
-    });
+    let mut blockers = run.blockers.iter().chain(&closing.other_blockers);
+    let is_sized = closing.accepted.iter().all(|accepted| accepted.extent.is_some());
+    let accepted = (is_sized || !run.engine.requires_sized_acceptances())
+        && blockers.all(|blocker| closing.accepted.iter().any(|it| it.covers(blocker)));
     let checks = [
         (run.period() == closing.period, "its run is of another period"),
         (run.digest() == closing.digest, "its digest is not its run's"),
@@ -63,6 +63,12 @@ pub fn check_closing(
         (
             due == *posted && posted.hash() == closing.posted,
             "what it posted does not follow from its lines",
+        ),
+        (
+            before.is_none_or(|before| {
+                run.engine == before.engine || (closing.repriced && run.engine > before.engine)
+            }),
+            "it changes the period's engine version without repricing",
         ),
         (accepted, "it has a blocker that was not accepted"),
     ];

@@ -1,6 +1,6 @@
 //! The log in words: who changed what, when and why.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -53,11 +53,9 @@ impl LogRow {
                         .then(|| format!(", posted in {}", closing.posted_in)),
                 );
                 what.extend(closing.repriced.then_some(", repriced"));
-                what.extend((!closing.accepted.is_empty()).then(|| {
-                    format!(
-                        ", accepting {}",
-                        list(closing.accepted.iter().map(|accepted| accepted.kind.name()))
-                    )
+                let kinds: BTreeSet<_> = closing.accepted.iter().map(|it| it.kind).collect();
+                what.extend((!kinds.is_empty()).then(|| {
+                    format!(", accepting {}", list(kinds.iter().map(|kind| kind.name())))
                 }));
                 what
             }

@@ -10,13 +10,13 @@ use super::Showback;
 use super::subtree::Subtree;
 use crate::blob::Hash;
 use crate::calendar::Period;
+use crate::codec::{Canonical, Document};
 use crate::facts::Entry;
 use crate::ledger::{Line, Movements, PoolTotal};
-use crate::log::Acceptance;
 use crate::money::{Currency, Money};
 use crate::program::ENTRY_STEP;
 use crate::rules::{Rules, Tree};
-use crate::run::{Blocker, BlockerKind, Run};
+use crate::run::{Acceptance, Blocker, BlockerKind, Run};
 use crate::{Error, Result};
 
 #[derive(
@@ -61,6 +61,8 @@ pub struct Statement {
     pub records: u64,
     pub evaluations: u64,
     pub digest: Hash,
+    /// Covers the digest, the corrections and the blockers. With neither of those, it is the digest.
+    pub review: Hash,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -112,7 +114,7 @@ pub struct AcceptedRow {
 
 impl AcceptedRow {
     pub(crate) fn of(blocker: &Blocker, accepted: &[Acceptance]) -> Option<Self> {
-        let reason = accepted.iter().find(|accepted| accepted.kind == blocker.kind)?.reason.clone();
+        let reason = accepted.iter().find(|accepted| accepted.covers(blocker))?.reason.clone();
         Some(Self { kind: blocker.kind, message: blocker.message.clone(), reason })
     }
 }
@@ -183,12 +185,26 @@ impl PoolRow {
     }
 }
 
+/// A review id that also covers these items, if there are any.
+fn review<T: Canonical>(so_far: Hash, items: &[T]) -> Hash {
+    if items.is_empty() {
+        return so_far;
+    }
+    let mut out = b"chargebook/review\n".to_vec();
+    so_far.put(&mut out);
+    for item in items {
+        item.put(&mut out);
+    }
+    Hash::of(&out)
+}
+
 impl Statement {
     /// With the blockers that come from other periods too, and those that are accepted set apart.
     #[must_use]
     pub fn with_blockers(mut self, others: &[Blocker], accepted: &[Acceptance]) -> Self {
         self.blockers.extend_from_slice(others);
         self.blockers.sort_by_key(|blocker| blocker.kind);
+        self.review = review(self.review, &self.blockers);
         self.accepted =
             self.blockers.iter().filter_map(|blocker| AcceptedRow::of(blocker, accepted)).collect();
         self.blockers.retain(|blocker| AcceptedRow::of(blocker, accepted).is_none());
@@ -211,6 +227,9 @@ impl Statement {
 
         let mut lines: Vec<(Option<u32>, LineRow)> = Vec::new();
         lines.reserve(if only.is_none() { own.lines.len() } else { 0 });
+        let digest = run.digest();
+        let corrected: Vec<(Period, Hash)> =
+            corrections.iter().map(|late| (late.corrects, late.movements.hash())).collect();
         let corrections =
             corrections.iter().map(|late| (&late.movements, Some(late.corrects), &late.spellings));
         for (movements, corrects, spellings) in
@@ -260,7 +279,8 @@ impl Statement {
             posted_in: None,
             records: run.records(),
             evaluations: run.evaluations(),
-            digest: run.digest(),
+            digest,
+            review: review(digest, &corrected),
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::codec::named_enum;
 use crate::money::Currency;
 
 canonical! {
-    pub struct Rules as "chargebook/rules/1" {
+    pub struct Rules as "chargebook/rules" {
         pub tenant: String,
         pub currency: Currency,
         pub timezone: String,

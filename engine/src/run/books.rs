@@ -93,11 +93,9 @@ impl<'a> Books<'a> {
                     let message = format!(
                         "manual entry {number} names `{side}`, which is no longer a cost center"
                     );
-                    self.blockers.push(Blocker::new(
-                        BlockerKind::Unassigned,
-                        message,
-                        "declare it again, or as an alias",
-                    ));
+                    let remedy = "declare it again, or as an alias";
+                    let blocker = Blocker::new(BlockerKind::Unassigned, message, remedy);
+                    self.blockers.push(blocker.about(format!("entry {number}"), entry.amount));
                     program.tree.unassigned()
                 });
                 let line = Line {
@@ -130,7 +128,8 @@ impl<'a> Books<'a> {
                     currency.show(pool.residual)
                 );
                 let remedy = suggest(key, program.pool_keys(), "add a step with that pool");
-                self.blockers.push(Blocker::new(BlockerKind::Unallocated, message, remedy));
+                let blocker = Blocker::new(BlockerKind::Unallocated, message, remedy);
+                self.blockers.push(blocker.about(key, currency.decimal(pool.residual)));
             }
         }
         self.lines.sort_by_key(|(center, _)| *center);

@@ -28,34 +28,38 @@ pub(super) fn check(plan: &Plan<'_>, load: &Load) -> Vec<Blocker> {
         let used: BTreeMap<&str, &Vec<i128>> =
             of_sku.map(|((_, cluster), hours)| (cluster.as_str(), hours)).collect();
         let before = blockers.len();
+        // By hour, the excess that a cluster's own blocker reports.
+        let mut reported = vec![0; plan.calendar.hours.len()];
         for (cluster, hours) in used
             .iter()
             .filter(|(cluster, _)| !cluster.is_empty() && declared.contains_key(*cluster))
         {
             let open_to_it =
                 sum(plan, [*cluster, ""].into_iter().filter_map(|cluster| declared.get(cluster)));
+            let what = format!("{} in cluster `{cluster}`", plan.sku_name(sku));
             blockers.extend(excess(
                 plan,
-                &format!("{} in cluster `{cluster}`", plan.sku_name(sku)),
+                &what,
+                &format!("{sku} in {cluster}"),
                 hours,
                 &open_to_it,
             ));
+            for (reported, (used, open)) in reported.iter_mut().zip(hours.iter().zip(open_to_it)) {
+                *reported += (used - open).max(0);
+            }
         }
         let is_checked = |cluster: &str| {
             cluster.is_empty() || declared.contains_key(cluster) || declared.contains_key("")
         };
-        let all_used = sum(
-            plan,
-            used.iter().filter(|(cluster, _)| is_checked(cluster)).map(|(_, hours)| *hours),
-        );
-        if blockers.len() == before {
-            blockers.extend(excess(
-                plan,
-                plan.sku_name(sku),
-                &all_used,
-                &sum(plan, declared.values()),
-            ));
+        let checked = used.iter().filter(|(cluster, _)| is_checked(cluster));
+        let mut all_used = sum(plan, checked.map(|(_, hours)| *hours));
+        if blockers.len() > before {
+            for (used, reported) in all_used.iter_mut().zip(reported) {
+                *used -= reported;
+            }
         }
+        let all_declared = sum(plan, declared.values());
+        blockers.extend(excess(plan, plan.sku_name(sku), sku, &all_used, &all_declared));
     }
     blockers
 }
@@ -77,7 +81,13 @@ pub(super) fn available(plan: &Plan<'_>, rows: &[Capacity]) -> Vec<i128> {
     plan.calendar.hours.iter().zip(&plan.lengths).map(gpu_hours).collect()
 }
 
-fn excess(plan: &Plan<'_>, what: &str, used: &[i128], available: &[i128]) -> Option<Blocker> {
+fn excess(
+    plan: &Plan<'_>,
+    what: &str,
+    subject: &str,
+    used: &[i128],
+    available: &[i128],
+) -> Option<Blocker> {
     let over: Vec<usize> = (0..used.len())
         .filter(|hour| shown(used[*hour]).round(6) > shown(available[*hour]).round(6))
         .collect();
@@ -90,5 +100,6 @@ fn excess(plan: &Plan<'_>, what: &str, used: &[i128], available: &[i128]) -> Opt
         about(shown(available[worst])),
     );
     let remedy = "correct the capacity file, or look for usage that was sent under two ids";
-    Some(Blocker::new(BlockerKind::OverCapacity, message, remedy))
+    let size = over.iter().map(|hour| used[*hour] - available[*hour]).sum();
+    Some(Blocker::new(BlockerKind::OverCapacity, message, remedy).about(subject, shown(size)))
 }

@@ -26,7 +26,7 @@ use crate::{Result, canonical};
 
 canonical! {
     /// All that the rest of a run needs of one day. It is a cache: no digest covers this encoding.
-    pub struct DayTotals as "chargebook/day/1" {
+    pub struct DayTotals as "chargebook/day" {
         /// The hash of the day's canonical usage.
         pub usage: Hash,
         pub origins: Hash,

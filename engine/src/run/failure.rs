@@ -24,7 +24,7 @@ canonical! {
         pub request: Bytes,
     }
 
-    pub struct SavedCall as "chargebook/failed-call/1" {
+    pub struct SavedCall as "chargebook/failed-call" {
         pub rules: Rules,
         pub modules: Vec<Bytes>,
         pub call: FailedCall,

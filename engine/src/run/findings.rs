@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_sdk::Decimal;
+
 use super::{Blocker, BlockerKind, Plan};
+use crate::blob::Hash;
 use crate::canonical;
+use crate::codec::Canonical;
 use crate::money::shown;
 use crate::words::{about, count, suggest};
 
@@ -30,6 +34,16 @@ canonical! {
     #[derive(Default)]
     pub(crate) struct Findings {
         pub all: BTreeMap<Finding, Tally>,
+    }
+}
+
+impl Tally {
+    /// The size of its blocker, scaled by 10^12.
+    fn size(&self, kind: BlockerKind) -> i128 {
+        match kind {
+            BlockerKind::Overlap => i128::from(self.count) * Decimal::ONE.scaled(),
+            _ => self.quantity,
+        }
     }
 }
 
@@ -80,11 +94,16 @@ impl Findings {
             );
             if let Some(more) = findings.len().checked_sub(SHOWN).filter(|more| *more > 0) {
                 let message = format!("and {} like these", count(more, "more case"));
-                blockers.push(Blocker::new(
-                    findings[0].0.kind,
-                    message,
-                    "clear those above, and run again",
-                ));
+                let remedy = "clear those above, and run again";
+                let rest = &findings[SHOWN..];
+                let mut subjects = Vec::new();
+                for (finding, _) in rest {
+                    finding.put(&mut subjects);
+                }
+                let size = rest.iter().map(|(finding, tally)| tally.size(finding.kind)).sum();
+                let subject = format!("others {}", Hash::of(&subjects).short());
+                let blocker = Blocker::new(findings[0].0.kind, message, remedy);
+                blockers.push(blocker.about(subject, shown(size)));
             }
         }
         blockers
@@ -124,5 +143,5 @@ fn word(plan: &Plan<'_>, finding: &Finding, tally: &Tally) -> Blocker {
             },
         ),
     };
-    Blocker::new(*kind, message, remedy)
+    Blocker::new(*kind, message, remedy).about(subject, shown(tally.size(*kind)))
 }

@@ -1,8 +1,14 @@
-//! The gap check: an hour whose data a collector lacked must not pass as an idle hour.
+//! The gap check: hours whose usage is missing must not pass as idle hours.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_sdk::Decimal;
+
+use super::capacity::{Load, available};
 use super::{Blocker, BlockerKind, Plan};
 use crate::facts::Gap;
-use crate::words::count;
+use crate::money::shown;
+use crate::words::{about, count};
 
 const SHOWN: usize = 5;
 
@@ -20,12 +26,49 @@ pub(super) fn check(plan: &Plan<'_>) -> Vec<Blocker> {
             "" => String::new(),
             cluster => format!(" of cluster `{cluster}`"),
         };
-        let (hours, listed) = (count(hours.count(), "hour"), listed.join("; "));
+        let hours = hours.count();
+        let listed = listed.join("; ");
         Blocker::new(
             BlockerKind::UsageGap,
-            format!("usage data{of_cluster} is missing in {hours}: {listed}"),
+            format!("usage data{of_cluster} is missing in {}: {listed}", count(hours, "hour")),
             "collect those hours again; if their data is lost, close with --accept usage_gap --reason TEXT",
         )
+        .about(&gaps[0].cluster, Decimal::from(hours as u32))
     };
     plan.facts.gaps.chunk_by(|a, b| a.cluster == b.cluster).map(blocker).collect()
+}
+
+/// One for each named cluster that has capacity and no usage at all, unless a collector watched it.
+pub(super) fn silent_clusters(plan: &Plan<'_>, load: &Load) -> Vec<Blocker> {
+    if !plan.engine.blocks_on_silent_clusters() {
+        return Vec::new();
+    }
+    let mut heard: BTreeSet<&str> = load.keys().map(|(_, cluster)| cluster.as_str()).collect();
+    heard.extend(plan.facts.collected_clusters.iter().map(String::as_str));
+    let mut declared: BTreeMap<&str, i128> = BTreeMap::new();
+    for of_sku in plan.facts.capacity.chunk_by(|a, b| a.sku == b.sku) {
+        let mut holders = Vec::new();
+        for rows in of_sku.chunk_by(|a, b| a.cluster == b.cluster) {
+            let gpu_hours: i128 = available(plan, rows).iter().sum();
+            if gpu_hours > 0 {
+                *declared.entry(&rows[0].cluster).or_default() += gpu_hours;
+                holders.push(rows[0].cluster.as_str());
+            }
+        }
+        // Usage that names no cluster can only be that of the SKU's one cluster.
+        if holders.len() == 1 && load.contains_key(&(of_sku[0].sku.clone(), String::new())) {
+            heard.extend(holders);
+        }
+    }
+    declared.retain(|cluster, _| !cluster.is_empty() && !heard.contains(cluster));
+    let blocker = |(cluster, gpu_hours): (&str, i128)| {
+        let message = format!(
+            "cluster `{cluster}` has capacity for {} GPU-hours, and no usage names it",
+            about(shown(gpu_hours))
+        );
+        let remedy = "load its usage, with that name in the `cluster` column; if it stood idle, close with --accept usage_gap --reason TEXT";
+        Blocker::new(BlockerKind::UsageGap, message, remedy)
+            .about(format!("all of {cluster}"), shown(gpu_hours))
+    };
+    declared.into_iter().map(blocker).collect()
 }

@@ -1,6 +1,7 @@
 //! Computes a period. A draft, a close, an explanation and a replay all come through [`Job::compute`].
 
 mod activity;
+mod blocker;
 mod books;
 mod capacity;
 mod day;
@@ -26,6 +27,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 pub(crate) use self::activity::Effort;
+pub use self::blocker::{Acceptance, Blocker, BlockerKind};
 use self::books::Books;
 pub use self::day::DayTotals;
 pub use self::failure::{FailedCall, Rerun, SavedCall};
@@ -36,8 +38,8 @@ pub use self::overview::Overview;
 pub(crate) use self::overview::Timeline;
 use self::period::Priced;
 pub use self::plan::Plan;
-pub use self::record::{Blocker, BlockerKind, Place, Run};
-pub(crate) use self::record::{Call, ENGINE_VERSION, Sharing, SourceTotal};
+pub(crate) use self::record::{Call, Sharing, SourceTotal};
+pub use self::record::{Place, Run};
 pub use self::sharing::CREDIT_RULE;
 pub(crate) use self::sharing::SHARE_RULE;
 pub(crate) use self::trail::Blobs;
@@ -50,9 +52,9 @@ use crate::blob::Blob;
 use crate::calendar::Day;
 use crate::codec::Document;
 use crate::facts::{Carry, PoolCarry};
+use crate::money::shown;
 pub(crate) use crate::stage::response::Charge;
 pub use crate::stage::response::Outcome;
-use crate::words::list;
 
 impl Job<'_> {
     /// The run, and the responses that belong to no one day.
@@ -141,18 +143,10 @@ impl Job<'_> {
         blockers.extend(priced.halts.blockers(plan));
         blockers.extend(priced.output.findings.blockers(plan));
         blockers.extend(gaps::check(plan));
+        blockers.extend(gaps::silent_clusters(plan, &load));
         blockers.extend(capacity::check(plan, &load));
-        if !plan.stated.strangers.is_empty() {
-            let message = format!(
-                "drivers are given for {}, which the book no longer declares",
-                list(&plan.stated.strangers)
-            );
-            blockers.push(Blocker::new(
-                BlockerKind::Unassigned,
-                message,
-                "declare each again with an `until`, or as an alias",
-            ));
-        }
+        blockers.extend(plan.foreign_costs());
+        blockers.extend(unknown_targets(plan));
         blockers.sort_by_key(|blocker| blocker.kind);
 
         let Output { mut calls, mut responses, .. } = priced.output;
@@ -164,7 +158,7 @@ impl Job<'_> {
         let spellings: BTreeMap<&String, &String> =
             skus.filter_map(|sku| plan.spellings.get_key_value(sku)).collect();
         let run = Run {
-            engine: ENGINE_VERSION,
+            engine: plan.engine,
             rules: program.hash,
             calendar: plan.calendar.clone(),
             facts: plan.facts.hash(),
@@ -184,6 +178,17 @@ impl Job<'_> {
         };
         Ok((run, responses))
     }
+}
+
+/// A blocker for each name that has drivers and is no cost center.
+fn unknown_targets<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = Blocker> + 'a {
+    plan.stated.strangers.iter().map(|(name, sum)| {
+        let message = format!("drivers are given for `{name}`, which the rules do not declare");
+        let remedy =
+            "declare it with an `until`, or as an alias; a closed period then takes --reprice";
+        Blocker::new(BlockerKind::Unassigned, message, remedy)
+            .about(format!("drivers of {name}"), shown(*sum))
+    })
 }
 
 fn carried_pools(plan: &Plan<'_>, books: &Books<'_>) -> BTreeMap<String, PoolCarry> {

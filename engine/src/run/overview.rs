@@ -14,7 +14,7 @@ use crate::canonical;
 canonical! {
     /// Amounts and quantities are exact, and scaled by 10^12.
     #[derive(Default)]
-    pub struct Overview as "chargebook/overview/1" {
+    pub struct Overview as "chargebook/overview" {
         /// By the cost center's key.
         pub teams: BTreeMap<String, Team>,
         /// By the pool's key, what was charged for it on each day.

@@ -6,18 +6,20 @@ use std::ops::Range;
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::{Stage, Writer};
 
-use super::ENGINE_VERSION;
+use super::{Blocker, BlockerKind};
 use crate::blob::Hash;
 use crate::calendar::Calendar;
 use crate::codec::{Canonical, Document};
 use crate::facts::{Carry, Facts, USAGE_DRIVERS};
-use crate::money::Money;
+use crate::money::{Money, shown};
 use crate::program::{Program, Step};
 use crate::stage::context::preamble;
 use crate::stage::drivers::{Stated, visible};
-use crate::{Error, Result};
+use crate::words::about;
+use crate::{EngineVersion, Error, Result};
 
 pub struct Plan<'a> {
+    pub engine: EngineVersion,
     pub program: &'a Program,
     pub calendar: &'a Calendar,
     pub facts: &'a Facts,
@@ -34,6 +36,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(
+        engine: EngineVersion,
         program: &'a Program,
         calendar: &'a Calendar,
         facts: &'a Facts,
@@ -42,10 +45,12 @@ impl<'a> Plan<'a> {
         calendar.check()?;
         check_reads(program, facts)?;
         let mut sums: BTreeMap<&String, i128> = BTreeMap::new();
-        facts
-            .costs
-            .iter()
-            .for_each(|cost| *sums.entry(&cost.pool).or_default() += cost.amount.scaled());
+        for cost in &facts.costs {
+            let sum = sums.entry(&cost.pool).or_default();
+            if cost.is_in(&program.rules.currency) {
+                *sum += cost.amount.scaled();
+            }
+        }
         let round = |(pool, sum): (&String, i128)| {
             Ok((
                 pool.clone(),
@@ -55,6 +60,7 @@ impl<'a> Plan<'a> {
         let eras = eras(program, calendar);
         let starts = eras.chunk_by(|a, b| a == b).map(|era| calendar.hours[era[0] as usize].local);
         Ok(Self {
+            engine,
             program,
             calendar,
             facts,
@@ -67,10 +73,31 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// A blocker for each pool's costs in each other currency. They are left out of the pool.
+    pub(super) fn foreign_costs(&self) -> Vec<Blocker> {
+        let own = &self.program.rules.currency;
+        let mut sums: BTreeMap<(&str, &str), i128> = BTreeMap::new();
+        for cost in self.facts.costs.iter().filter(|cost| !cost.is_in(own)) {
+            *sums.entry((&cost.pool, &cost.currency)).or_default() += cost.amount.scaled();
+        }
+        let blocker = |((pool, currency), sum): ((&str, &str), i128)| {
+            let message = format!(
+                "pool `{}` has costs of {} {currency}, and there is no exchange rate to {}",
+                self.program.pool_name(pool),
+                about(shown(sum)),
+                own.code
+            );
+            let remedy = format!("give those costs in {}", own.code);
+            Blocker::new(BlockerKind::NoRate, message, remedy)
+                .about(format!("{pool} in {currency}"), shown(sum))
+        };
+        sums.into_iter().map(blocker).collect()
+    }
+
     /// Covers all that a day's totals depend on, apart from that day's usage.
     pub fn day_key(&self) -> Result<Hash> {
         let mut parts = Vec::new();
-        (ENGINE_VERSION, (self.program.hash, self.calendar.hash())).put(&mut parts);
+        (self.engine, (self.program.hash, self.calendar.hash())).put(&mut parts);
         for step in self.program.steps.iter().filter(|step| step.is_daily()) {
             Hash::of(&self.preamble(step)?.finish()).put(&mut parts);
             self.earlier(step).for_each(|carry| carry.hash().put(&mut parts));

@@ -2,47 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::Blocker;
 use crate::blob::Hash;
 use crate::calendar::{Calendar, Period};
-use crate::canonical;
-use crate::codec::{Canonical, Document, named_enum};
+use crate::codec::{Canonical, Document};
 use crate::facts::Carry;
 use crate::ledger::Movements;
 use crate::money::Money;
-
-/// Any change to a hashed byte, a bug fix included, takes the next number, and keeps the old
-/// behaviour for runs that recorded an earlier one.
-pub(crate) const ENGINE_VERSION: u32 = 1;
-
-named_enum! {
-    pub enum BlockerKind {
-        PolicyFailed = "policy_failed",
-        Unrated = "unrated",
-        LateData = "late_data",
-        Unassigned = "unassigned",
-        Unallocated = "unallocated",
-        NoCost = "no_cost",
-        UsageGap = "usage_gap",
-        Overlap = "overlap",
-        OverCapacity = "over_capacity",
-    }
-}
-
-impl BlockerKind {
-    /// Whether a close may accept it, with a reason.
-    pub fn is_acceptable(self) -> bool {
-        !matches!(self, Self::PolicyFailed | Self::Unrated)
-    }
-}
+use crate::{EngineVersion, Result, canonical};
 
 canonical! {
-    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-    pub struct Blocker {
-        pub kind: BlockerKind,
-        pub message: String,
-        pub remedy: String,
-    }
-
     /// Which call of a run.
     #[derive(Copy, PartialOrd, Ord, Hash)]
     pub struct Place {
@@ -79,8 +48,8 @@ canonical! {
         pub other_quantity: i128,
     }
 
-    pub struct Run as "chargebook/run/1" {
-        pub engine: u32,
+    pub struct Run as "chargebook/run" {
+        pub engine: EngineVersion,
         pub rules: Hash,
         pub calendar: Calendar,
         pub facts: Hash,
@@ -103,13 +72,14 @@ canonical! {
     }
 }
 
-impl Blocker {
-    pub fn new(kind: BlockerKind, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: remedy.into() }
-    }
-}
-
 impl Run {
+    /// Like `decode`, but an engine version that this release lacks is newer, and not damaged.
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        let (_, mut fields) = Self::split_tag(bytes)?;
+        u32::get(&mut fields).map(EngineVersion::numbered).transpose()?;
+        Self::decode(bytes)
+    }
+
     pub fn period(&self) -> Period {
         self.calendar.period
     }
@@ -121,7 +91,7 @@ impl Run {
         self.usage.put(&mut out);
         self.setups.put(&mut out);
         self.calls.put(&mut out);
-        self.movements.put(&mut out);
+        self.movements.put_in(self.engine.digest_layout(), &mut out);
         Hash::of(&out)
     }
 

@@ -44,10 +44,7 @@ impl Allocator<'_, '_, '_> {
             );
         }
         let charges_spoilt = spoilt.values().min().copied();
-        let period = plan.calendar.period.hours();
-        let due = |step: &&Step| {
-            step.term.holds(period.start) && plan.window_hours(step).end == period.end
-        };
+        let due = |step: &&Step| step.allocates_in(plan.calendar.period, plan.engine);
         for step in program.steps.iter().filter(|step| step.stage == Stage::Allocate).filter(due) {
             let pool = &program.pools[step.pool].key;
             let drivers = step
@@ -143,7 +140,8 @@ impl Allocator<'_, '_, '_> {
                 "add the pool's cost for {} to the costs file; a cost of 0 makes the refund",
                 plan.calendar.period
             );
-            self.books.blockers.push(Blocker::new(BlockerKind::NoCost, message, remedy));
+            let blocker = Blocker::new(BlockerKind::NoCost, message, remedy);
+            self.books.blockers.push(blocker.about(&pool.key, currency.decimal(amount)));
             return Ok(());
         }
         let sizes: Vec<u128> = weights.targets.iter().map(|target| target.weight).collect();
@@ -197,11 +195,13 @@ impl Allocator<'_, '_, '_> {
             Some((rule, reason)) => format!("rule `{rule}` cannot weigh: {reason}"),
             None => "no target has a positive weight".to_owned(),
         };
-        let (pool, amount) =
-            (&plan.program.pools[step.pool].name, plan.program.rules.currency.show(amount));
+        let pool = &plan.program.pools[step.pool];
+        let currency = &plan.program.rules.currency;
         let message = format!(
-            "step `{}` has {amount} of pool `{pool}` to share, and {cause}",
-            step.spec.name
+            "step `{}` has {} of pool `{}` to share, and {cause}",
+            step.spec.name,
+            currency.show(amount),
+            pool.name
         );
         let remedy = match step.drivers().next() {
             Some(_) => format!(
@@ -213,6 +213,7 @@ impl Allocator<'_, '_, '_> {
             None => "give an open cost center a positive weight".to_owned(),
         };
         Blocker::new(BlockerKind::Unallocated, message, remedy)
+            .about(format!("{} by step {}", pool.key, step.spec.name), currency.decimal(amount))
     }
 }
 

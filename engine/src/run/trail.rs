@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Answers, Archive, ENGINE_VERSION, Job, Place, Plan, Run, Witness};
+use super::{Answers, Archive, Job, Place, Plan, Run, Witness};
 use crate::blob::{Hash, MAX_BLOB_BYTES};
 use crate::codec::Document;
 use crate::facts::Facts;
@@ -64,22 +64,14 @@ impl Program {
 
 impl Trail {
     pub fn open(run: Hash, blobs: &Blobs<'_>, compiler: &dyn Compiler) -> Result<Self> {
-        let run = Run::decode(&blobs(run, MAX_BLOB_BYTES)?)?;
-        if run.engine != ENGINE_VERSION {
-            return Err(Error::refused(
-                format!(
-                    "the run was made by engine version {}, which this release lacks",
-                    run.engine
-                ),
-                "upgrade Chargebook",
-            ));
-        }
+        let run = Run::read(&blobs(run, MAX_BLOB_BYTES)?)?;
         let facts = Facts::decode(&blobs(run.facts, MAX_BLOB_BYTES)?)?;
         Ok(Self { program: Program::load(run.rules, blobs, compiler)?, facts, run })
     }
 
     pub fn plan(&self) -> Result<Plan<'_>> {
-        Plan::new(&self.program, &self.run.calendar, &self.facts, &self.run.spellings)
+        let Run { engine, calendar, spellings, .. } = &self.run;
+        Plan::new(*engine, &self.program, calendar, &self.facts, spellings)
     }
 
     /// Computes the run again: from its recorded `responses` if given, else by running its policies.
@@ -111,15 +103,17 @@ impl Trail {
     }
 
     /// Rebuilds every request, and reads each response. It is an error if the lines do not follow.
+    /// The run that it returns has its blockers as this release words and sizes them.
     pub fn walk(
         &self,
         sandbox: &Sandbox,
         archive: &dyn Archive,
         responses: &Blobs<'_>,
         witness: Option<&mut dyn Witness>,
-    ) -> Result<()> {
-        if self.again(sandbox, archive, Some(responses), witness)?.digest() == self.run.digest() {
-            return Ok(());
+    ) -> Result<Run> {
+        let walked = self.again(sandbox, archive, Some(responses), witness)?;
+        if walked.digest() == self.run.digest() {
+            return Ok(walked);
         }
         Err(Error::Corrupt(format!(
             "the lines of {} do not follow from its facts and recorded responses",

@@ -1,6 +1,6 @@
 //! Drivers: those that the facts give, weighted by days, and who may see which of their values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::mul_div;
@@ -19,8 +19,8 @@ pub(crate) type Values = BTreeMap<String, Decimal>;
 #[derive(Default)]
 pub(crate) struct Stated {
     pub drivers: BTreeMap<String, Values>,
-    /// Names that the rules do not know.
-    pub strangers: BTreeSet<String>,
+    /// Names that the rules do not know, with the sum of their values.
+    pub strangers: BTreeMap<String, i128>,
 }
 
 impl Stated {
@@ -33,7 +33,7 @@ impl Stated {
                 Some(center) => tree.key(center),
                 None if row.target.starts_with("pool:") => &row.target,
                 None => {
-                    stated.strangers.insert(row.target.clone());
+                    *stated.strangers.entry(row.target.clone()).or_default() += row.value.scaled();
                     continue;
                 }
             };

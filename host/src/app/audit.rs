@@ -5,7 +5,7 @@ use chargebook_engine::blob::Hash;
 use chargebook_engine::bundle::{Bundle, BundleDays};
 use chargebook_engine::calendar::Period;
 use chargebook_engine::report::{EvaluationRow, Selection, Selector, Subtree};
-use chargebook_engine::run::{Outcome, Trail, Witness};
+use chargebook_engine::run::{Outcome, Run, Trail, Witness};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +95,7 @@ impl<'a> Audit<'a> {
     }
 
     /// Goes through the run from its recorded responses.
-    pub(super) fn walk(&self, witness: Option<&mut dyn Witness>) -> Result<()> {
+    pub(super) fn walk(&self, witness: Option<&mut dyn Witness>) -> Result<Run> {
         let (trail, sandbox) = (&self.trail, &self.runtime.sandbox);
         self.listener.begin(
             &format!("Reading the audit trail of {}", trail.run.period()),
@@ -127,6 +127,6 @@ impl<'a> Audit<'a> {
         let Filters { step, rule, cost_center, sku, record, line, outcome } = filters;
         let selection = Selection { step, rule, cost_center, sku, record, line, outcome, sample };
         let mut selector = Selector::new(&self.trail.program, selection, self.visible(), emit)?;
-        self.walk(Some(&mut selector)).map(|()| selector.finish())
+        self.walk(Some(&mut selector)).map(|_| selector.finish())
     }
 }

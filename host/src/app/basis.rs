@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::calendar::{Calendar, Day};
-use chargebook_engine::canonical;
 use chargebook_engine::codec::{Canonical, Document};
 use chargebook_engine::facts::{DayUsage, Facts, Sheet, Usage};
 use chargebook_engine::log::Event;
 use chargebook_engine::program::Program;
 use chargebook_engine::run::Blocker;
+use chargebook_engine::{EngineVersion, canonical};
 use chargebook_sdk::abi::fold;
 
 use super::App;
@@ -19,14 +19,15 @@ use crate::store::{Db, Segment, SegmentKind};
 
 canonical! {
     /// What rules need of the facts. With it, a period's facts can be read without its modules.
-    pub struct Needs {
+    pub struct Needs as "chargebook/needs" {
         pub calendar: Calendar,
         pub tables: Vec<String>,
         pub window_months: u32,
+        pub engine: EngineVersion [since V2],
     }
 
     /// What a stored run was computed from, in a form that is quick to compare with the store.
-    pub struct Basis as "chargebook/basis/1" {
+    pub struct Basis as "chargebook/basis" {
         pub needs: Needs,
         pub facts: Hash,
         /// For each day, the hash of its list of segments, and that of its canonical usage.
@@ -34,15 +35,16 @@ canonical! {
         /// Where its days are kept for the next draft.
         pub day_keys: Vec<Hash>,
         pub overview: Hash,
-/// Blockers that come from other periods, and so are not the run's own.
+        /// Blockers that come from outside the run, such as late data.
         pub blockers: Vec<Blocker>,
     }
 }
 
 impl Needs {
-    pub fn of(program: &Program, calendar: Calendar) -> Self {
+    pub fn of(engine: EngineVersion, program: &Program, calendar: Calendar) -> Self {
         let tables = program.tables().into_iter().map(str::to_owned).collect();
-        Self { window_months: program.window_months(calendar.period), calendar, tables }
+        let window_months = program.window_months(calendar.period, engine);
+        Self { calendar, tables, window_months, engine }
     }
 }
 
@@ -65,7 +67,7 @@ impl Snapshot {
             .collect::<Result<Vec<Sheet>>>()?;
         let tables: BTreeSet<&str> = needs.tables.iter().map(String::as_str).collect();
         let period = needs.calendar.period;
-        let mut facts = Facts::of(period, &sheets, &tables);
+        let mut facts = Facts::of(needs.engine, period, &sheets, &tables);
         for leaf in db.leaves_of("entry", log_size)? {
             if let Event::Entry(manual) = leaf.event
                 && manual.period == period

@@ -133,7 +133,12 @@ pub fn read<'a>(
     let month = |((period, source), services): (_, BTreeMap<String, Tally>)| {
         let whole: Tally = services.values().copied().collect();
         let cost = |(description, tally)| {
-            Ok(Cost { pool: pool.clone(), amount: exact(tally)?, description })
+            Ok(Cost {
+                pool: pool.clone(),
+                amount: exact(tally)?,
+                description,
+                currency: String::new(),
+            })
         };
         let services = services.into_iter().map(cost).collect::<Result<_>>()?;
         Ok(MonthCost {

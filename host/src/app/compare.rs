@@ -1,10 +1,12 @@
 //! `compare --with`: a period's facts under other rules. It posts nothing, and leaves the draft alone.
 
+use chargebook_engine::EngineVersion;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::program::Program;
 use chargebook_engine::report::{Comparison, Subtree};
 
+use super::basis::Needs;
 use super::{App, Load};
 use crate::book::Book;
 use crate::error::{Error, Result};
@@ -44,7 +46,8 @@ impl App<'_> {
         }
         let run = |program: &Program| -> Result<_> {
             let calendar = Calendar::new(period, &program.rules.timezone)?;
-            Ok(self.compute(program, calendar, log_size, true)?.run)
+            let needs = Needs::of(EngineVersion::NEWEST, program, calendar);
+            Ok(self.compute(program, needs, log_size, true)?.run)
         };
         let before = before.map(run).transpose()?.map(|run| run.movements).unwrap_or_default();
         let unit = Subtree::under(&after.tree, period, unit.map(std::slice::from_ref));

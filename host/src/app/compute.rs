@@ -1,12 +1,10 @@
 //! Computes a period from stored facts, for a draft, a close or a restatement alike.
 
 use chargebook_engine::blob::Blob;
-use chargebook_engine::calendar::Calendar;
 use chargebook_engine::codec::Document;
-use chargebook_engine::log::Acceptance;
 use chargebook_engine::program::Program;
 use chargebook_engine::report::{Statement, Status};
-use chargebook_engine::run::{Answers, FailedCall, Job, Plan, Run};
+use chargebook_engine::run::{Acceptance, Answers, FailedCall, Job, Plan, Run};
 
 use super::archive::Recording;
 use super::basis::{Basis, Needs, Snapshot};
@@ -54,21 +52,22 @@ impl<'a> App<'a> {
     pub(super) fn compute(
         &self,
         program: &Program,
-        calendar: Calendar,
+        needs: Needs,
         log_size: u64,
         reuse: bool,
     ) -> Result<Computed<'a>> {
         let (period, lease) = (
-            calendar.period,
+            needs.calendar.period,
             Lease { app: *self, id: format!("{:x}", u128::from_le_bytes(random()?)) },
         );
         self.store.stage(self.tenant, |db| db.take_lease(&lease.id, period))?;
-        let snapshot =
-            self.read(|db| Snapshot::read(db, Needs::of(program, calendar), log_size))?;
+        let snapshot = self.read(|db| Snapshot::read(db, needs, log_size))?;
         let (calendar, spellings, segments) =
             (&snapshot.needs.calendar, self.spellings(program)?, &snapshot.segments);
-        let (plan, days) =
-            (Plan::new(program, calendar, &snapshot.facts, &spellings)?, calendar.days());
+        let (plan, days) = (
+            Plan::new(snapshot.needs.engine, program, calendar, &snapshot.facts, &spellings)?,
+            calendar.days(),
+        );
         let stored = reuse.then(|| self.read(|db| db.day_keys(period))).transpose()?;
         let archive = Recording {
             app: *self,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chargebook_engine::blob::Hash;
-use chargebook_engine::calendar::{Calendar, Day};
+use chargebook_engine::calendar::Day;
 use chargebook_engine::codec::Document;
 use chargebook_engine::run::{Answers, Job, Plan};
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,8 @@ pub struct DayOrder {
     pub day: u32,
     rules: Hash,
     log_size: u64,
-    calendar: String,
+    /// The run's [`Needs`], encoded and in base64.
+    needs: String,
     reuse: bool,
     pub crew: Crew,
 }
@@ -56,7 +57,7 @@ impl Crew {
             day: 0,
             rules,
             log_size: snapshot.log_size,
-            calendar: BASE64_STANDARD.encode(calendar.encode()),
+            needs: BASE64_STANDARD.encode(snapshot.needs.encode()),
             reuse: run.reuse,
             crew: self,
         };
@@ -102,13 +103,12 @@ impl App<'_> {
 
     /// A day that is refused, or on which a policy fails, is left for the run to meet and report.
     pub fn compute_day(&self, order: &DayOrder) -> Result<()> {
-        let calendar =
-            Calendar::decode(&BASE64_STANDARD.decode(&order.calendar).map_err(Error::corrupt)?)?;
+        let needs = Needs::decode(&BASE64_STANDARD.decode(&order.needs).map_err(Error::corrupt)?)?;
         let program = self.stored_program(order.rules)?;
-        let snapshot =
-            self.read(|db| Snapshot::read(db, Needs::of(&program, calendar), order.log_size))?;
+        let snapshot = self.read(|db| Snapshot::read(db, needs, order.log_size))?;
         let (calendar, spellings) = (&snapshot.needs.calendar, self.spellings(&program)?);
-        let plan = Plan::new(&program, calendar, &snapshot.facts, &spellings)?;
+        let plan =
+            Plan::new(snapshot.needs.engine, &program, calendar, &snapshot.facts, &spellings)?;
         let archive = Recording {
             app: App { crew: Some(order.crew), ..*self },
             segments: &snapshot.segments,

@@ -22,7 +22,7 @@ use crate::store::{Closings, Db, NOW, StoredRun};
 
 fn charges(audit: &Audit<'_>) -> Result<Charges> {
     let mut meter = Meter::default();
-    audit.walk(Some(&mut meter)).map(|()| Charges::new(&audit.trail, &meter))
+    audit.walk(Some(&mut meter)).map(|_| Charges::new(&audit.trail, &meter))
 }
 
 /// By the period corrected: its run before the restatements that posted into `period`, and after.

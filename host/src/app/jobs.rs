@@ -26,12 +26,17 @@ pub enum Task {
         accept: Vec<BlockerKind>,
         reason: String,
         expect: Option<Hash>,
+        #[serde(default)]
+        first: bool,
     },
     Restate {
         period: Period,
         accept: Vec<BlockerKind>,
         reason: String,
         reprice: bool,
+        #[serde(default)]
+        dry_run: bool,
+        expect: Option<Hash>,
     },
     Compare {
         period: Period,
@@ -114,11 +119,18 @@ impl Task {
         accept: Vec<BlockerKind>,
         reason: &str,
         expect: Option<Hash>,
+        first: bool,
     ) -> Result<Self> {
         if reason.is_empty() && !accept.is_empty() {
             return Err(Error::new("accepting a blocker takes a reason", "say why, for the log"));
         }
-        Ok(Self::Close { period, accept: acceptable(accept)?, reason: reason.to_owned(), expect })
+        Ok(Self::Close {
+            period,
+            accept: acceptable(accept)?,
+            reason: reason.to_owned(),
+            expect,
+            first,
+        })
     }
 }
 

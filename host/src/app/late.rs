@@ -1,50 +1,75 @@
 //! Finds closed periods whose facts have changed since they were last posted.
 
+use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
-use chargebook_engine::codec::Document;
+use chargebook_engine::codec::{Canonical, Document};
+use chargebook_engine::facts::Facts;
 use chargebook_engine::run::{Blocker, BlockerKind};
 
 use super::basis::{Basis, Snapshot};
 use crate::error::Result;
 use crate::store::{Db, StoredClosing};
 
-/// What has changed, in a few words, if anything has.
-pub fn change(db: &mut Db<'_>, basis: &Basis, log_size: u64) -> Result<Option<String>> {
+/// How a period's facts differ from those that a run was computed from.
+pub struct Change {
+    /// What has changed first, as in "costs have changed".
+    pub words: String,
+    /// How many days of usage, and kinds of other facts, have changed.
+    count: u32,
+    /// Of all that the changed facts are now. It changes again when they do.
+    hash: Hash,
+}
+
+pub fn change(db: &mut Db<'_>, basis: &Basis, log_size: u64) -> Result<Option<Change>> {
     let now = Snapshot::read(db, basis.needs.clone(), log_size)?;
+    let mut changes = Vec::new();
+    let mut hashes = Vec::new();
     for (day, (listing, usage)) in basis.needs.calendar.days().iter().zip(&basis.days) {
+        if now.segments.listing(day) == *listing {
+            continue;
+        }
         // Other segments can hold the same records, as after a file is renamed.
-        if now.segments.listing(day) != *listing
-            && now.segments.usage(day, &now.segments.blobs(db, day)?)?.records.hash() != *usage
-        {
-            return Ok(Some(format!("usage has changed, first on {}", day.date)));
+        let usage_now = now.segments.usage(day, &now.segments.blobs(db, day)?)?.records.hash();
+        if usage_now != *usage {
+            changes.push(format!("usage has changed, first on {}", day.date));
+            (day.date, usage_now).put(&mut hashes);
         }
     }
-    if now.facts.hash() == basis.facts {
-        return Ok(None);
+    let facts_now = now.facts.hash();
+    if facts_now != basis.facts {
+        let then: Facts = db.document(basis.facts)?;
+        changes.extend(changed_parts(&then, &now.facts).map(|part| format!("{part} changed")));
+        facts_now.put(&mut hashes);
     }
-    let (then, now): (chargebook_engine::facts::Facts, _) = (db.document(basis.facts)?, now.facts);
+    let count = changes.len() as u32;
+    Ok(changes.into_iter().next().map(|words| Change { words, count, hash: Hash::of(&hashes) }))
+}
+
+fn changed_parts(then: &Facts, now: &Facts) -> impl Iterator<Item = &'static str> {
+    let Facts { costs, drivers, capacity, gaps, tables, entries, earlier, collected_clusters } =
+        then;
     let parts = [
-        (then.costs != now.costs, "costs have"),
-        (then.drivers != now.drivers, "drivers have"),
-        (then.gaps != now.gaps, "usage gaps have"),
-        (then.capacity != now.capacity, "capacity has"),
-        (then.tables != now.tables, "tables have"),
-        (then.entries != now.entries, "manual entries have"),
+        (*costs != now.costs, "costs have"),
+        (*drivers != now.drivers, "drivers have"),
+        (*gaps != now.gaps, "usage gaps have"),
+        (*capacity != now.capacity, "capacity has"),
+        (*collected_clusters != now.collected_clusters, "collected clusters have"),
+        (*tables != now.tables, "tables have"),
+        (*entries != now.entries, "manual entries have"),
+        (*earlier != now.earlier, "window's earlier periods have"),
     ];
-    Ok(Some(format!(
-        "{} changed",
-        parts
-            .into_iter()
-            .find(|(changed, _)| *changed)
-            .map_or("window's earlier periods have", |(_, part)| part)
-    )))
+    parts.into_iter().filter(|(is_changed, _)| *is_changed).map(|(_, part)| part)
 }
 
 pub fn blocker(db: &mut Db<'_>, latest: &StoredClosing, log_size: u64) -> Result<Option<Blocker>> {
-    let (period, basis) = (latest.closing.period, db.document(latest.basis)?);
+    let period = latest.closing.period;
+    let basis = db.document(latest.basis)?;
     Ok(change(db, &basis, log_size)?.map(|change| {
+        let message = format!("{period} is closed, and its {}", change.words);
         let remedy = format!("post the difference: chargebook restate {period} --reason TEXT");
-        Blocker::new(BlockerKind::LateData, format!("{period} is closed, and its {change}"), remedy)
+        let blocker = Blocker::new(BlockerKind::LateData, message, remedy);
+        Blocker { evidence: Some(change.hash), ..blocker }
+            .about(period.to_string(), change.count.into())
     }))
 }
 

@@ -1,11 +1,13 @@
 //! The use cases. The command line and the service only parse, call one of these, and print.
 
+mod acceptances;
 mod ahead;
 mod alerts;
 pub mod approval;
 mod archive;
 mod audit;
 mod basis;
+mod blockers;
 mod bundle;
 mod check;
 mod close;
@@ -40,6 +42,7 @@ pub mod slurm;
 mod statement;
 mod tokens;
 pub mod trace;
+mod unknown_names;
 mod upgrade;
 mod uploads;
 mod verify;
@@ -51,17 +54,17 @@ use std::sync::atomic::Ordering;
 
 use chargebook_engine::log::{Event, Note};
 
+pub use self::acceptances::Consent;
 pub use self::audit::{Audit, Filters};
 pub use self::check::{Checked, check, read_inputs};
-pub use self::close::Closed;
+pub use self::close::{CloseOptions, Closed};
 pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
 pub use self::ingest::Ingested;
 pub use self::intake::Manner;
 pub use self::load::{Load, source_name};
-pub use self::posting::Consent;
 pub use self::reason::Reason;
-pub use self::restate::Pricing;
+pub use self::restate::{Pricing, RestateOptions};
 pub use self::run::Drafted;
 pub use self::signing::Proof;
 pub use self::statement::View;

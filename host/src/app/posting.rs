@@ -3,49 +3,13 @@
 use chargebook_engine::calendar::Period;
 use chargebook_engine::codec::Document;
 use chargebook_engine::ledger::{Movements, Posted};
-use chargebook_engine::log::{Acceptance, Closing, Event};
-use chargebook_engine::run::BlockerKind;
+use chargebook_engine::log::{Closing, Event};
+use chargebook_engine::run::Acceptance;
 
 use super::compute::Computed;
 use super::{App, late};
 use crate::error::{Error, Kind, Result};
 use crate::store::{Db, Keep};
-
-/// The blockers that may be passed, and why the whole thing is being done.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Consent<'a> {
-    pub accept: &'a [BlockerKind],
-    pub reason: &'a str,
-}
-
-impl Consent<'_> {
-    /// Those that the run needs, of these and the `inherited`. None is recorded for a blocker that
-    /// is not there, since a later restatement would inherit it unseen.
-    pub(super) fn acceptances(
-        &self,
-        computed: &Computed<'_>,
-        inherited: &[Acceptance],
-    ) -> Vec<Acceptance> {
-        let present = |kind: &&BlockerKind| {
-            computed
-                .run
-                .blockers
-                .iter()
-                .chain(&computed.basis.blockers)
-                .any(|blocker| blocker.kind == **kind)
-        };
-        let acceptance = |kind: &BlockerKind| match self.accept.contains(kind) {
-            true => Some(Acceptance { kind: *kind, reason: self.reason.to_owned() }),
-            false => inherited.iter().rfind(|accepted| accepted.kind == *kind).cloned(),
-        };
-        BlockerKind::ALL
-            .iter()
-            .filter(present)
-            .filter(|kind| kind.is_acceptable())
-            .filter_map(acceptance)
-            .collect()
-    }
-}
 
 pub(super) struct Posting<'a> {
     pub computed: &'a Computed<'a>,
@@ -71,7 +35,7 @@ impl App<'_> {
         if log_size != computed.snapshot.log_size {
             db.put_document(&computed.snapshot.facts, Keep::Input)?;
             late::change(db, &computed.basis, log_size)?
-                .map_or(Ok(()), |change| Err(overtaken(&change)))?;
+                .map_or(Ok(()), |change| Err(overtaken(&change.words)))?;
         }
         let (signer, stored) = (self.signer(db)?, computed.store(db)?);
         let closing = Closing {

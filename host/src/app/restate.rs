@@ -1,11 +1,15 @@
 //! `restate`: computes a closed period from today's facts, and posts the differences.
 
+use chargebook_engine::EngineVersion;
+use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
 use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
 
-use super::posting::{Consent, Posting, overtaken};
-use super::{App, Load};
+use super::basis::Needs;
+use super::posting::{Posting, overtaken};
+use super::unknown_names::UsageSince;
+use super::{App, Consent, Load, blockers};
 use crate::book::Book;
 use crate::error::{Kind, Result};
 use crate::store::NOW;
@@ -19,6 +23,29 @@ pub enum Pricing<'a> {
     Of(&'a Book),
 }
 
+#[derive(Clone, Copy)]
+pub struct RestateOptions<'a> {
+    pub consent: Consent<'a>,
+    pub pricing: Pricing<'a>,
+    /// Whether to show the corrections and post nothing.
+    pub dry_run: bool,
+    /// The review id of the only corrections that may be posted.
+    pub expect: Option<Hash>,
+}
+
+fn check_review(expected: Option<Hash>, statement: &Statement) -> Result<()> {
+    let Statement { period, review, total, currency, .. } = statement;
+    if expected.is_none_or(|expected| expected == *review) {
+        return Ok(());
+    }
+    Err(Kind::Conflict.because(
+        format!(
+            "the corrections of {period} are not those that were reviewed, so nothing was posted; they now come to {total} {currency}"
+        ),
+        "preview the restatement again, and post it with the new review id",
+    ))
+}
+
 impl App<'_> {
     /// Its statement has the corrections alone. Nothing is posted if it has blockers, or if the
     /// period's facts and rules are as they were last posted.
@@ -26,10 +53,13 @@ impl App<'_> {
         &self,
         load: Load<'_>,
         period: Period,
-        consent: Consent<'_>,
-        pricing: Pricing<'_>,
+        options: RestateOptions<'_>,
     ) -> Result<Statement> {
-        let closings = self.read(|db| self.check_key(db).and_then(|()| db.closings(NOW)))?;
+        let RestateOptions { consent, pricing, dry_run, expect } = options;
+        if !dry_run {
+            self.read(|db| self.check_key(db))?;
+        }
+        let closings = self.read(|db| db.closings(NOW))?;
         let Some(latest) = closings.of(period).next_back() else {
             return Err(Kind::Conflict.because(
                 format!("{period} is not closed, so there is nothing to restate"),
@@ -37,27 +67,40 @@ impl App<'_> {
             ));
         };
         let before: Run = self.read(|db| db.document(latest.closing.run))?;
-        let other = match pricing {
-            Pricing::AsClosed => Some(self.stored_program(before.rules)?),
-            Pricing::Of(other) => Some(self.program(other)?),
-            Pricing::Today => None,
+        let (other, engine) = match pricing {
+            Pricing::AsClosed => (Some(self.stored_program(before.rules)?), before.engine),
+            Pricing::Of(other) => (Some(self.program(other)?), EngineVersion::NEWEST),
+            Pricing::Today => (None, EngineVersion::NEWEST),
         };
         let (today, log_size) = self.load(load, period)?;
-        let program = other.unwrap_or(today);
-        let computed = self.compute(&program, before.calendar.clone(), log_size, false)?;
-        let inherited: Vec<_> =
-            closings.of(period).flat_map(|stored| stored.closing.accepted.clone()).collect();
-        let (accepted, movements) = (
-            consent.acceptances(&computed, &inherited),
-            computed.run.movements.since(&before.movements),
-        );
+        let program = other.as_ref().unwrap_or(&today);
+        let repriced = program.hash != before.rules || engine != before.engine;
+        let needs = Needs::of(engine, program, before.calendar.clone());
+        let mut computed = self.compute(program, needs, log_size, false)?;
+
+        let outside = self.read(|db| blockers::of_closed_period(db, period, log_size))?;
+        let priced = closings.of(period).rfind(|it| it.is_close() || it.closing.repriced);
+        let posted_at = priced.unwrap_or(latest).closing.facts_at;
+        let usage = UsageSince { calendar: &before.calendar, posted_at, log_size };
+        computed.basis.blockers = self.unknown_name_blockers(program, &today, &usage)?;
+        computed.basis.blockers.extend_from_slice(&outside);
+        let inherited = self.earlier_acceptances(&closings, period, &computed)?;
+        let accepted = consent.acceptances(&computed, &inherited);
+
+        let movements = computed.run.movements.since(&before.movements);
         let spellings =
             before.spellings.clone().into_iter().chain(computed.run.spellings.clone()).collect();
         let corrections = [Correction { corrects: period, movements, spellings }];
         let mut statement =
             Statement::new(&program.rules, &computed.run, Status::Restated, &corrections, None)?
-                .with_blockers(&[], &accepted);
-        if !statement.blockers.is_empty() || computed.run.digest() == latest.closing.digest {
+                .with_blockers(&computed.basis.blockers, &accepted);
+        let accepts_nothing_new =
+            computed.blockers().all(|blocker| inherited.iter().any(|it| it.covers(blocker)));
+        if computed.run.digest() == latest.closing.digest && accepts_nothing_new {
+            return Ok(statement);
+        }
+        check_review(expect, &statement)?;
+        if dry_run || !statement.blockers.is_empty() {
             return Ok(statement);
         }
         statement.posted_in = Some(self.write(|db| {
@@ -69,22 +112,22 @@ impl App<'_> {
             if matches!(pricing, Pricing::Today) && db.latest_rules()? != Some(program.hash) {
                 return Err(overtaken("rules have changed"));
             }
-            Self::keep_rules(db, &program)?;
-            let (posted_in, repriced) =
-                (now.first_open().unwrap_or(period.next()), program.hash != before.rules);
-            let movements = &corrections[0].movements;
-            self.post(
-                db,
-                Posting {
-                    computed: &computed,
-                    movements,
-                    posted_in,
-                    repriced,
-                    accepted,
-                    reason: consent.reason,
-                },
-            )
-            .map(|()| posted_in)
+            let size_now = db.log_size()?;
+            if size_now != log_size && blockers::of_closed_period(db, period, size_now)? != outside
+            {
+                return Err(overtaken("blockers have changed"));
+            }
+            Self::keep_rules(db, program)?;
+            let posted_in = now.first_open().unwrap_or(period.next());
+            let posting = Posting {
+                computed: &computed,
+                movements: &corrections[0].movements,
+                posted_in,
+                repriced,
+                accepted,
+                reason: consent.reason,
+            };
+            self.post(db, posting).map(|()| posted_in)
         })?);
         Ok(statement)
     }

@@ -1,12 +1,14 @@
 //! `run`: loads the book and computes a draft.
 
+use chargebook_engine::EngineVersion;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::report::Statement;
 use chargebook_engine::run::SavedCall;
 
 use super::ahead::Ahead;
+use super::basis::Needs;
 use super::compute::Computed;
-use super::{App, Load, View, late};
+use super::{App, Load, View, blockers, late};
 use crate::error::Result;
 use crate::store::{Db, NOW};
 
@@ -41,9 +43,10 @@ impl App<'_> {
                 failure: None,
             });
         }
-        let mut computed =
-            app.compute(&program, Calendar::new(period, &program.rules.timezone)?, log_size, true)?;
-        computed.basis.blockers = self.read(|db| late::blockers(db, period, log_size))?;
+        let calendar = Calendar::new(period, &program.rules.timezone)?;
+        let needs = Needs::of(EngineVersion::NEWEST, &program, calendar);
+        let mut computed = app.compute(&program, needs, log_size, true)?;
+        computed.basis.blockers = self.read(|db| blockers::of_open_period(db, period, log_size))?;
         let keep = || self.write(|db| computed.keep_as_draft(db));
         let show = || self.read(|db| computed.statement(db, &program, &[]));
         let (kept, statement) = self.runtime.sandbox.work(|| rayon::join(keep, show));

@@ -78,6 +78,7 @@ fn facts(case: &Node, folder: &Path) -> Checked<Facts> {
         pool: STEP.to_owned(),
         amount,
         description: String::new(),
+        currency: String::new(),
     }));
     for driver in entries(case, "drivers")? {
         for value in driver.entries()? {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use chargebook_engine::EngineVersion;
 use chargebook_engine::calendar::{Calendar, Day};
 use chargebook_engine::facts::{DayUsage, Usage};
 use chargebook_engine::program::Program;
@@ -130,7 +131,7 @@ fn compute(
     let program = Program::new(case.rules.clone(), &policies, &runtime.sandbox)?;
     let (calendar, spellings) =
         (Calendar::new(case.period, &case.rules.timezone)?, BTreeMap::new());
-    let plan = Plan::new(&program, &calendar, &case.facts, &spellings)?;
+    let plan = Plan::new(EngineVersion::NEWEST, &program, &calendar, &case.facts, &spellings)?;
     Ok(Job::new(&plan, &runtime.sandbox, bench, Answers::Reexecute).compute()?.0)
 }
 

@@ -12,7 +12,7 @@ use super::Ending;
 use super::args::{Amend, Month, reason};
 use super::billing::ending;
 use super::session::{Missing, Session};
-use crate::app::{Closed, Consent, Load, Manner, Pricing};
+use crate::app::{CloseOptions, Closed, Consent, Load, Manner, Pricing, RestateOptions};
 use crate::book::Book;
 use crate::error::Result;
 use crate::print::Summary;
@@ -32,9 +32,12 @@ pub struct Close {
     /// Close in spite of this kind of blocker. It is recorded, with the reason
     #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',', requires = "reason")]
     pub accept: Vec<BlockerKind>,
-    /// Close only if the period still has the digest of the draft that was reviewed
-    #[arg(long, value_name = "DIGEST")]
+    /// Close only the draft that had this review id
+    #[arg(long, value_name = "ID")]
     pub expect: Option<Hash>,
+    /// Start the books with this period, though an earlier one has a draft and can then never be posted
+    #[arg(long)]
+    pub first: bool,
     #[command(flatten)]
     pub amend: Amend,
 }
@@ -44,8 +47,14 @@ pub struct Restate {
     #[command(flatten)]
     pub month: Month,
     /// Why, for the log
-    #[arg(long, value_name = "TEXT", value_parser = reason)]
-    pub reason: String,
+    #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "dry_run")]
+    pub reason: Option<String>,
+    /// Show who would pay more and who less, and post nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Post only the corrections that a dry run showed with this review id
+    #[arg(long, value_name = "ID")]
+    pub expect: Option<Hash>,
     /// Use today's rules, and not those that the period last had
     #[arg(long)]
     pub reprice: bool,
@@ -56,7 +65,7 @@ pub struct Restate {
     #[arg(long, value_name = "KIND", value_parser = acceptable, value_delimiter = ',')]
     pub accept: Vec<BlockerKind>,
     /// Replace stored records whose ids come with other content
-    #[arg(long)]
+    #[arg(long, requires = "reason")]
     pub amend: bool,
 }
 
@@ -90,14 +99,10 @@ pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
         close.amend.reason.as_deref().unwrap_or_default(),
     );
     let consent = Consent { accept: &close.accept, reason };
+    let options = CloseOptions { consent, expect: close.expect, first: close.first };
     let (Closed { statement, posted, is_first }, keys) = session.app(Missing::Create, |app| {
         Ok((
-            app.close(
-                Load::Book(&book, manner(close.amend.amend, reason)),
-                period,
-                consent,
-                close.expect,
-            )?,
+            app.close(Load::Book(&book, manner(close.amend.amend, reason)), period, options)?,
             app.keys.folder.clone().unwrap_or_default(),
         ))
     })?;
@@ -138,18 +143,23 @@ pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
     let pricing = other
         .as_ref()
         .map_or(if restate.reprice { Pricing::Today } else { Pricing::AsClosed }, Pricing::Of);
-    let consent = Consent { accept: &restate.accept, reason: &restate.reason };
+    let reason = restate.reason.as_deref().unwrap_or_default();
+    let options = RestateOptions {
+        consent: Consent { accept: &restate.accept, reason },
+        pricing,
+        dry_run: restate.dry_run,
+        expect: restate.expect,
+    };
     let statement = session.app(Missing::Refuse, |app| {
-        app.restate(
-            Load::Book(&book, manner(restate.amend, &restate.reason)),
-            period,
-            consent,
-            pricing,
-        )
+        app.restate(Load::Book(&book, manner(restate.amend, reason)), period, options)
     })?;
     session.print(&statement)?;
     session.terminal.say(&match statement.posted_in {
         Some(open) => format!("{period} is restated, and its corrections are posted in {open}."),
+        None if statement.blockers.is_empty() && restate.dry_run => format!(
+            "Nothing was posted. To post just this, replace --dry-run with --expect {} and give a --reason.",
+            statement.review
+        ),
         None if statement.blockers.is_empty() => format!("{period} is as it was last posted, and nothing has changed."),
         None => "Nothing was posted. Clear the blockers or --accept them; a change to book.toml counts only with --reprice.".to_owned(),
     });

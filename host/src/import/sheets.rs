@@ -169,7 +169,7 @@ fn cost(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<(Period, C
     let (period, pool) = (row.cell(0, |text| notation.period(text)), row.cell(1, cells::name));
     let amount = row.cell(2, |text| notation.number(text, Kind::Money, cells::decimal));
     let description = row.cell(3, cells::text).unwrap_or_default().to_owned();
-    Some((period?, Cost { description, pool: pool?, amount: amount? }))
+    Some((period?, Cost { description, pool: pool?, amount: amount?, currency: String::new() }))
 }
 
 fn driver_name(text: &str) -> Cell<String> {

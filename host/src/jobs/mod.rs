@@ -13,7 +13,7 @@ pub use self::nightly::prometheus;
 pub use self::queue::{prepare, work_on_days};
 use crate::app::crew::Crew;
 use crate::app::jobs::{Job, JobOrder, State, Task, find};
-use crate::app::{App, Consent, Load, Manner, Pricing};
+use crate::app::{App, CloseOptions, Consent, Load, Manner, Pricing, RestateOptions};
 use crate::error::{Error, Kind, Result};
 use crate::print::{Rendered, Summary};
 use crate::service::{Lane, Service, Watch, seconds};
@@ -48,18 +48,19 @@ fn announced(
 fn perform(service: &Service, app: &App<'_>, task: &Task) -> Result<Rendered> {
     match task {
         Task::Run { period } => announced(service, app, &app.run(Load::Stored, *period)?.statement),
-        Task::Close { period, accept, reason, expect } => {
-            let closed = app.close(Load::Stored, *period, Consent { accept, reason }, *expect)?;
-            announced(service, app, &closed.statement)
+        Task::Close { period, accept, reason, expect, first } => {
+            let consent = Consent { accept, reason };
+            let options = CloseOptions { consent, expect: *expect, first: *first };
+            announced(service, app, &app.close(Load::Stored, *period, options)?.statement)
         }
-        Task::Restate { period, accept, reason, reprice } => {
-            let pricing = if *reprice { Pricing::Today } else { Pricing::AsClosed };
-            Rendered::of(&app.restate(
-                Load::Stored,
-                *period,
-                Consent { accept, reason },
-                pricing,
-            )?)
+        Task::Restate { period, accept, reason, reprice, dry_run, expect } => {
+            let options = RestateOptions {
+                consent: Consent { accept, reason },
+                pricing: if *reprice { Pricing::Today } else { Pricing::AsClosed },
+                dry_run: *dry_run,
+                expect: *expect,
+            };
+            Rendered::of(&app.restate(Load::Stored, *period, options)?)
         }
         Task::Compare { period, rules } => Rendered::of(&app.what_if_stored(*period, *rules)?),
         Task::Effect { proposal, period } => Rendered::of(&app.compute_effect(*proposal, *period)?),

@@ -236,4 +236,8 @@ fn footer(statement: &Statement, page: &mut Page) {
         count(statement.evaluations, "rule evaluation")
     ));
     page.line(format!("Digest {}", statement.digest));
+    if matches!(statement.status, Status::Draft | Status::Restated) && statement.posted_in.is_none()
+    {
+        page.line(format!("Review {}", statement.review));
+    }
 }

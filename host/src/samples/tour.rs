@@ -7,7 +7,7 @@ use chargebook_engine::calendar::Period;
 
 use super::{PERIOD, demo, write_new};
 use crate::app::proposals::NewProposal;
-use crate::app::{App, Consent, Load, Manner, NewToken};
+use crate::app::{App, CloseOptions, Consent, Load, Manner, NewToken};
 use crate::auth::session::Session;
 use crate::auth::{Caller, Role};
 use crate::book::Book;
@@ -71,7 +71,8 @@ fn play(app: &App<'_>, book: &Book) -> Result<()> {
         platform.run(load, month(period)?)?;
         if may_close {
             let consent = Consent { accept: &[], reason: "Month end" };
-            controller.close(Load::Stored, month(period)?, consent, None)?;
+            let options = CloseOptions { consent, ..CloseOptions::default() };
+            controller.close(Load::Stored, month(period)?, options)?;
         }
     }
     let lines = platform.run(load, january)?.statement.lines;

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
-use chargebook_engine::codec::Document;
 use chargebook_engine::ledger::{Posted, Posting};
 use chargebook_engine::log::{Closing, Leaf};
 
@@ -66,7 +65,7 @@ impl Db<'_> {
     pub fn closings(&mut self, log_size: u64) -> Result<Closings> {
         let sql = "SELECT leaf, basis, period, posted_in FROM closings JOIN log USING (tenant, seq) WHERE tenant = $1 AND seq < $2 ORDER BY seq";
         let closings = self.rows(sql, values![log_size], |row| {
-            let (leaf, periods) = (Leaf::decode(&row.bytes(0)?)?, (row.period(2)?, row.period(3)?));
+            let (leaf, periods) = (Leaf::read(&row.bytes(0)?)?, (row.period(2)?, row.period(3)?));
             let closing = leaf
                 .event
                 .closing()

@@ -53,7 +53,7 @@ impl Db<'_> {
     /// Up to `limit` leaves, from the index `first` on.
     pub fn leaves_from(&mut self, first: u64, limit: u64) -> Result<Vec<Leaf>> {
         let sql = "SELECT leaf FROM log WHERE tenant = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
-        self.rows(sql, values![first, limit], |row| Ok(Leaf::decode(&row.bytes(0)?)?))
+        self.rows(sql, values![first, limit], |row| Ok(Leaf::read(&row.bytes(0)?)?))
     }
 
     /// Every tenant of the store, whichever this transaction is for.
@@ -68,7 +68,7 @@ impl Db<'_> {
     /// Those of one kind among the first `size`.
     pub fn leaves_of(&mut self, kind: &str, size: u64) -> Result<Vec<Leaf>> {
         let sql = "SELECT leaf FROM log WHERE tenant = $1 AND kind = $2 AND seq < $3 ORDER BY seq";
-        self.rows(sql, values![kind, size], |row| Ok(Leaf::decode(&row.bytes(0)?)?))
+        self.rows(sql, values![kind, size], |row| Ok(Leaf::read(&row.bytes(0)?)?))
     }
 
     pub fn leaf(&mut self, seq: u64) -> Result<Leaf> {
@@ -76,7 +76,7 @@ impl Db<'_> {
             self.row("SELECT leaf FROM log WHERE tenant = $1 AND seq = $2", values![seq], |row| {
                 row.bytes(0)
             })?;
-        Ok(Leaf::decode(&leaf.unwrap_or_default())?)
+        Ok(Leaf::read(&leaf.unwrap_or_default())?)
     }
 
     /// In order.

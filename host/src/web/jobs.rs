@@ -22,6 +22,15 @@ struct Outcome {
     currency: String,
     blockers: Vec<Blocker>,
     posted_in: Option<Period>,
+    review: String,
+    cost_centers: Vec<TeamAmount>,
+}
+
+#[derive(Deserialize)]
+struct TeamAmount {
+    name: String,
+    amount: String,
+    rolled_up: String,
 }
 
 #[derive(Template)]
@@ -43,6 +52,7 @@ impl Progress<'_> {
             (State::Cancelled, ..) => ("plain", "Cancelled"),
             (_, Task::Run { .. }, true) => ("good", "The draft is ready"),
             (_, Task::Run { .. }, false) => ("warn", "The draft has blockers"),
+            (_, Task::Restate { dry_run: true, .. }, _) => ("plain", "Preview: nothing was posted"),
             (_, _, false) => ("warn", "Blocked: nothing was posted"),
             (_, Task::Close { .. }, _) => ("good", "Closed and signed"),
             _ => ("good", "Done"),
@@ -51,6 +61,23 @@ impl Progress<'_> {
 
     fn is_restatement(&self) -> bool {
         matches!(self.job.task, Task::Restate { .. })
+    }
+
+    /// The reason of a finished preview that can be posted, and whether it reprices.
+    fn postable_preview(&self) -> Option<(&str, bool)> {
+        let Task::Restate { dry_run: true, reason, reprice, .. } = &self.job.task else {
+            return None;
+        };
+        let can_post = self.job.state == State::Done
+            && self.outcome.blockers.iter().all(|blocker| blocker.kind.is_acceptable());
+        can_post.then_some((reason, *reprice))
+    }
+
+    /// The kinds of the outcome's blockers, each once.
+    fn kinds(&self) -> Vec<BlockerKind> {
+        let mut kinds: Vec<_> = self.outcome.blockers.iter().map(|blocker| blocker.kind).collect();
+        kinds.dedup();
+        kinds
     }
 }
 
@@ -91,13 +118,17 @@ pub fn run(v: &Visit<'_>) -> Result<Shown> {
 /// It posts only the draft that the person saw.
 pub fn close(v: &Visit<'_>) -> Result<Shown> {
     let (period, expect) = (v.sent.required("period")?, v.sent.required("expect")?);
-    start(v, Task::close(period, accepted(v)?, &v.sent.any_reason()?, Some(expect))?)
+    let first = v.sent.text("first").is_some();
+    start(v, Task::close(period, accepted(v)?, &v.sent.any_reason()?, Some(expect), first)?)
 }
 
+/// Without a review id it only previews, so it posts only the corrections that the person saw.
 pub fn restate(v: &Visit<'_>) -> Result<Shown> {
     let (period, reason) = (v.sent.required("period")?, v.sent.reason()?.to_string());
     let reprice = v.sent.text("reprice").is_some();
-    start(v, Task::Restate { period, accept: accepted(v)?, reason, reprice })
+    let expect = v.sent.optional("expect")?;
+    let dry_run = expect.is_none();
+    start(v, Task::Restate { period, accept: accepted(v)?, reason, reprice, dry_run, expect })
 }
 
 /// An author cannot stop a close.

@@ -106,15 +106,13 @@ struct Month<'a> {
     /// The kinds of its blockers, each once.
     kinds: Vec<BlockerKind>,
     is_restated: bool,
+    /// Whether closing it would be the first close, and pass over an earlier month.
+    skips_drafts: bool,
 }
 
 impl Month<'_> {
     fn can_close(&self) -> bool {
         self.kinds.iter().all(|kind| kind.is_acceptable())
-    }
-
-    fn acceptable(&self) -> Vec<BlockerKind> {
-        BlockerKind::ALL.iter().copied().filter(|kind| kind.is_acceptable()).collect()
     }
 }
 
@@ -154,5 +152,7 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let is_restated = !s.is_draft()
         && v.app.statement(period, View::Corrected, None)?.digest != s.statement.digest;
     let heat = sku.map(|sku| (sku.sku.as_str(), Heat::new(sku)));
-    Shown::page("Month", show::month(period), &Month { v, period, s, heat, kinds, is_restated })
+    let skips_drafts = !v.app.periods_skipped_by_closing(period)?.is_empty();
+    let month = Month { v, period, s, heat, kinds, is_restated, skips_drafts };
+    Shown::page("Month", show::month(period), &month)
 }

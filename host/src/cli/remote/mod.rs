@@ -117,16 +117,28 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             client.warn_if_unpushed();
             job(&of(month.period, "run"), json!({}))
         }
-        Command::Close(Close { month, accept, expect, amend }) => {
+        Command::Close(Close { month, accept, expect, first, amend }) => {
             no_amending(amend.amend)?;
             client.warn_if_unpushed();
-            let body = json!({ "accept": accept, "reason": amend.reason, "expect": expect });
+            let body = json!({ "accept": accept, "reason": amend.reason, "expect": expect, "first": first });
             job(&of(month.period, "close"), body)
         }
-        Command::Restate(Restate { month, reason, reprice, rules, accept, amend }) => {
+        Command::Restate(Restate {
+            month,
+            reason,
+            reprice,
+            rules,
+            accept,
+            amend,
+            dry_run,
+            expect,
+        }) => {
             no_amending(amend)?;
             refuse("--rules", rules.is_some(), "have those rules approved, and use --reprice")?;
-            let body = json!({ "accept": accept, "reason": reason, "reprice": reprice });
+            let body = json!({
+                "accept": accept, "reason": reason, "reprice": reprice,
+                "dry_run": dry_run, "expect": expect,
+            });
             job(&of(month.period, "restate"), body)
         }
         Command::Compare(Compare { month, with: Some(with), .. }) => {

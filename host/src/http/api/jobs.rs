@@ -9,7 +9,7 @@ use super::{Id, Month, Nothing, Paging};
 use crate::app::Reason;
 use crate::app::jobs::{Job, Task, acceptable};
 use crate::auth::Access;
-use crate::error::Result;
+use crate::error::{Problem, Result};
 use crate::http::answer::{Page, Started, Stored};
 use crate::http::body::Json;
 use crate::http::route::{Call, Route};
@@ -83,8 +83,11 @@ struct Closing {
     #[serde(default)]
     accept: Vec<BlockerKind>,
     reason: Option<Reason>,
-    /// Close only if the period still has this digest.
+    /// Close only the draft with this `review` id.
     expect: Option<Hash>,
+    /// Start the books with this period, though an earlier one has a draft.
+    #[serde(default)]
+    first: bool,
 }
 
 fn close(
@@ -92,21 +95,33 @@ fn close(
     Month { period }: Month,
     Json(closing): Json<Closing>,
 ) -> Result<Started> {
-    let Closing { accept, reason, expect } = closing;
+    let Closing { accept, reason, expect, first } = closing;
     call.app
-        .start_job(Task::close(period, accept, reason.as_deref().unwrap_or_default(), expect)?)
+        .start_job(Task::close(
+            period,
+            accept,
+            reason.as_deref().unwrap_or_default(),
+            expect,
+            first,
+        )?)
         .map(Started)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Restating {
-    reason: Reason,
+    /// Required, unless this is a dry run.
+    reason: Option<Reason>,
     #[serde(default)]
     accept: Vec<BlockerKind>,
     /// Use the rules in force, and not those that the period last had.
     #[serde(default)]
     reprice: bool,
+    /// Show the corrections, and post nothing.
+    #[serde(default)]
+    dry_run: bool,
+    /// Post only the corrections that a dry run showed with this `review` id.
+    expect: Option<Hash>,
 }
 
 fn restate(
@@ -114,13 +129,19 @@ fn restate(
     Month { period }: Month,
     Json(restating): Json<Restating>,
 ) -> Result<Started> {
-    let Restating { reason, accept, reprice } = restating;
+    let Restating { reason, accept, reprice, dry_run, expect } = restating;
+    if reason.is_none() && !dry_run {
+        let problem = Problem::new("a restatement takes a reason", "say why, for the log");
+        return Err(problem.of_field("reason").into());
+    }
     call.app
         .start_job(Task::Restate {
             period,
             accept: acceptable(accept)?,
-            reason: reason.to_string(),
+            reason: reason.as_deref().unwrap_or_default().to_owned(),
             reprice,
+            dry_run,
+            expect,
         })
         .map(Started)
 }

@@ -6,7 +6,7 @@ use chargebook_engine::report::{Statement, Status};
 use chargebook_engine::run::BlockerKind;
 
 use super::Game;
-use crate::app::{Consent, Load, Manner, Pricing, View};
+use crate::app::{CloseOptions, Consent, Load, Manner, Pricing, RestateOptions, View};
 use crate::simulation::checks::{self, lines, period};
 use crate::simulation::model::{Books, Lines, Month};
 use crate::simulation::world::{Facts, Rules, hours};
@@ -120,9 +120,10 @@ impl Game<'_> {
         self.note("try to close");
         let accept = if self.dice.one_in(6) { &[][..] } else { &ACCEPTABLE };
         let consent = Consent { accept, reason: "simulated" };
+        let options = CloseOptions { consent, ..CloseOptions::default() };
         let statement = self
             .attempt(|app, book| {
-                app.close(Load::Book(book, Manner::default()), period(month), consent, None)
+                app.close(Load::Book(book, Manner::default()), period(month), options)
             })
             .unwrap()
             .statement;
@@ -145,9 +146,10 @@ impl Game<'_> {
         self.note(if reprices { "reprice" } else { "restate" });
         let pricing = if reprices { Pricing::Today } else { Pricing::AsClosed };
         let consent = Consent { accept: &ACCEPTABLE[1..], reason: "simulated" };
+        let options = RestateOptions { consent, pricing, dry_run: false, expect: None };
         let statement = self
             .attempt(|app, book| {
-                app.restate(Load::Book(book, Manner::default()), period(month), consent, pricing)
+                app.restate(Load::Book(book, Manner::default()), period(month), options)
             })
             .unwrap();
         let before = &self.posted[&month];

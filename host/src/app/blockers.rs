@@ -1,0 +1,18 @@
+//! Gathers the blockers that come from outside a run, for a draft, a close and a restatement.
+
+use chargebook_engine::calendar::Period;
+use chargebook_engine::run::Blocker;
+
+use super::late;
+use crate::error::Result;
+use crate::store::Db;
+
+/// For a draft or a close, when the log had that size.
+pub fn of_open_period(db: &mut Db<'_>, period: Period, log_size: u64) -> Result<Vec<Blocker>> {
+    late::blockers(db, period, log_size)
+}
+
+/// For a restatement, when the log had that size.
+pub fn of_closed_period(_: &mut Db<'_>, _: Period, _: u64) -> Result<Vec<Blocker>> {
+    Ok(Vec::new())
+}
