@@ -53,6 +53,13 @@ fn check_statement(statement: &Value, step: &Table) {
     }
 }
 
+/// For a command that prints no statement: some keys of its JSON, with their texts.
+fn assert_holds(printed: &Value, holds: &Item) {
+    for (key, text) in entries(Some(holds)) {
+        assert_eq!(printed[key], text, "{key}");
+    }
+}
+
 fn run_case(case: &DocumentMut) {
     let (book, mut digests) = (TestBook::empty(), Vec::new());
     entries(case.get("files")).for_each(|(name, text)| _ = book.write(name, text));
@@ -66,7 +73,11 @@ fn run_case(case: &DocumentMut) {
             .run(&format!("--format json {command}"))
             .exits(status)
             .says(&texts(step.get("says")));
-        let statement = matches!(status, 0 | 3).then(|| outcome.json());
+        if let Some(holds) = step.get("holds") {
+            assert_holds(&outcome.json(), holds);
+        }
+        let prints_statement = matches!(status, 0 | 3) && !step.contains_key("holds");
+        let statement = prints_statement.then(|| outcome.json());
         statement.iter().for_each(|statement| check_statement(statement, step));
         digests.push(statement.map(|statement| statement["digest"].clone()));
         if let Some(earlier) = step.get("same_digest") {
@@ -107,6 +118,11 @@ fn close() {
 #[test]
 fn files() {
     run_folder("files");
+}
+
+#[test]
+fn faults() {
+    run_folder("faults");
 }
 
 #[test]

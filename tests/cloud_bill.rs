@@ -1,5 +1,7 @@
 //! Cloud bills becoming the costs of pools. The bills here are made up.
 
+mod deliveries;
+
 use serde_json::json;
 
 use crate::saved_files::gzip;
@@ -118,7 +120,7 @@ fn a_bill_that_comes_again_replaces_only_itself() {
         .says(&["gave 9.00800000001 for 2026-01"]);
     assert_eq!(
         (costs(&book), &book.json("run 2026-02")["total"]),
-        (["120.00", "3.00"].map(String::from), &json!("5.00"))
+        (["120.00", "3.00"].map(String::from), &json!("0.00"))
     );
     book.run("import focus bill.csv other.csv --pool gpu --filter BillingAccountId=222").exits(0);
     assert_eq!(costs(&book), ["100.00", "3.00"]);
@@ -131,10 +133,11 @@ fn the_parts_of_a_bill_add_up_together_or_under_their_own_sources() {
     let book = book();
     book.write("1.csv", bill("111", "1")).write("2.csv", bill("111", "2"));
     book.run("import focus 1.csv 2.csv --pool gpu").exits(0);
-    for flags in ["1.csv --source one", "2.csv --source two", "1.csv --source one"] {
+    book.write("3.csv", bill("111", "3")).write("4.csv", bill("111", "4"));
+    for flags in ["3.csv --source one", "4.csv --source two", "3.csv --source one"] {
         book.run(&format!("import focus --pool storage {flags}")).exits(0);
     }
-    assert_eq!(costs(&book), ["3.00", "3.00"]);
+    assert_eq!(costs(&book), ["3.00", "7.00"]);
 }
 
 #[test]
@@ -153,11 +156,7 @@ fn a_refused_bill_changes_nothing() {
     book.run("import focus bill.csv --pool gpu").exits(0);
     let (leaves, one) = (book.count("log"), bill("111", "1"));
     let refusals = [
-        (
-            one.replace("USD", "EUR"),
-            "",
-            "stdin:2: BillingCurrency: the bill is in EUR, and the book's currency is USD",
-        ),
+        (one.replace("USD", "Bucks"), "", "stdin:2: BillingCurrency: `Bucks` is not a currency"),
         (bill("111", "NULL"), "", "stdin:2: BilledCost: it is empty"),
         (bill("111", "lots"), "", "stdin:2: BilledCost: `lots`"),
         (one.clone(), "--cost list", "lacks `ListCost`"),

@@ -1,5 +1,6 @@
 //! Files as people save them give the same result as clean ones, or a refusal that says why.
 
+mod costs;
 mod mapping;
 mod refusals;
 
@@ -46,8 +47,9 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     out.finish().unwrap()
 }
 
+/// With a byte-order mark.
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    text.encode_utf16().flat_map(bytes).collect()
+    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
 }
 
 fn encoded(text: &str, encoding: &'static encoding_rs::Encoding) -> Vec<u8> {
@@ -92,14 +94,14 @@ fn every_way_of_saving_usage_gives_the_same_records() {
         {"id":"u2","start":"25 Jan 2026 14:30 +0100","end":"Mon Jan 26 00:00:00 UTC 2026","sku":"H100","costCenter":"b","energy_kwh":2e3}"#;
     let (header, rows) = CLEAN.split_once('\n').unwrap();
     let (first, second) = CLEAN.split_at(100);
-    let tabs = format!("\u{feff}{}", german.replace(';', "\t"));
+    let tabs = german.replace(';', "\t");
     let ways: [Vec<u8>; 13] = [
-        encoded(german, encoding_rs::WINDOWS_1252),
+        german.into(),
         utf16(&tabs, u16::to_le_bytes),
         utf16(CLEAN, u16::to_be_bytes),
         american.into(),
         json.into(),
-        encoded(json, encoding_rs::WINDOWS_1252),
+        format!("\u{feff}{json}").into(),
         gzip(utf16(json, u16::to_le_bytes)),
         [gzip(first), gzip(second)].concat(),
         format!("sep=~\r{}", CLEAN.replace(',', "~").replace('\n', "\r")).into(),
@@ -137,8 +139,8 @@ fn money_and_months_are_read_as_typed() {
         "105099.00"
     );
     let refused = [
-        ("€5", "not the book's currency"),
-        ("5 CR", "CR"),
+        ("¥5", "not the book's currency"),
+        ("5k", "`k`"),
         ("5%", "`%`"),
         ("12,34,5", "not a number"),
         ("(-5)", "not a number"),
@@ -206,6 +208,11 @@ fn numbers_that_a_workbook_has_as_text_are_read_as_in_any_other_file() {
     );
     costs.write_column(1, 2, ["1.250", "0,5"]).unwrap();
     assert_eq!(costs_book(workbook.save_to_buffer().unwrap()).total(), "1250.75");
+    workbook.worksheet_from_index(0).unwrap().write(3, 2, 1.125).unwrap();
+    costs_book(workbook.save_to_buffer().unwrap())
+        .run("run 2026-01")
+        .exits(1)
+        .says(&["costs:2", "`1.250` is ambiguous"]);
 }
 
 #[test]
@@ -257,15 +264,75 @@ fn a_clue_on_the_last_line_settles_every_block_on_any_number_of_threads() {
 }
 
 #[test]
-fn another_script_needs_its_encoding() {
-    let russian = CLEAN.replace("Café", "Обучение");
-    let book = usage_book(encoded(&russian, encoding_rs::WINDOWS_1251));
-    book.run("run 2026-01").exits(1).says(&["usage.csv:2", "`encoding`"]);
-    at_end(&book, "[[files]]\npath = \"*.csv\"\nencoding = \"utf-8\"");
-    book.run("run 2026-01").exits(1).says(&["usage.csv:2", "damaged"]);
+fn text_that_is_not_utf8_is_refused_until_its_encoding_is_named() {
+    let texts = [
+        ("Łódź", encoding_rs::WINDOWS_1250),
+        ("Обучение", encoding_rs::WINDOWS_1251),
+        ("Café", encoding_rs::WINDOWS_1252),
+    ];
+    let json = "\n{\"id\":1,\"start\":\"2026-01-05\",\"end\":\"2026-01-06\",\"sku\":\"H100\",\"cost_center\":\"a\",\"workload\":\"Café\"}";
+    for ((word, encoding), file) in texts.into_iter().zip([CLEAN, CLEAN, json]) {
+        let text = file.replace("Café", word);
+        let book = usage_book(encoded(&text, encoding));
+        book.run("run 2026-01")
+            .exits(1)
+            .says(&["usage.csv:2: the text is not UTF-8", "`encoding = "]);
+        at_end(&book, &format!("[[files]]\npath = \"*.csv\"\nencoding = \"{}\"", encoding.name()));
+        let clean = digest(&usage_book(&text));
+        assert_eq!(digest(&book), clean);
+        assert_eq!(digest(book.write("usage/usage.csv", format!("\u{feff}{text}"))), clean);
+    }
+    let book = usage_book(&utf16("id,start,end,sku\n", u16::to_le_bytes)[2..]);
+    book.run("run 2026-01").exits(1).says(&["usage.csv:1", "utf-16le"]);
+    let rules =
+        encoded(&format!("\n# Łódź\n{}", book.read("book.toml")), encoding_rs::WINDOWS_1250);
+    book.write("book.toml", rules).run("check").exits(1).says(&["book.toml:2", "not UTF-8"]);
+}
+
+#[test]
+fn a_record_with_measures_says_whether_it_is_gpu_time() {
+    let csv = |heading: &str, cell: &str| {
+        format!(
+            "id,start,end,sku,cost_center,measure.tokens,{heading}\nu1,2026-01-05,2026-01-06,H100,a,900,{cell}\n"
+        )
+    };
+    let json = r#"{"id":1,"start":"2026-01-05","end":"2026-01-06","sku":"H100","measures":{"tokens":900}}"#;
+    for file in
+        [csv("gpu_count", ""), csv("utilization", "NULL"), csv("node", "n1"), json.to_owned()]
+    {
+        usage_book(&file).run("run 2026-01").exits(1).says(&[
+            "has measures",
+            "`gpu_count`",
+            "`quantity`",
+        ]);
+        usage_book(COLUMNS).pipe("ingest -", &file).exits(1).says(&["has measures"]);
+    }
+    assert_eq!(usage_book(csv("gpu_count", "1")).total(), "48.00");
+    assert_eq!(usage_book(csv("quantity", "3")).total(), "6.00");
+}
+
+#[test]
+fn usage_that_would_be_billed_twice_or_by_a_wrong_default_is_refused() {
+    let first = row("u1", 1, "a");
+    let with = |heading: &str| {
+        format!("id,start,end,sku,cost_center,{heading}\nu1,2026-01-05,2026-01-06,H100,a,1\n")
+    };
+    let files = [
+        (
+            format!("{COLUMNS}{first}{}", row("Total", 1, "a")),
+            "usage.csv:3: id: `Total` marks a total",
+        ),
+        (format!("{COLUMNS}{first}{}", row("a Total", 1, "a")), "marks a total"),
+        (format!("{}{COLUMNS}{first}", row("u0", 1, "a")), "above the header"),
+        (with("GPU hours"), "one whole GPU"),
+        (with("preemptible"), "on-demand"),
+    ];
+    for (file, cause) in files {
+        usage_book(file).run("run 2026-01").exits(1).says(&[cause]);
+    }
     assert_eq!(
-        digest(book.edit("book.toml", "utf-8", "windows-1251")),
-        digest(&usage_book(russian))
+        usage_book(format!("{COLUMNS}{first}{}Subtotal a,,,,\n", row("total-7", 1, "b"))).total(),
+        "4.00"
     );
 }
 
@@ -274,10 +341,7 @@ fn the_book_itself_may_be_utf16_with_accents_apart() {
     let book = usage_book(format!("{COLUMNS}{}", row("u1", 1, "é")));
     let text =
         book.read("book.toml").replace("b = {}", "\"e\u{301}\"\u{a0}= {}").replace('\n', "\r\n");
-    assert_eq!(
-        book.write("book.toml", utf16(&format!("\u{feff}{text}"), u16::to_le_bytes)).total(),
-        "2.00"
-    );
+    assert_eq!(book.write("book.toml", utf16(&text, u16::to_le_bytes)).total(), "2.00");
 }
 
 const ALL_KINDS: &str = r#"costs = "costs"

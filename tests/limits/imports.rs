@@ -100,6 +100,15 @@ pub fn all() -> Vec<Limit> {
             "import focus bill.csv --pool gpu".to_owned()
         })
         .edge(When::Dear),
+        limit("days in a cloud bill", 250_000, "250,000 combinations", |book, count| {
+            let day = |days: usize| chargebook_sdk::Date::from_days(days as i32);
+            let rows = each(count, |n| format!("1,USD,2026-01-01,{},1\n", day(n)));
+            let head =
+                "BillingAccountId,BillingCurrency,BillingPeriodStart,ChargePeriodStart,BilledCost\n";
+            book.write("bill.csv", [head, &rows].concat());
+            "import focus bill.csv --pool gpu".to_owned()
+        })
+        .edge(When::Dear),
         limit("days of a collection", 400, "longer than 400 days", |_, _| {
             collect(0, "2025-02-04T00:00:01")
         })

@@ -5,6 +5,7 @@
 mod array;
 mod collected;
 mod day;
+mod delivery;
 mod dictionary;
 mod fields;
 mod numbers;
@@ -19,6 +20,7 @@ use chargebook_sdk::{Date, Decimal, LocalHour};
 
 pub use self::collected::{Collected, Sighting};
 pub use self::day::DayUsage;
+pub use self::delivery::{Delivery, RowSample, SharedRows};
 pub use self::dictionary::Dictionary;
 pub(crate) use self::fields::show_fraction;
 pub use self::sheet::Sheet;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Date;
 
-use super::{Capacity, Collected, Cost, DriverValue, Facts, Table};
+use super::{Capacity, Collected, Cost, Delivery, DriverValue, Facts, Table};
 use crate::calendar::Period;
 use crate::rules::Term;
 use crate::{EngineVersion, canonical};
@@ -20,6 +20,8 @@ canonical! {
         pub capacity: Vec<Capacity>,
         pub tables: BTreeMap<String, Table>,
         pub collected: Collected,
+        /// For a cloud bill, the imports that its costs are the sum of.
+        pub deliveries: Vec<Delivery> [since V2],
     }
 }
 

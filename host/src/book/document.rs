@@ -50,20 +50,7 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path, name: &str) -> Result<Self> {
         let bytes = read_at_most(path, MAX_BYTES).map_err(Error::io("read", path))?;
-        let text = match (text::utf16(&bytes), str::from_utf8(&bytes)) {
-            (Some(encoding), _) => match encoding.decode(&bytes) {
-                (text, _, false) => Ok(text),
-                _ => Err(0),
-            },
-            (None, Ok(text)) => Ok(text.into()),
-            (None, Err(error)) => text::western(&bytes).map_err(|_| error.valid_up_to()),
-        };
-        let text = text.map_err(|valid| {
-            let line = bytes[..valid].split(|byte| *byte == b'\n').count();
-            Problem::new("it is not UTF-8 text", "save it as UTF-8")
-                .in_file(name)
-                .on_line(line as u64)
-        })?;
+        let text = text::decode(&bytes).map_err(|problem| problem.in_file(name))?;
         // A web page leaves no-break spaces, and a chat its code fence.
         let text = text
             .trim_start_matches('\u{feff}')

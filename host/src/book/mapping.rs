@@ -9,7 +9,7 @@ use crate::import::mapping::{Glob, Mapped, Mapping, Since, Unit, exact};
 use crate::import::{cells, squeezed};
 
 const KEYS: [&str; 6] = ["column", "value", "values", "scale", "unit", "since"];
-const NUMBERS: [&str; 10] = [
+const NUMBERS: [&str; 12] = [
     "gpucount",
     "gpufraction",
     "utilization",
@@ -18,6 +18,8 @@ const NUMBERS: [&str; 10] = [
     "failedtasks",
     "quantity",
     "amount",
+    "debit",
+    "credit",
     "value",
     "gpus",
 ];

@@ -99,8 +99,9 @@ pub struct Key {
 }
 
 fn text(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&read_at_most(path, 64 << 10).map_err(Error::io("read", path))?)
-        .into_owned())
+    let bytes = read_at_most(path, 64 << 10).map_err(Error::io("read", path))?;
+    let decoded = crate::import::text::decode(&bytes);
+    Ok(decoded.map_err(|problem| problem.in_file(path.display().to_string()))?.into_owned())
 }
 
 pub fn filed_checkpoint(session: &Session<'_>, path: &Path) -> Result<Checkpoint> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::session::{Missing, Session};
-use crate::app::cloud_bill::{self, BillFile, Request};
+use crate::app::cloud_bill::{self, BillFile, Overlap, Request};
 use crate::book::{Book, InputFile};
 use crate::error::{Error, Result};
 use crate::import::focus::{CostColumn, Filter, Selection};
@@ -25,6 +25,12 @@ pub struct Focus {
     /// The name under which a later import replaces this one [default: each billing account]
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
+    /// Add it to what is stored for its months, even where their charges overlap
+    #[arg(long, conflicts_with = "replace")]
+    pub append: bool,
+    /// Put it in the place of what is stored for its months, even if it covers less
+    #[arg(long)]
+    pub replace: bool,
     /// Print the costs, and store nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -42,8 +48,9 @@ pub fn import(session: &Session<'_>, focus: Focus) -> Result<()> {
     let selection = Selection { cost: focus.cost, filters: focus.filters };
     let request = Request { pool: &focus.pool, source: focus.source.as_deref(), selection };
     let costs = cloud_bill::read(&book, focus.files.iter().map(open), &request, session.terminal)?;
+    let costs = costs.on_overlap(Overlap::of_flags(focus.append, focus.replace)?);
     if focus.dry_run {
-        return session.print(&costs);
+        return session.print(&costs.checked()?);
     }
     session.print(&session.app(Missing::Create, |app| app.store_bill(&book, costs))?)
 }

@@ -90,7 +90,7 @@ impl<'a> Blocks<'a> {
         }
         if self.format.is_none() {
             let file = std::mem::replace(&mut self.reader, Box::new(std::io::empty()));
-            (self.reader, self.saved) = unpack::open(file, &self.meter, &self.origin, report)?;
+            (self.reader, self.saved) = unpack::open(file, &self.meter, &self.origin)?;
         }
         self.fill()?;
         if self.format.is_none() {
@@ -134,17 +134,34 @@ impl<'a> Blocks<'a> {
             );
             return Err(Problem::new(cause, "remove rows or columns"));
         }
-        let undecoded = || memchr::memmem::find(&self.pending, "\u{fffd}".as_bytes());
-        if let Some(at) = (self.saved == Saved::Transcoded).then(undecoded).flatten() {
-            let line = self.line + memchr::memchr_iter(b'\n', &self.pending[..at]).count() as u64;
-            let cause = "the text is damaged, or is not in the encoding that it is read with";
-            return Err(Problem::new(cause, text::SET_ENCODING).on_line(line));
-        }
         self.ended = read < BLOCK_BYTES;
         if self.ended {
             self.pending.push(b'\n');
         }
-        Ok(())
+        self.check_text()
+    }
+
+    /// Refuses bytes that are not text in the file's encoding, so that no row is stored garbled.
+    fn check_text(&self) -> Result<(), Problem> {
+        if self.format.is_none() && self.pending.iter().take(4).any(|byte| *byte == 0) {
+            let remedy = "save the file as UTF-8, or if it is UTF-16 with no byte-order mark, \
+                set `encoding = \"utf-16le\"` or `\"utf-16be\"` under [[files]] in book.toml";
+            return Err(Problem::new("the text holds NUL characters", remedy).on_line(1));
+        }
+        let (place, cause) = if self.saved == Saved::Transcoded {
+            let place = memchr::memmem::find(&self.pending, "\u{fffd}".as_bytes());
+            (place, "the text is damaged, or is not in the encoding that it is read with")
+        } else {
+            // An error of no length is a character that the next block completes.
+            let error = str::from_utf8(&self.pending).err();
+            let error = error.filter(|error| error.error_len().is_some());
+            (error.map(|error| error.valid_up_to()), "the text is not UTF-8")
+        };
+        let Some(place) = place else { return Ok(()) };
+        let before = &self.pending[..place];
+        let count = |line_end| memchr::memchr_iter(line_end, before).count() as u64;
+        let line = self.line + count(b'\n').max(count(b'\r'));
+        Err(Problem::new(cause, text::SET_ENCODING).on_line(line))
     }
 
     /// Tells the format from the content, and reads past any header. `None` for an empty file.
@@ -196,12 +213,25 @@ impl Block {
         mut visit: impl FnMut(&mut Checker<'_, '_>),
     ) {
         let Some(schema) = self.origin.schema else { return };
-        let check = |row: &Row<'_>, report: &mut Report| {
+        self.each_unchecked_row(notation, report, |row, report| {
             visit(&mut Checker::new(row, schema, &self.origin.file, report));
+        });
+    }
+
+    /// As `each_row`, for a visitor that decides itself whether a row's faults count.
+    pub fn each_unchecked_row(
+        &self,
+        notation: &Notation<'_>,
+        report: &mut Report,
+        mut visit: impl FnMut(&Row<'_>, &mut Report),
+    ) {
+        let Some(schema) = self.origin.schema else { return };
+        let check = |row: &Row<'_>, report: &mut Report| {
+            visit(row, report);
             notation.end_row(row.line, |text| row.field_with(text, schema));
         };
         match &self.rows {
-            Rows::Csv(header) => csv_rows::each_row(self, header, notation, report, check),
+            Rows::Csv(header) => csv_rows::each_row(self, header, schema, notation, report, check),
             Rows::Json(objects) => {
                 json_rows::each_row(self, objects, schema, notation, report, check)
             }

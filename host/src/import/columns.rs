@@ -18,6 +18,32 @@ pub struct Schema {
     pub open: bool,
     /// Whether its format is another's, so that most of its columns are not for us.
     pub is_foreign: bool,
+    /// Other headings for a field, as `squeezed` gives them, with no full stops.
+    pub aliases: &'static [(usize, &'static [&'static str])],
+    /// A required field, and the fields that together may take its place.
+    pub stand_ins: &'static [(usize, &'static [usize])],
+    pub telling_columns: &'static [TellingColumn],
+    pub totals: Totals,
+}
+
+/// A column that is none of ours, and shows that the file means more than our columns say.
+pub struct TellingColumn {
+    /// As `squeezed` gives them.
+    pub headings: &'static [&'static str],
+    /// The column is harmless in a file that has any of these fields.
+    pub unless: &'static [usize],
+    pub cause: &'static str,
+    pub remedy: &'static str,
+}
+
+/// What becomes of a row that calls itself a total.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Totals {
+    /// The file is held whole, so the row is compared with the others.
+    Checked,
+    /// The file is streamed. The row is passed over if it lacks a required cell, and otherwise
+    /// refused if one of these fields has the label.
+    Streamed(&'static [usize]),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +65,23 @@ pub fn squeezed(heading: &str) -> String {
 
 /// Other names for the fields whose default would be billed in silence.
 const SYNONYMS: [(&str, &[&str]); 2] = [
-    ("gpu_count", &["gpus", "ngpus", "numgpu", "numgpus", "numberofgpus"]),
+    (
+        "gpu_count",
+        &[
+            "gpus",
+            "ngpus",
+            "numgpu",
+            "numgpus",
+            "numberofgpus",
+            "#gpus",
+            "gpuqty",
+            "gpuquantity",
+            "allocatedgpus",
+            "gpusallocated",
+            "requestedgpus",
+            "gpusrequested",
+        ],
+    ),
     ("gpu_fraction", &["fraction", "gpufrac", "gpushare", "gpumilli", "gpupercent"]),
 ];
 
@@ -47,6 +89,31 @@ const SYNONYMS: [(&str, &[&str]); 2] = [
 const WORDS: [&str; 5] = ["note", "mode", "code", "tool", "gpucost"];
 
 impl Schema {
+    /// What most kinds of file have in common.
+    pub const PLAIN: Self = Self {
+        kind: "",
+        fields: &[],
+        required: 0,
+        open: false,
+        is_foreign: false,
+        aliases: &[],
+        stand_ins: &[],
+        telling_columns: &[],
+        totals: Totals::Checked,
+    };
+
+    /// The fields that together may take the place of a required one. Most have none.
+    pub fn stand_ins_for(&self, field: usize) -> &'static [usize] {
+        let found = self.stand_ins.iter().find(|(required, _)| *required == field);
+        found.map_or(&[], |(_, stand_ins)| stand_ins)
+    }
+
+    /// The required field whose place this one may take.
+    pub fn stood_in_for(&self, field: usize) -> Option<usize> {
+        let found = self.stand_ins.iter().find(|(_, stand_ins)| stand_ins.contains(&field));
+        found.map(|(required, _)| *required)
+    }
+
     pub fn field(&self, heading: &str) -> Option<usize> {
         let exact = self.fields.iter().position(|field| *field == heading);
         exact.or_else(|| {
@@ -55,7 +122,11 @@ impl Schema {
                 let letters = field.bytes().filter(|byte| *byte != b'_');
                 letters.map(|byte| byte.to_ascii_lowercase()).eq(heading.bytes())
             };
-            self.fields.iter().position(is_named)
+            self.fields.iter().position(is_named).or_else(|| {
+                let heading = heading.replace('.', "");
+                let alias = self.aliases.iter().find(|(_, names)| names.contains(&&*heading));
+                alias.map(|(field, _)| *field)
+            })
         })
     }
 
@@ -100,12 +171,26 @@ impl Schema {
                         && strsim::damerau_levenshtein(typed, &own) <= slips)
             })
         };
-        match fields.filter(|(_, field)| near(field)).find(|(index, _)| lacks(*index)) {
-            Some((_, meant)) => Err(fault(
-                heading,
-                format_args!("is no column, and is close to `{meant}`"),
-                format!("rename it to `{meant}`, or map or ignore it under [[files]] in book.toml"),
-            )),
+        let is_needed = |field: usize| lacks(field) && self.stood_in_for(field).is_none_or(&lacks);
+        if let Some((_, meant)) =
+            fields.filter(|(_, field)| near(field)).find(|(index, _)| is_needed(*index))
+        {
+            let remedy = if name == heading {
+                format!("rename it to `{meant}`, or map or ignore it under [[files]] in book.toml")
+            } else {
+                format!(
+                    "map it to `{meant}` under [[files]] in book.toml, with its unit, or ignore it there"
+                )
+            };
+            let cause = format_args!("is no column, and is close to `{meant}`");
+            return Err(fault(heading, cause, remedy));
+        }
+        let is_telling = |column: &&TellingColumn| {
+            spellings.iter().any(|typed| column.headings.contains(&typed.as_str()))
+                && column.unless.iter().all(|field| lacks(*field))
+        };
+        match self.telling_columns.iter().find(is_telling) {
+            Some(column) => Err(fault(heading, column.cause, column.remedy)),
             None => Ok(Column::Ignored),
         }
     }

@@ -1,15 +1,15 @@
 //! Rows of delimited text.
 
-use chargebook_engine::words::count;
+use chargebook_engine::words::{count, excerpt};
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
 use super::blocks::{Block, MAX_ROW_BYTES, too_long};
-use super::columns::Column;
+use super::columns::{Column, Schema, Totals};
 use super::header::Header;
 use super::notation::Notation;
-use super::row::Row;
+use super::row::{Row, WrittenCell};
 use super::unpack::Saved;
-use super::{Report, plain_rows, text};
+use super::{Report, labels, plain_rows, text};
 use crate::error::Problem;
 
 pub const MAX_COLUMNS: usize = 2048;
@@ -60,28 +60,20 @@ pub struct Reader<'a> {
     ends: Vec<usize>,
     /// The last row that was not plain ASCII, made tidy.
     tidied: String,
-    met_western: bool,
     /// Whether any of the bytes is a quote.
     has_quotes: bool,
 }
 
-/// Writes a row's cells tidily, and moves their ends to match. True if it was not UTF-8.
+/// Writes a row's cells tidily, and moves their ends to match. The file is known to be UTF-8.
 #[cold]
-fn tidy(bytes: &[u8], ends: &mut [usize], out: &mut String) -> Result<bool, Problem> {
-    let (mut start, mut is_western) = (0, false);
+fn tidy(bytes: &[u8], ends: &mut [usize], out: &mut String) {
+    let mut start = 0;
     out.clear();
     for end in ends {
         let cell = &bytes[std::mem::replace(&mut start, *end)..*end];
-        match str::from_utf8(cell) {
-            Ok(cell) => out.push_str(&text::tidy(cell)),
-            Err(_) => {
-                out.push_str(&text::tidy(&text::western(cell)?));
-                is_western = true;
-            }
-        }
+        out.push_str(&text::tidy(&String::from_utf8_lossy(cell)));
         *end = out.len();
     }
-    Ok(is_western)
 }
 
 impl<'a> Reader<'a> {
@@ -96,7 +88,6 @@ impl<'a> Reader<'a> {
             text: vec![0; bytes.len().min(MAX_ROW_BYTES) + 1],
             ends: vec![0; MAX_COLUMNS],
             tidied: String::new(),
-            met_western: false,
             has_quotes: memchr::memchr(b'"', bytes).is_some(),
         }
     }
@@ -135,10 +126,10 @@ impl<'a> Reader<'a> {
                     Ok(text) if text.is_ascii() && !has_return => {
                         Ok(Cells { text, ends, gap: 0, is_trimmed: false })
                     }
-                    _ => tidy(bytes, ends, &mut self.tidied).map(|is_western| {
-                        self.met_western |= is_western;
-                        Cells { text: &self.tidied, ends, gap: 0, is_trimmed: false }
-                    }),
+                    _ => {
+                        tidy(bytes, ends, &mut self.tidied);
+                        Ok(Cells { text: &self.tidied, ends, gap: 0, is_trimmed: false })
+                    }
                 }
             }
             ReadRecordResult::OutputFull => Err(too_long()),
@@ -209,7 +200,7 @@ impl Header {
     /// Whether a row is blank, the header again, a code fence, our own units or a total.
     fn is_no_data(&self, block: &Block, line: u64, cells: &Cells<'_>, report: &mut Report) -> bool {
         let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return true };
-        if self.is_total(block, first, cells) {
+        if !checks_totals(block) && self.is_total(block, first, cells) {
             report.warn(format!("{}:{line}: the row `{first}` is ignored", block.origin.file));
             return true;
         }
@@ -236,8 +227,7 @@ impl Header {
 
     /// Whether a row is the sum of the others, which could not be read as one of them.
     fn is_total(&self, block: &Block, first: &str, cells: &Cells<'_>) -> bool {
-        let words = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];
-        if !words.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':'))) {
+        if !labels::is_total(first) {
             return false;
         }
         let required = block.origin.schema.map_or(0, |schema| schema.required);
@@ -284,7 +274,9 @@ impl Header {
                     if (0..named).all(|place| cells.get(place).is_empty()) {
                         return Ok(());
                     }
-                } else if !is_workbook && (has_more || cells.ends.len() < named) {
+                } else if !is_workbook
+                    && (has_more || (cells.ends.len() < named && !is_short_total(block, &cells)))
+                {
                     return Err(Problem::new(
                         format!(
                             "the row has {}, and the header has {named}",
@@ -307,15 +299,34 @@ impl Header {
                 report.refuse(problem.in_file(file).on_line(line));
             }
         }
-        if reader.met_western {
-            report.warn(text::read_as_western(file));
-        }
     }
+}
+
+fn checks_totals(block: &Block) -> bool {
+    block.origin.schema.is_some_and(|schema| schema.totals == Totals::Checked)
+}
+
+/// A total that is typed by hand often ends with its amount.
+fn is_short_total(block: &Block, cells: &Cells<'_>) -> bool {
+    checks_totals(block) && cells.iter().find(|cell| !cell.is_empty()).is_some_and(labels::is_total)
+}
+
+/// A streamed file's total that has every required cell would be billed beside its parts.
+#[inline]
+fn whole_total(row: &Row<'_>, schema: &Schema, fields: &[usize]) -> Option<Problem> {
+    let field = *fields.iter().find(|field| labels::names_total(row.cells[**field]))?;
+    let cause = format!(
+        "`{}` marks a total, which would be billed as well as the rows that it adds up",
+        excerpt(row.cells[field], 60)
+    );
+    let remedy = "delete the row, or leave it out with `skip` under [[files]] in book.toml";
+    Some(Problem::new(cause, remedy).on_line(row.line).of_field(schema.fields[field]))
 }
 
 pub fn each_row(
     block: &Block,
     header: &Header,
+    schema: &Schema,
     notation: &Notation<'_>,
     report: &mut Report,
     mut visit: impl FnMut(&Row<'_>, &mut Report),
@@ -323,6 +334,20 @@ pub fn each_row(
     header.each_line(block, notation, report, |line, cells, mapped, report| {
         let mut row = Row { line, ..Row::default() };
         header.fill(&mut row, cells, mapped);
+        match schema.totals {
+            Totals::Checked => {
+                row.written.extend(cells.iter().enumerate().map(|(place, text)| WrittenCell {
+                    heading: header.headings.get(place).map_or("", String::as_str),
+                    text,
+                    is_unexplained: header.unexplained.get(place).is_none_or(|it| *it),
+                }));
+            }
+            Totals::Streamed(fields) => {
+                if let Some(problem) = whole_total(&row, schema, fields) {
+                    return report.refuse(problem.in_file(&block.origin.file));
+                }
+            }
+        }
         visit(&row, report);
     });
 }

@@ -13,7 +13,7 @@ use super::dialect::DateOrder;
 use super::notation::{Form, Notation, Topic};
 
 const MAX_DATE_BYTES: usize = 100;
-const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "january",
     "february",
     "march",
@@ -260,6 +260,24 @@ impl Notation<'_> {
                 .filter(|clock| clock.time() == Time::midnight());
             let day = clock.filter(|day| day.day() == 1 || day.day() == day.days_in_month());
             day.and_then(|day| Period::new(day.year().into(), day.month() as u8)).ok_or(plain)
+        })
+    }
+
+    /// The month of a cost, which may be given by any date or time in it. A time goes by the book's
+    /// clock, but midnight stands for its date, as tools write dates so.
+    pub fn period_of_cost(&self, text: &str) -> Cell<Period> {
+        self.period(text).or_else(|plain| {
+            let Some(moment) = self.moment(text)? else { return Err(plain) };
+            let dialect = self.dialect;
+            let is_elsewhere = moment.offset.is_some() || dialect.zone != dialect.book_zone;
+            let clock = if is_elsewhere && moment.clock.time() != Time::midnight() {
+                let instant = cells::place(text, moment.clock, moment.offset, &dialect.zone)?;
+                let Ok(instant) = Timestamp::from_microsecond(instant) else { return Err(plain) };
+                dialect.book_zone.to_datetime(instant)
+            } else {
+                moment.clock
+            };
+            Period::new(clock.year().into(), clock.month() as u8).ok_or(plain)
         })
     }
 

@@ -59,11 +59,33 @@ impl Dialect {
         self.signs.contains(&sign)
     }
 
+    /// The ISO code of the currency that a code or a sign stands for. A sign that several currencies
+    /// share, such as `$` or `¥`, can only be the book's.
+    pub fn currency_named(&self, name: &str) -> Option<String> {
+        if self.is_currency(name) {
+            return Some(self.currency.clone());
+        }
+        let name = name.to_uppercase();
+        let code = match name.as_str() {
+            "€" | "EURO" | "EUROS" => "EUR",
+            "£" => "GBP",
+            "₹" => "INR",
+            "US$" => "USD",
+            "YEN" | "円" => "JPY",
+            code => code,
+        };
+        iso_currency::Currency::from_code(code).map(|_| code.to_owned())
+    }
+
     /// Whether `$1,234` and `$1.234` mean the same wherever this currency is at home.
     pub fn currency_takes_point(&self) -> bool {
         ["USD", "GBP", "JPY", "CNY", "INR", "KRW", "AUD", "NZD", "SGD", "HKD", "TWD"]
             .contains(&self.currency.as_str())
     }
+}
+
+pub fn is_sign_of(code: &str, sign: &str) -> bool {
+    signs(code).contains(&sign.trim_end_matches('.').to_lowercase())
 }
 
 fn signs(code: &str) -> Vec<String> {

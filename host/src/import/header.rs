@@ -33,6 +33,15 @@ pub struct Header {
     pub others: Vec<(Column, usize)>,
     /// The place of each column that the book's mapping reads.
     pub sources: Vec<usize>,
+    /// By place, whether a column is neither read nor ignored by name.
+    pub unexplained: Vec<bool>,
+    /// The rows above it that are not blank.
+    pub titles: Vec<Title>,
+}
+
+pub struct Title {
+    pub line: u64,
+    pub cells: Vec<String>,
 }
 
 struct Candidate {
@@ -123,6 +132,7 @@ impl Header {
             None => (b",;\t|".to_vec(), 0),
         };
         let (mut best, mut first_problem) = (None::<(usize, Candidate)>, None);
+        let mut above = Vec::new();
         for delimiter in delimiters {
             let (mut reader, mut rows) = (Reader::new(bytes, delimiter), Vec::new());
             reader.at = start;
@@ -152,15 +162,15 @@ impl Header {
                 Some(schema) => by_fields(origin, schema, &rows),
                 None => by_shape(bytes, &rows, is_workbook),
             };
-            let Some((score, row)) = found.map(|(place, score)| (score, rows.swap_remove(place)))
-            else {
-                continue;
-            };
+            let Some((place, score)) = found else { continue };
+            let row = rows.swap_remove(place);
+            rows.truncate(place);
             let is_better = |(best, other): &(usize, Candidate)| {
                 (score, other.place.start) > (*best, row.place.start)
             };
             if best.as_ref().is_none_or(is_better) {
                 best = Some((score, row));
+                above = rows;
             }
             if origin.schema.is_some_and(|schema| score >= schema.required) {
                 break;
@@ -181,8 +191,12 @@ impl Header {
         row.cells.truncate(
             row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1),
         );
-        let line = 1 + header.lines(&bytes[..row.place.start]);
-        Ok((Self { delimiter: row.delimiter, line, headings: row.cells, ..header }, row.place))
+        let line_of = |row: &Candidate| 1 + header.lines(&bytes[..row.place.start]);
+        let line = line_of(&row);
+        let titles =
+            above.into_iter().map(|row| Title { line: line_of(&row), cells: row.cells }).collect();
+        let header = Self { delimiter: row.delimiter, line, headings: row.cells, titles, ..header };
+        Ok((header, row.place))
     }
 
     /// The header with its columns named, and where the rows after it start.
@@ -211,6 +225,9 @@ impl Header {
             header.columns =
                 header.name_columns(origin, schema, report).map_err(on_its_line(header.line))?;
         }
+        header.check_titles(origin, &bytes[place.end..])?;
+        header.unexplained =
+            header.headings.iter().map(|heading| origin.is_unexplained(heading)).collect();
         header.fields = vec![usize::MAX; header.headings.len()];
         for (column, place) in &header.columns {
             match (column, header.fields.get_mut(*place)) {
@@ -219,6 +236,48 @@ impl Header {
             }
         }
         Ok((header, place.end))
+    }
+
+    /// Refuses a row of data above the header, where sorting a sheet leaves some. Such a row has
+    /// numbers and words in the same columns as the first row of `below`.
+    fn check_titles(&self, origin: &Origin, below: &[u8]) -> Result<(), Problem> {
+        let Some(schema) = origin.schema.filter(|_| !self.titles.is_empty()) else { return Ok(()) };
+        let mut reader = Reader::new(below, self.delimiter);
+        let Some((_, Ok(first))) = reader.next() else { return Ok(()) };
+        let is_needed = |(column, place): &&(Column, usize)| {
+            let Column::Field(field) = column else { return false };
+            *place < self.headings.len()
+                && schema.stood_in_for(*field).unwrap_or(*field) < schema.required
+        };
+        let places = self.columns.iter().filter(is_needed).map(|(_, place)| *place);
+        let places: Vec<usize> = places
+            .chain(self.sources.iter().copied())
+            .filter(|place| !first.get(*place).is_empty())
+            .collect();
+        let is_figure = |cell: &str| {
+            cell.chars().find(|letter| letter.is_alphanumeric()).map(|first| first.is_numeric())
+        };
+        let is_data = |title: &&Title| {
+            let cell = |place: usize| title.cells.get(place).map_or("", String::as_str);
+            // Two cells may be a caption and its value, as in `Account,4400`.
+            places.len() > 2
+                && places.iter().any(|place| is_figure(cell(*place)) == Some(true))
+                && places
+                    .iter()
+                    .all(|place| is_figure(cell(*place)) == is_figure(first.get(*place)))
+        };
+        match self.titles.iter().find(is_data) {
+            Some(title) => Err(Problem::new(
+                format!("this row of data is above the header, which is on line {}", self.line),
+                "move the header to the top, or delete the row",
+            )
+            .on_line(title.line)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has(&self, field: usize) -> bool {
+        self.columns.iter().any(|(column, _)| *column == Column::Field(field))
     }
 
     /// Whether it has all that this kind of file needs.
@@ -259,7 +318,10 @@ impl Header {
                 || self.headings.iter().any(|heading| origin.field(heading) == Some(field))
         };
         (0..schema.required)
-            .filter(|field| !has(*field))
+            .filter(|field| {
+                let stand_ins = schema.stand_ins_for(*field);
+                !has(*field) && (stand_ins.is_empty() || !stand_ins.iter().all(|other| has(*other)))
+            })
             .map(|field| schema.fields[field])
             .collect()
     }

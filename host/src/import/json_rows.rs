@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 
 use super::blocks::{Block, MAX_ROW_BYTES, too_long};
 use super::cells::{Cell, Fault, fault};
-use super::columns::{Column, Schema, own_name};
+use super::columns::{Column, Schema, Totals, own_name};
 use super::notation::Notation;
 use super::origin::Origin;
-use super::row::Row;
+use super::row::{Row, WrittenCell};
 use super::{Report, text};
 use crate::error::Problem;
 
@@ -216,13 +216,12 @@ fn cells<'a>(
     }
 }
 
-fn decode<'a>(bytes: &'a [u8], file: &str, report: &mut Report) -> Result<Cow<'a, str>, Problem> {
+/// The file is known to be UTF-8.
+fn row_text(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     if bytes.len() > MAX_ROW_BYTES {
         return Err(too_long());
     }
-    str::from_utf8(bytes)
-        .map(Cow::Borrowed)
-        .or_else(|_| text::western(bytes).inspect(|_| report.warn(text::read_as_western(file))))
+    Ok(String::from_utf8_lossy(bytes))
 }
 
 fn members(text: &str) -> Result<Members<'_>, Problem> {
@@ -247,13 +246,20 @@ pub fn each_row(
     let (origin, file) = (&*block.origin, &block.origin.file);
     let targets = origin.targets(schema).unwrap_or_default();
     for (range, line) in objects {
-        let read = decode(&block.bytes[range.clone()], file, report).and_then(|text| {
+        let read = row_text(&block.bytes[range.clone()]).and_then(|text| {
             let ignore = |key: &str| report.warn(schema.ignoring(file, &excerpt(key, 60)));
-            if let Some(cells) =
-                cells(&members(&text)?, (origin, schema, &targets), notation, ignore)?
-            {
+            let members = members(&text)?;
+            if let Some(cells) = cells(&members, (origin, schema, &targets), notation, ignore)? {
+                let kept = members.0.iter().filter(|_| schema.totals == Totals::Checked);
+                let written: Vec<_> =
+                    kept.map(|(key, value)| (key, scalar(value).unwrap_or_default())).collect();
                 let mut row = Row { line: *line, ..Row::default() };
                 cells.iter().for_each(|(column, text)| row.set(column, text.trim()));
+                row.written.extend(written.iter().map(|(Text(heading), text)| WrittenCell {
+                    heading,
+                    text: text.trim(),
+                    is_unexplained: origin.is_unexplained(heading),
+                }));
                 visit(&row, report);
             }
             Ok(())

@@ -111,6 +111,11 @@ impl Mapping {
         self.ignore.iter().any(|glob| glob.matches(heading))
     }
 
+    /// Whether it is ignored by more than a `*` that takes every column.
+    pub fn ignores_by_name(&self, heading: &str) -> bool {
+        self.ignore.iter().any(|glob| glob.0 != "*" && glob.matches(heading))
+    }
+
     pub fn changes_rows(&self) -> bool {
         !self.columns.is_empty() || !self.skip.is_empty()
     }

@@ -1,8 +1,10 @@
 //! Reads facts from files. A file is streamed in blocks, and any bad row refuses it whole.
 
+mod amounts;
 mod blocks;
 pub mod cells;
 mod columns;
+mod costs;
 mod csv_rows;
 mod dates;
 pub mod dialect;
@@ -11,23 +13,26 @@ pub mod focus;
 mod header;
 pub mod inline;
 mod json_rows;
+mod labels;
 pub mod mapping;
 mod notation;
 mod numbers;
 mod origin;
 mod plain_rows;
 mod record;
+mod remarks;
 mod report;
 mod row;
 pub mod sheets;
 mod spool;
 mod tables;
 pub mod text;
+mod totals;
 mod unpack;
 pub mod usage;
 mod workbook;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::rules::Rules;
@@ -45,6 +50,8 @@ pub struct Settings {
     reading: Reading,
     /// Bytes on one device, by lower-case SKU.
     memory: BTreeMap<String, u64>,
+    /// The pools that steps name, in lower case.
+    pools: BTreeSet<String>,
 }
 
 impl Settings {
@@ -54,7 +61,8 @@ impl Settings {
             .skus
             .iter()
             .filter_map(|sku| Some((fold(&sku.name).into_owned(), sku.memory_bytes?)));
-        Self { reading: Reading::plain(rules), memory: memory.collect() }
+        let pools = rules.steps.iter().map(|step| fold(&step.pool).into_owned()).collect();
+        Self { reading: Reading::plain(rules), memory: memory.collect(), pools }
     }
 
     pub fn of_book(book: &Book) -> Self {

@@ -40,6 +40,15 @@ pub fn is_doubtful(text: &str) -> bool {
     may_be_thousands(unsigned(text), b'.')
 }
 
+/// Whether it is like `0,5` or `1.234,50`, whose comma cannot set off thousands.
+pub fn has_decimal_comma(text: &str) -> bool {
+    let Some((whole, decimals)) = text.trim_start_matches('-').split_once(',') else {
+        return false;
+    };
+    let is_whole = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    whole.split('.').all(is_whole) && is_whole(decimals) && !may_be_thousands(unsigned(text), b',')
+}
+
 #[inline]
 fn unsigned(text: &str) -> &[u8] {
     match text.as_bytes() {
@@ -250,7 +259,7 @@ impl Notation<'_> {
                         excerpt(&dress.unit, 20)
                     ),
                     format!(
-                        "give the amount in {currency}, and a credit with a minus sign or in brackets"
+                        "write the amount in full, a credit with a minus sign, and another currency than {currency} by its ISO code in a `currency` column"
                     ),
                 )),
                 _ => Ok(None),

@@ -41,6 +41,14 @@ impl Origin {
         schema.field(heading).or_else(|| schema.field(self.bare(heading)))
     }
 
+    /// Whether a column is not read, and the book has not said by name that it does not matter.
+    pub fn is_unexplained(&self, heading: &str) -> bool {
+        let mapping = &self.dialect.mapping;
+        self.field(heading).is_none()
+            && !mapping.reads(heading)
+            && !mapping.ignores_by_name(heading)
+    }
+
     /// What each of the book's mapped columns gives.
     pub fn targets(&self, schema: &Schema) -> Result<Vec<Column>, Problem> {
         let target = |name: &str| match schema.column(name, |_| false) {
@@ -79,6 +87,13 @@ impl Origin {
         };
         match column {
             Ok(column) if targets.contains(&column) => Ok(None),
+            // As in `period = "date"`: the book has said what the column is for.
+            Ok(Column::Field(field))
+                if schema.stood_in_for(field).is_some()
+                    && targets.iter().enumerate().any(taken_by) =>
+            {
+                Ok(None)
+            }
             Ok(Column::Field(field)) if targets.iter().enumerate().any(taken_by) => Err(fault(
                 heading,
                 "is mapped to another field, and is also the name of one",

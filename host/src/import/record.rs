@@ -10,7 +10,7 @@ use chargebook_sdk::Decimal;
 
 use super::Settings;
 use super::cells::{self, Cell, Fault, fault};
-use super::columns::Schema;
+use super::columns::{Schema, TellingColumn, Totals};
 use super::notation::Notation;
 use super::numbers::{Kind, is_missing};
 use super::row::Checker;
@@ -22,7 +22,7 @@ macro_rules! fields {
         #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "they number the constants")]
         enum Place { $($constant),* }
         $(const $constant: usize = Place::$constant as usize;)*
-        pub const SCHEMA: Schema = Schema { kind: "a usage file", fields: &[$($name),*], required: 4, open: true, is_foreign: false };
+        pub const SCHEMA: Schema = Schema { kind: "a usage file", fields: &[$($name),*], required: 4, open: true, telling_columns: TELLING_COLUMNS, totals: Totals::Streamed(&[ID, SKU]), ..Schema::PLAIN };
     };
 }
 
@@ -34,6 +34,25 @@ fields! {
     ENERGY_KWH "energy_kwh" ENERGY_BOUNDARY "energy_boundary" TASKS "tasks" FAILED_TASKS "failed_tasks"
     QUANTITY "quantity" UNIT "unit" WORKLOAD "workload" DEVICE "device" NODE "node" CLUSTER "cluster"
 }
+
+const TELLING_COLUMNS: &[TellingColumn] = &[
+    TellingColumn {
+        headings: &["gpuhours", "gpuhrs", "gpuminutes", "gpuseconds", "qty"],
+        unless: &[GPU_COUNT, GPU_FRACTION, MEMORY_REQUEST, MEMORY_LIMIT, QUANTITY],
+        cause: "is no column, so each record would be billed as one whole GPU from start to end",
+        remedy: "give `gpu_count` and `gpu_fraction`, or `quantity`; or ignore it under [[files]] in book.toml",
+    },
+    TellingColumn {
+        headings: &["spot", "isspot", "preemptible", "ispreemptible", "capacitytype"],
+        unless: &[CLASS],
+        cause: "is no column, so each record would be billed as on-demand",
+        remedy: "map it to `class` with `values`, or ignore it, under [[files]] in book.toml",
+    },
+];
+
+/// The fields that only a record of GPU time has.
+const GPU_FIELDS: [usize; 7] =
+    [GPU_COUNT, GPU_FRACTION, MEMORY_REQUEST, MEMORY_LIMIT, MEMORY_USED, UTILIZATION, COMPUTE_MODE];
 
 /// Remembers what texts meant, since a column mostly repeats a few.
 struct Memo<T> {
@@ -147,6 +166,9 @@ impl<'a> RecordReader<'a> {
         let fraction = |text: &str| notation.number(text, Kind::Share, cells::fraction);
         let stated = row.cell(GPU_FRACTION, |text| fractions.get(text, fraction)).copied();
         if !row.has(QUANTITY) {
+            if !measures.is_empty() {
+                check_is_gpu_time(row);
+            }
             let request = request.or(limit);
             let sku = request.and(Some(row.row.cells[SKU])).filter(|typed| !typed.is_empty());
             let memory = sku.and_then(|typed| settings.memory.get(skus.name(typed).ok()?).copied());
@@ -249,6 +271,20 @@ fn id(text: &str) -> Cell<&str> {
 /// A size of 0 is how Kubernetes says that none was asked for.
 fn reserved_memory(text: &str) -> Cell<Option<i128>> {
     if cells::memory(text, false)? == 0 { Ok(None) } else { cells::memory(text, true).map(Some) }
+}
+
+/// A record of tokens or requests would otherwise count as one whole GPU, and draw idle cost.
+fn check_is_gpu_time(row: &mut Checker<'_, '_>) {
+    let is_given = |field: &usize| row.has(*field) && !is_missing(row.row.cells[*field]);
+    // `gpu_share` refuses any unit but GPU hours.
+    if row.has(UNIT) || GPU_FIELDS.iter().any(is_given) {
+        return;
+    }
+    let cause = "the record has measures, and does not say whether it is GPU time".to_owned();
+    let remedy =
+        "give `gpu_count` if it held GPUs, or else a `quantity` and `unit`, such as 1 and requests"
+            .to_owned();
+    row.refuse(QUANTITY, Fault { cause, remedy });
 }
 
 /// The share of each device for a record of GPU time, or `None` if its memory is to give that.

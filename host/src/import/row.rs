@@ -14,6 +14,16 @@ pub struct Row<'a> {
     /// In the order of their names. None is empty.
     pub labels: Vec<(&'a str, &'a str)>,
     pub measures: Vec<(&'a str, &'a str)>,
+    /// Every cell as the file has it, read or not, in the kinds of file whose totals are checked.
+    pub written: Vec<WrittenCell<'a>>,
+}
+
+pub struct WrittenCell<'a> {
+    /// Empty for a column that has none.
+    pub heading: &'a str,
+    pub text: &'a str,
+    /// Whether its column is neither read nor ignored by name.
+    pub is_unexplained: bool,
 }
 
 impl<'a> Row<'a> {
@@ -61,6 +71,9 @@ impl<'a, 'r> Checker<'a, 'r> {
         for (field, _) in
             row.cells[..schema.required].iter().enumerate().filter(|it| it.1.is_empty())
         {
+            if schema.stand_ins_for(field).iter().any(|stand_in| checker.has(*stand_in)) {
+                continue;
+            }
             checker.refuse(
                 field,
                 Fault { cause: "it is empty".to_owned(), remedy: "every row needs one".to_owned() },

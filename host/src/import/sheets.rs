@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
-use chargebook_engine::facts::{Capacity, Cost, DriverValue, Sheet, Table, USAGE_DRIVERS};
+use chargebook_engine::facts::{Capacity, DriverValue, Sheet, Table, USAGE_DRIVERS};
 use chargebook_engine::rules::Tree;
 use chargebook_sdk::Date;
 
-use super::blocks::{Block, Blocks};
 use super::cells::{self, Cell, Fault, fault};
-use super::columns::Schema;
+use super::columns::{Schema, TellingColumn};
+use super::costs::{self, CostFiles};
 use super::dialect::Dialect;
-use super::doubts::read_file;
 use super::notation::Notation;
 use super::numbers::Kind;
 use super::origin::Origin;
 use super::row::Checker;
+use super::totals::{self, Reading};
 use super::{Report, Settings, tables};
 use crate::book::{InputFile, Inputs};
 use crate::error::{Error, Problem, Result};
@@ -26,26 +26,34 @@ use crate::files::read_at_most;
 const MAX_FILE_BYTES: usize = 64 << 20;
 const MAX_TABLE_BYTES: usize = 16 << 20;
 
-const COSTS: Schema = Schema {
-    kind: "a costs file",
-    fields: &["period", "pool", "amount", "description"],
-    required: 3,
-    open: false,
-    is_foreign: false,
-};
+/// Part of the fingerprint. Raising it has unchanged files read again, by a reader that knows more.
+const READER_VERSION: u32 = 2;
+
+const END_HEADINGS: &[&str] = &["until", "to", "end", "enddate", "validto", "validuntil"];
+
 const DRIVERS: Schema = Schema {
     kind: "a drivers file",
     fields: &["driver", "cost_center", "value", "period", "from"],
     required: 3,
-    open: false,
-    is_foreign: false,
+    telling_columns: &[TellingColumn {
+        headings: END_HEADINGS,
+        unless: &[3],
+        cause: "is no column, and a value holds until the next row of its cost center",
+        remedy: "end a value with a row of 0 from that date, and remove the column or ignore it under [[files]] in book.toml",
+    }],
+    ..Schema::PLAIN
 };
 const CAPACITY: Schema = Schema {
     kind: "a capacity file",
     fields: &["sku", "gpus", "from", "until", "cluster"],
     required: 3,
-    open: false,
-    is_foreign: false,
+    telling_columns: &[TellingColumn {
+        headings: END_HEADINGS,
+        unless: &[3],
+        cause: "is no column, so the capacity would never end",
+        remedy: "rename it to `until`, which is exclusive, or ignore it under [[files]] in book.toml",
+    }],
+    ..Schema::PLAIN
 };
 
 enum Role<'a> {
@@ -62,7 +70,7 @@ impl Role<'_> {
 
     fn origin(&self, file: &str, settings: &Settings) -> Origin {
         let (schema, table) = match self {
-            Self::Costs => (Some(&COSTS), None),
+            Self::Costs => (Some(&costs::SCHEMA), None),
             Self::Drivers => (Some(&DRIVERS), None),
             Self::Capacity => (Some(&CAPACITY), None),
             Self::Table(name) => (None, Some((*name).to_owned())),
@@ -101,23 +109,25 @@ impl<'a> SheetFiles<'a> {
                 Role::Table(name) => format!("table {name} {own}\n"),
             }
         };
-        Hash::of(self.0.iter().map(describe).collect::<String>().as_bytes())
+        let files: String = self.0.iter().map(describe).collect();
+        Hash::of(format!("reader {READER_VERSION}\n{files}").as_bytes())
     }
 
     pub fn read(&self, tree: &Tree, settings: &Settings, report: &mut Report) -> Result<Sheet> {
         let (mut sheet, mut seen) = (Sheet::default(), BTreeMap::<DriverKey, _>::new());
+        let mut cost_files = CostFiles::default();
         for (role, InputFile { name, .. }, bytes) in &self.0 {
             let origin = role.origin(name, settings);
             match role {
-                Role::Costs => {
-                    for (_, (period, cost)) in rows(origin, bytes, report, cost)? {
-                        sheet.costs.entry(period).or_default().push(cost);
-                    }
-                }
+                Role::Costs => cost_files.read(origin, bytes, settings, report)?,
                 Role::Drivers => {
-                    for (line, (period, value)) in
-                        rows(origin, bytes, report, |row, notation| driver(row, notation, tree))?
-                    {
+                    let is_name = |field: usize, _: &str| field < 2;
+                    let rows = totals::read(origin, bytes, report, is_name, |_, _| {
+                        |row: &mut Checker<'_, '_>, notation: &Notation<'_>| {
+                            driver(row, notation, tree)
+                        }
+                    })?;
+                    for (line, (period, value)) in rows {
                         let key = (value.driver.clone(), value.target.clone(), period, value.from);
                         if let Some(earlier) = seen.insert(key, format!("{name}:{line}")) {
                             report.refuse(repeated(&earlier, &value).in_file(name).on_line(line));
@@ -130,46 +140,18 @@ impl<'a> SheetFiles<'a> {
                         }
                     }
                 }
-                Role::Capacity => sheet
-                    .capacity
-                    .extend(rows(origin, bytes, report, capacity)?.into_iter().map(|(_, row)| row)),
+                Role::Capacity => {
+                    let rows = totals::read(origin, bytes, report, |_, _| false, |_, _| capacity)?;
+                    sheet.capacity.extend(rows.into_iter().map(|(_, row)| row));
+                }
                 Role::Table(key) => {
                     _ = sheet.tables.insert((*key).to_owned(), tables::read(origin, bytes, report)?)
                 }
             }
         }
+        sheet.costs = cost_files.by_period(report);
         Ok(sheet)
     }
-}
-
-/// What `read` makes of each sound row, in the order of their lines.
-fn rows<T>(
-    origin: Origin,
-    bytes: &[u8],
-    report: &mut Report,
-    read: impl Fn(&mut Checker<'_, '_>, &Notation<'_>) -> Option<T>,
-) -> Result<Vec<(u64, T)>> {
-    let mut all = Vec::new();
-    let read_block = |block: &Block, notation: &Notation<'_>, report: &mut Report| {
-        let mut rows = Vec::new();
-        block.each_row(notation, report, |row| {
-            rows.extend(read(row, notation).map(|value| (row.row.line, value)))
-        });
-        rows
-    };
-    read_file(Blocks::new(origin, Box::new(bytes)), report, read_block, |rows| {
-        all.extend(rows);
-        Ok(())
-    })?;
-    all.sort_by_key(|(line, _)| *line);
-    Ok(all)
-}
-
-fn cost(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<(Period, Cost)> {
-    let (period, pool) = (row.cell(0, |text| notation.period(text)), row.cell(1, cells::name));
-    let amount = row.cell(2, |text| notation.number(text, Kind::Money, cells::decimal));
-    let description = row.cell(3, cells::text).unwrap_or_default().to_owned();
-    Some((period?, Cost { description, pool: pool?, amount: amount?, currency: String::new() }))
 }
 
 fn driver_name(text: &str) -> Cell<String> {
@@ -198,7 +180,7 @@ fn driver(
     row: &mut Checker<'_, '_>,
     notation: &Notation<'_>,
     tree: &Tree,
-) -> Option<(Option<Period>, DriverValue)> {
+) -> Reading<(Option<Period>, DriverValue)> {
     let (driver, target, value) = (
         row.cell(0, driver_name),
         row.cell(1, |text| target(text, tree)),
@@ -216,13 +198,12 @@ fn driver(
             },
         );
     }
-    let value = DriverValue {
-        driver: driver?,
-        target: target?,
-        from,
-        value: value.filter(|_| row.is_sound)?,
-    };
-    Some((period, value))
+    let time = period.map(|period| period.to_string()).or(from.map(|from| from.to_string()));
+    let scope = [driver.clone(), time, None];
+    let whole = driver.zip(target).zip(value);
+    let fact = whole
+        .map(|((driver, target), value)| (period, DriverValue { driver, target, from, value }));
+    Reading { fact, amount: value, scope }
 }
 
 fn repeated(earlier: &str, value: &DriverValue) -> Problem {
@@ -231,7 +212,7 @@ fn repeated(earlier: &str, value: &DriverValue) -> Problem {
     Problem::new(cause, "keep one row, with their sum if both count").of_field("value")
 }
 
-fn capacity(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<Capacity> {
+fn capacity(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Reading<Capacity> {
     let sku = row.cell(0, cells::name);
     let gpus = row.cell(1, |text| notation.number(text, Kind::Count, cells::non_negative));
     let [from, until] = [2, 3].map(|field| row.cell(field, |text| notation.local_hour(text)));
@@ -242,7 +223,10 @@ fn capacity(row: &mut Checker<'_, '_>, notation: &Notation<'_>) -> Option<Capaci
         );
     }
     let cluster = row.cell(4, cells::text).unwrap_or_default().to_owned();
-    Some(Capacity { sku: sku?, cluster, from: from?, until, gpus: gpus? })
+    let scope = [sku.clone(), None, Some(cluster.clone())];
+    let whole = sku.zip(from).zip(gpus);
+    let fact = whole.map(|((sku, from), gpus)| Capacity { sku, cluster, from, until, gpus });
+    Reading { fact, amount: gpus, scope }
 }
 
 /// A table that belongs to no book, as a test case's does.

@@ -2,39 +2,24 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::error::Problem;
 
-pub const SET_ENCODING: &str =
-    "save the file as UTF-8, or give its `encoding` under [[files]] in book.toml";
+pub const SET_ENCODING: &str = "save the file as UTF-8, or name its encoding under [[files]] in \
+    book.toml, as in `encoding = \"windows-1252\"` (Western Europe) or `\"windows-1250\"` (Central Europe)";
 
-/// UTF-16, by its byte-order mark or by the zeros in the first characters.
-pub fn utf16(head: &[u8]) -> Option<&'static Encoding> {
-    match head {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => Some(UTF_16BE),
-        _ => None,
+/// A whole file that has no settings of its own: UTF-8, unless a byte-order mark says otherwise.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+    let (text, encoding, is_damaged) = UTF_8.decode(bytes);
+    if !is_damaged {
+        return Ok(text);
     }
-}
-
-/// Bytes that are not UTF-8, as Windows-1252. Any bytes can be read as that, so it is refused for
-/// those that look like another script, or like UTF-8 that was damaged.
-pub fn western(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
-    let is_foreign = bytes.split(u8::is_ascii).any(|run| run.len() > 3);
-    let is_damaged = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-    let text = WINDOWS_1252.decode_without_bom_handling(bytes).0;
-    if is_foreign || is_damaged || text.contains(|letter| ('\u{80}'..'\u{a0}').contains(&letter)) {
-        return Err(Problem::new("the text is neither UTF-8 nor Windows-1252", SET_ENCODING));
-    }
-    Ok(text)
-}
-
-pub fn read_as_western(file: &str) -> String {
-    format!(
-        "{file}: it is not UTF-8, and is read as Windows-1252; if that is wrong, give its `encoding` under [[files]]"
-    )
+    let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    let line = before.split('\n').count() as u64;
+    let cause = format!("it is not {} text", encoding.name());
+    Err(Problem::new(cause, "save it as UTF-8").on_line(line))
 }
 
 /// With accents composed, and with one kind of space and of line end.
@@ -55,9 +40,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_western_text_is_taken_for_windows_1252() {
-        assert_eq!(western(b"Caf\xe9 cria\xe7\xe3o \x80").unwrap(), "Café criação €");
-        let (cyrillic, cut_short) = (b"\xcf\xf0\xe8\xe2\xe5\xf2", b"\xc3\xa9t\xc3");
-        assert!(western(cyrillic).is_err() && western(cut_short).is_err());
+    fn text_is_utf8_unless_a_byte_order_mark_says_otherwise() {
+        assert_eq!(decode("\u{feff}Łódź".as_bytes()).unwrap(), "Łódź");
+        assert_eq!(decode(b"\xff\xfe\x41\x01").unwrap(), "Ł");
+        assert_eq!(decode(b"city\n\xa3\xf3d\x9f").unwrap_err().line, Some(2));
     }
 }

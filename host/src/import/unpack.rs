@@ -4,12 +4,13 @@ use std::io::{self, Cursor, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chargebook_engine::blob::Hash;
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::notation::Form;
 use super::origin::Origin;
-use super::{Report, text, workbook};
+use super::workbook;
 use crate::error::Problem;
 
 pub type Bytes<'a> = Box<dyn Read + Send + 'a>;
@@ -108,7 +109,6 @@ pub fn open<'a>(
     reader: Bytes<'a>,
     meter: &Meter,
     origin: &Origin,
-    report: &mut Report,
 ) -> Result<(Bytes<'a>, Saved), Problem> {
     let (mut head, mut reader) = peek(reader)?;
     if head.starts_with(&[0x1f, 0x8b]) {
@@ -116,7 +116,7 @@ pub fn open<'a>(
     }
     let foreign = match head.as_slice() {
         [b'P', b'K', 3, 4, ..] => {
-            return workbook::open(reader, meter, origin, report);
+            return workbook::open(reader, meter, origin);
         }
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32 text"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Some("an xls workbook, or one with a password"),
@@ -131,12 +131,11 @@ pub fn open<'a>(
     if let Some(kind) = foreign {
         return Err(Problem::new(format!("it is {kind}"), "save it as CSV in UTF-8, or as xlsx"));
     }
-    Ok(match text::utf16(&head).or(origin.dialect.encoding) {
-        Some(encoding) => {
-            let mut builder = DecodeReaderBytesBuilder::new();
-            let decoder = builder.encoding(Some(encoding)).bom_override(true).build(reader);
-            (Box::new(decoder), Saved::Transcoded)
-        }
-        None => (reader, Saved::Text),
-    })
+    let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+    let encoding = marked.or(origin.dialect.encoding).unwrap_or(UTF_8);
+    if encoding == UTF_8 {
+        return Ok((reader, Saved::Text));
+    }
+    let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(reader);
+    Ok((Box::new(decoder), Saved::Transcoded))
 }

@@ -9,11 +9,12 @@ use chargebook_sdk::abi::fold;
 use tempfile::SpooledTempFile;
 
 use super::csv_rows::MAX_COLUMNS;
+use super::dialect::Mark;
 use super::header::Header;
 use super::notation::Form;
 use super::origin::Origin;
 use super::unpack::{Bytes, Meter, Saved, most_unpacked, unreadable};
-use super::{Report, dates, numbers};
+use super::{dates, numbers};
 use crate::error::Problem;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -52,7 +53,6 @@ pub fn open(
     reader: Bytes<'_>,
     meter: &Meter,
     origin: &Origin,
-    report: &mut Report,
 ) -> Result<(Bytes<'static>, Saved), Problem> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -67,11 +67,18 @@ pub fn open(
     let sheet = choose(&bytes, origin, limit_bytes)?;
     let [as_text, as_number] = sheet.doubtful;
     let form = if as_number.is_some() { Form::Typed } else { Form::Sheet };
-    if let Some((line, text)) = as_text.filter(|_| form == Form::Typed) {
-        report.warn(format!(
-            "{}:{line}: `{text}` is stored as text; as a number, it is read with a decimal point",
-            origin.file
-        ));
+    let has_decimal_commas = match origin.dialect.decimal_mark {
+        Some(mark) => mark == Mark::Comma,
+        None => sheet.has_decimal_commas,
+    };
+    // From here on a text cannot be told from a number, and a number's point sets off decimals.
+    if let Some((line, text)) = as_text.filter(|_| form == Form::Typed && has_decimal_commas) {
+        let cause = format!(
+            "`{text}` is ambiguous: it is stored as text, and its point may set off decimals or thousands"
+        );
+        let remedy =
+            "store it as a number, or set decimal_mark = \".\" for this file under [[files]]";
+        return Err(Problem::new(cause, remedy).on_line(line.into()));
     }
     Ok((Box::new(sheet.csv), Saved::Workbook(form)))
 }
@@ -101,6 +108,8 @@ struct Sheet {
     header_line: Option<u64>,
     /// The first text that is like `1.234` and the first such number, with their lines.
     doubtful: [Option<(u32, String)>; 2],
+    /// Whether some text is like `0,5`.
+    has_decimal_commas: bool,
     /// The line of the first formula that has no result.
     uncalculated: Option<u32>,
 }
@@ -189,6 +198,7 @@ fn convert(
     let is_1904 = workbook.has_1904_epoch();
     let mut out = BufWriter::new(SpooledTempFile::new(1 << 20));
     let (mut last, mut doubtful, mut uncalculated) = (None, [None, None], None);
+    let mut has_decimal_commas = false;
     let too_far = || {
         let cause = format!("sheet `{name}` has a cell past 2,048 columns or 1,048,576 rows");
         Problem::new(cause, "remove it")
@@ -213,6 +223,7 @@ fn convert(
         if last >= Some((row, column)) {
             return Err(broken("its cells are out of order"));
         }
+        has_decimal_commas |= numbers::has_decimal_comma(&text);
         if numbers::is_doubtful(&text) {
             doubtful[usize::from(matches!(cell.value, DataRef::Float(_)))]
                 .get_or_insert_with(|| (line, text.clone()));
@@ -241,7 +252,7 @@ fn convert(
         .ok()
         .filter(|found| found.0.fits(origin))
         .map(|found| found.0.line);
-    Ok(last.map(|_| Sheet { name, csv, header_line, doubtful, uncalculated }))
+    Ok(last.map(|_| Sheet { name, csv, header_line, doubtful, has_decimal_commas, uncalculated }))
 }
 
 fn shown(value: &DataRef<'_>, is_1904: bool) -> String {

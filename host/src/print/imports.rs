@@ -48,23 +48,25 @@ impl Printable for Gathered {
 impl Printable for CloudCosts {
     fn page(&self, page: &mut Page) {
         let row = |month: &MonthCost| {
-            let replaced = month.replaced.clone().unwrap_or_default();
             [
                 month.period.to_string(),
                 month.source.clone(),
                 month.rows.to_string(),
                 month.amount.clone(),
-                replaced,
+                month.currency.clone().unwrap_or_else(|| self.currency.clone()),
+                month.replaced.clone().unwrap_or_default(),
+                month.kept.clone().unwrap_or_default(),
             ]
         };
         page.grid(&Grid::new(
-            ["Period", "Source", "#Rows", "#Amount", "#Replaced"],
+            ["Period", "Source", "#Rows", "#Amount", "Currency", "#Replaced", "#Kept"],
             self.costs.iter().map(row),
         ));
         page.section(format!(
-            "{} {} for pool {}: the {} of {} out of {}. {}",
+            "{} {}{} for pool {}: the {} of {} out of {}. {}",
             grouped(&self.total),
             self.currency,
+            if self.has_other_currencies() { " and costs in other currencies" } else { "" },
             self.pool,
             self.cost_column,
             count(self.rows_taken, "row"),
@@ -75,17 +77,19 @@ impl Printable for CloudCosts {
 
     /// As a costs file has them.
     fn grid(&self) -> Grid {
-        let row = |month: &MonthCost| {
+        let rows = self.costs.iter().filter(|month| month.rows > 0).map(|month| {
             [
                 month.period.to_string(),
                 self.pool.clone(),
                 month.amount.clone(),
                 month.source.clone(),
+                month.currency.clone().unwrap_or_else(|| self.currency.clone()),
             ]
-        };
-        Grid::new(
-            ["period", "pool", "#amount", "description"],
-            self.costs.iter().filter(|month| month.rows > 0).map(row),
-        )
+        });
+        if self.has_other_currencies() {
+            return Grid::new(["period", "pool", "#amount", "description", "currency"], rows);
+        }
+        let rows = rows.map(|[period, pool, amount, source, _]| [period, pool, amount, source]);
+        Grid::new(["period", "pool", "#amount", "description"], rows)
     }
 }

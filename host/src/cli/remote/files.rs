@@ -130,13 +130,15 @@ impl Client<'_> {
                 return upload(&sacct.file, "POST /imports/sacct", query);
             }
             Command::Import(Import::Focus(focus)) => {
-                let remedy = "import each with its own --source";
+                let remedy =
+                    "import the parts one by one, the first as usual and the others with --append";
                 refuse("more than one file", focus.files.len() > 1, remedy)?;
                 let filter: String =
                     focus.filters.iter().map(|it| format!("{}\n", it.typed)).collect();
                 let query = json!({
                     "pool": focus.pool, "filter": filter, "cost": focus.cost.name(),
                     "source": focus.source, "dry_run": focus.dry_run,
+                    "append": focus.append, "replace": focus.replace,
                 });
                 return upload(&focus.files[0], "POST /imports/focus", query);
             }
