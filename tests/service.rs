@@ -1,6 +1,6 @@
 //! The service, through its API and through the command line as its client.
 
-mod access;
+pub mod access;
 mod cluster;
 mod limits;
 mod operations;

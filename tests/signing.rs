@@ -4,7 +4,8 @@ use serde_json::Value;
 use signed_note::{Note, StandardVerifier, VerifierList};
 use tlog_tiles::{Checkpoint, Hash, check_record, check_tree};
 
-use crate::support::{TestBook, items, row};
+use crate::support::server::Server;
+use crate::support::{COLUMNS, FLAT, HEAD, TestBook, items, row};
 
 fn closed() -> TestBook {
     let book = TestBook::flat(&[row("u1", 3, "a")]);
@@ -57,10 +58,56 @@ fn a_missing_key_stops_a_close_and_no_new_one_is_made() {
     std::fs::rename(&path, book.path("moved")).unwrap();
     book.run("close 2026-02").exits(1).says(&["private key is missing", "CHARGEBOOK_KEYS"]);
     book.run("key --rotate").exits(1);
+    let verified = book.run("verify").exits(1).says(&["private key is missing", "all else"]);
+    assert!(!verified.stdout.contains("sound"));
     book.run("bundle 2026-01 -o b.zip").exits(0);
     assert_eq!((book.key_files().len(), book.json("log")), (0, log));
     std::fs::rename(book.path("moved"), &path).unwrap();
     book.run("close 2026-02").exits(0);
+}
+
+#[test]
+fn verify_refuses_an_empty_database_and_a_mistyped_tenant() {
+    let (book, desk) = (closed(), TestBook::empty());
+    let verify =
+        |url: String, tenant: &str| desk.run(&format!("--db {url} --tenant {tenant} verify"));
+    verify(book.url(), "acne").exits(1).says(&["nothing of the tenant `acne`"]);
+    desk.write(".chargebook/store.db", "");
+    verify(desk.url(), "acme").exits(1).says(&["nothing of the tenant `acme`"]);
+}
+
+#[test]
+fn no_read_of_a_served_tenant_makes_a_key() {
+    let (home, book) = (TestBook::empty(), TestBook::flat(&[row("u1", 3, "a")]));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let log = admin.get("/log").json();
+    admin.get("/keys").is(404).says("no key yet");
+    admin.run(&book, "key").exits(1).says(&["key --rotate"]);
+    home.run("--tenant acme key").exits(1).says(&["no key yet"]);
+    home.run("--tenant acne key").exits(1);
+    for (_, _, path) in crate::service::access::routes(&server) {
+        admin.get(&path);
+    }
+    admin.run(&book, "verify").exits(0);
+    assert_eq!((home.key_files().len(), admin.get("/log").json()), (0, log));
+
+    let first = admin.run(&book, "key --rotate").exits(0).stdout;
+    admin.run(&book, "close 2026-01").exits(0);
+    assert_eq!(admin.run(&book, "key --all").exits(0).stdout, first);
+    admin.run(&book, "bundle 2026-01 -o b.zip").exits(0);
+    book.run(&format!("replay b.zip --key {first}")).exits(0);
+}
+
+#[test]
+fn before_the_first_close_only_a_book_with_its_own_store_gets_a_key_by_asking() {
+    let rules = format!("{HEAD}{FLAT}");
+    let [own, shared] = [TestBook::on_sqlite(), TestBook::on_postgres()];
+    shared.write("book.toml", &rules).run("key").exits(1).says(&["no key yet"]);
+    assert_eq!(shared.key_files().len(), 0);
+    let early = key(own.write("book.toml", &rules).write("usage/u.csv", COLUMNS));
+    own.run("close 2026-01").exits(0);
+    assert!(verified(&own.run("checkpoint").stdout, &early).is_some());
 }
 
 #[cfg(unix)]

@@ -27,7 +27,7 @@ const ALLOWED: [(&str, &str); 11] = [
 ];
 
 /// Each route of a tenant: its name, its method and its path.
-fn routes(server: &Server<'_>) -> Vec<(String, String, String)> {
+pub fn routes(server: &Server<'_>) -> Vec<(String, String, String)> {
     let (document, mut routes) = (server.stranger().get("//openapi.json").json(), Vec::new());
     for (path, methods) in
         document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/v1/me")
@@ -99,15 +99,29 @@ fn every_route_lets_in_its_roles_and_nobody_else() {
     );
 }
 
-/// Its text, and that of its members if it is a workbook.
-fn readable(reply: &Reply) -> String {
-    let mut text = format!("{:?}{}", reply.headers.get_all("chargebook-warning"), reply.text());
-    if let Ok(mut zip) = zip::ZipArchive::new(std::io::Cursor::new(&reply.body)) {
-        text.clear();
-        (0..zip.len())
-            .for_each(|index| _ = zip.by_index(index).unwrap().read_to_string(&mut text).unwrap());
+/// The text of a file, or of its members if it is a zip file such as a workbook.
+fn unpacked(bytes: &[u8]) -> String {
+    let Ok(mut zip) = zip::ZipArchive::new(std::io::Cursor::new(bytes)) else {
+        return String::from_utf8_lossy(bytes).into_owned();
+    };
+    let mut text = String::new();
+    for index in 0..zip.len() {
+        let mut member = zip.by_index(index).unwrap();
+        // A workbook's theme is always the same, and is full of round numbers.
+        if member.name().unwrap().starts_with("xl/theme/") {
+            continue;
+        }
+        let mut bytes = Vec::new();
+        member.read_to_end(&mut bytes).unwrap();
+        text += &format!("{}\n{}\n", member.name().unwrap(), unpacked(&bytes));
     }
-    text.to_lowercase()
+    text
+}
+
+/// Its warnings and its body, in lower case.
+pub fn readable(reply: &Reply) -> String {
+    let warnings = reply.headers.get_all("chargebook-warning");
+    format!("{warnings:?}{}", unpacked(&reply.body)).to_lowercase()
 }
 
 #[test]

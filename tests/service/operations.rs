@@ -144,8 +144,8 @@ fn a_backup_restores_to_a_service_that_goes_on_signing() {
     let server = Server::start(&restored, "");
     let admin = User { url: server.url.clone(), ..admin };
     assert_eq!(admin.get("/periods/2026-01/statement").json(), close);
-    admin.run(&restored, "verify").exits(0);
     // Without the keys, the tenant learns only that the operator must look.
+    admin.run(&restored, "verify").exits(1).says(&["operator"]);
     let failed = admin.run(&restored, "close 2026-02").exits(1).says(&["operator"]);
     assert!(
         !failed.stderr.contains(".key") && server.process.log().contains("private key is missing")
@@ -153,8 +153,12 @@ fn a_backup_restores_to_a_service_that_goes_on_signing() {
 
     let key = home.key_files().remove(0);
     std::fs::rename(key.parent().unwrap(), restored.path("../keys")).unwrap();
-    for line in ["close 2026-02", "bundle 2026-02 -o b.zip", "replay b.zip --key key --since filed"]
-    {
+    for line in [
+        "verify",
+        "close 2026-02",
+        "bundle 2026-02 -o b.zip",
+        "replay b.zip --key key --since filed",
+    ] {
         admin.run(&restored, line).exits(0);
     }
     assert!(restored.sql("DELETE FROM postings").is_err());

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::App;
 use crate::error::{Error, Kind, Result};
-use crate::store::{Db, NOW};
+use crate::store::{Db, Location, NOW};
 
 #[derive(Serialize, schemars::JsonSchema)]
 pub struct Proof {
@@ -77,23 +77,44 @@ impl App<'_> {
         db.add_checkpoint(&signer.checkpoint(hashes.len() as u64, merkle::root(&hashes)))
     }
 
-    /// The log's public keys, the oldest first.
-    pub fn public_keys(&self) -> Result<Vec<Verifier>> {
-        match self.read(public_keys)? {
-            keys if keys.is_empty() => self.write(|db| {
-                db.enrol()?;
-                self.signer(db)?;
-                public_keys(db)
-            }),
-            keys => Ok(keys),
+    /// The log's public keys, the oldest first. It makes none.
+    pub fn logged_keys(&self) -> Result<Vec<Verifier>> {
+        let keys = self.read(public_keys)?;
+        if keys.is_empty() {
+            return Err(Kind::Missing.because(
+                format!("the log of `{}` has no key yet", self.tenant),
+                "its first close makes one; to have it sooner, an admin runs `chargebook key --rotate`, with --server if a service does the closing",
+            ));
         }
+        Ok(keys)
     }
 
+    /// For the command line: like `logged_keys`, but a book with a store of its own gets its first key.
+    pub fn public_keys(&self) -> Result<Vec<Verifier>> {
+        if self.read(|db| Ok(public_keys(db)?.is_empty() && self.signs_here(db)?))? {
+            self.write(|db| {
+                db.enrol()?;
+                self.signer(db)
+            })?;
+        }
+        self.logged_keys()
+    }
+
+    /// Whether the first close will use this folder of keys. With a shared or a served store it may
+    /// be made elsewhere, where a key that was made here could never be found.
+    fn signs_here(&self, db: &mut Db<'_>) -> Result<bool> {
+        let is_file = matches!(self.store.location, Location::Sqlite(_));
+        let is_served = db.has_tokens()? || !db.proposals("", NOW, 1)?.is_empty();
+        let is_only_tenant = db.all_tenants()?.iter().all(|tenant| tenant == self.tenant);
+        Ok(is_file && is_only_tenant && !is_served)
+    }
+
+    /// A log that has no key gets its first.
     pub fn rotate_key(&self, reason: &str) -> Result<Verifier> {
         self.write(|db| {
             db.enrol()?;
-            let old = self.signer(db)?;
-            let new = self.add_key(db, Some(&old), reason)?;
+            let old = public_keys(db)?.last().map(|key| self.keys.signer(key)).transpose()?;
+            let new = self.add_key(db, old.as_ref(), reason)?;
             Self::seal(db, &new).map(|()| new.verifier())
         })
     }

@@ -12,7 +12,7 @@ use chargebook_engine::words::list;
 use serde::Serialize;
 
 use super::{Amount, App};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::{Db, NOW, id_hash};
 
 /// How much was checked.
@@ -51,6 +51,7 @@ impl App<'_> {
     pub fn verify(&self) -> Result<Verified> {
         let mut verified = Verified::default();
         let (history, closings, postings, drafts) = self.read(|db| {
+            self.check_tenant(db)?;
             let history = self.verify_log(db, &mut verified)?;
             verified.ids = self.verify_ids(db)?;
             let drafts = db
@@ -97,12 +98,27 @@ impl App<'_> {
             audit.walk(None)?;
             verified.evaluations += audit.trail.run.evaluations();
         }
+        self.read(|db| self.check_key(db)).map_err(|error| Error {
+            outcome: Some("All else in the store passed its checks, but without that key no period can be closed.".to_owned()),
+            ..error
+        })?;
         Ok(Verified {
             closings: closings.0.len(),
             postings: postings.len(),
             drafts: drafts.len(),
             ..verified
         })
+    }
+
+    /// Every check holds of nothing, which is also what a failed restore leaves.
+    fn check_tenant(&self, db: &mut Db<'_>) -> Result<()> {
+        if db.log_size()? > 0 {
+            return Ok(());
+        }
+        Err(Kind::Missing.because(
+            format!("the store has nothing of the tenant `{}` to verify", self.tenant),
+            "check the tenant's name and the database; after a restore, check that it succeeded",
+        ))
     }
 
     /// A record that the index has lost would be billed again if it came again.

@@ -7,7 +7,7 @@ use chargebook_engine::report::{LogRow, Status};
 
 use super::frame::Shown;
 use super::show::{self, Pager};
-use super::visit::Visit;
+use super::visit::{Visit, if_any};
 use crate::app::disputes::{Dispute, Verdict};
 use crate::auth::Access;
 use crate::error::Result;
@@ -36,8 +36,7 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     let periods: Vec<_> = periods.map(|row| row.period).collect();
     let (closed, closed_pager) = show::page(v, "closed", &periods)?;
     let checkpoints = v.app.recent_checkpoints(6)?;
-    // Asking for the keys of a log that has none would make one.
-    let keys = if checkpoints.is_empty() { Vec::new() } else { v.app.public_keys()? };
+    let keys = if_any(v.app.logged_keys())?.unwrap_or_default();
     let (key, disputes) = (keys.last().map(ToString::to_string), v.app.disputes(u64::MAX, 5)?);
     let fetch = |before, limit| v.app.recent_log(before, limit);
     let (log, pager) = show::newest(v, "log", fetch, |leaf| leaf.index)?;

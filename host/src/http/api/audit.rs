@@ -154,7 +154,7 @@ fn proof(call: &Call<'_>, Claim { leaf, since }: Claim, (): ()) -> Result<Proof>
 }
 
 fn keys(call: &Call<'_>, _: Nothing, (): ()) -> Result<PublicKeys> {
-    call.app.public_keys().map(PublicKeys::from)
+    call.app.logged_keys().map(PublicKeys::from)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -169,5 +169,5 @@ fn rotate_key(
     Json(Rotation { reason }): Json<Rotation>,
 ) -> Result<PublicKeys> {
     call.app.rotate_key(reason.as_deref().unwrap_or_default())?;
-    call.app.public_keys().map(PublicKeys::from)
+    call.app.logged_keys().map(PublicKeys::from)
 }

@@ -86,7 +86,7 @@ pub fn play(
     };
     game.rules.write(&tenant, folder);
     write_sheets(folder, &game.sheets, &game.tariff);
-    game.trust.keys = app.public_keys().unwrap();
+    game.trust.keys = vec![app.rotate_key("").unwrap()];
     game.send(&[first, first + 1, first + 2]);
     (0..game.dice.pick(&MOVES)).for_each(|_| game.step());
     if game.posted.is_empty() {
