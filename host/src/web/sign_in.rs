@@ -60,7 +60,8 @@ async fn enter(browser: &Browser, session: Result<Session>, next: &str) -> Respo
     let earlier = browser.cookie(SESSION).map(str::to_owned);
     let start = move |service: &Service| {
         let session = session?;
-        tracing::info!(actor = session.caller(service)?.name, "signed in");
+        let caller = session.caller(service)?;
+        tracing::info!(actor = caller.name, "signed in");
         earlier.map(|secret| Session::end(&service.store, &secret)).transpose()?;
         session.start(&service.store)
     };
