@@ -1,6 +1,8 @@
 //! The console, in Chromium and as the requests that a browser sends.
 
+mod approval;
 mod guards;
+mod leaks;
 mod visitor;
 
 use std::io::{BufRead, BufReader};
@@ -50,6 +52,9 @@ fn a_lead_contests_a_controller_closes_and_an_auditor_takes_the_bundle() {
     let mut stranger = Visitor::new(links[0].split("/sign-in").next().unwrap());
     stranger.get("/t/demo/months/2026-01").is(303);
     stranger.get("/sign-in/link?code=made-up").is(401);
+    // The demo logs only warnings, so no check may wait on a line of the log.
+    stranger.post("/sign-in", "token=cbk_wrong").is(401).says("token is unknown");
+    assert!(!stranger.cookies.contains_key("chargebook"));
     let bundle = home.path("bundle.zip");
     walk(&["demo.js", &links[0], &links[1], &links[2], bundle.to_str().unwrap()]);
     home.run("replay bundle.zip").exits(0);

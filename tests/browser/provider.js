@@ -10,8 +10,16 @@ const GROUPS = {
   lead: ["team-a"],
   auditor: ["audit"],
   visitor: ["elsewhere"],
+  "first-in-api": ["finance"],
+  "first-in-console": ["finance"],
+  "second-in-api": ["finance"],
 };
-const claims = (name) => ({ email: `${name}@example.com`, groups: GROUPS[name] ?? [] });
+// PERSON-in-APPLICATION is as Entra ID has people: a subject for each application, and no email.
+const claims = (name) => {
+  const [person, application] = name.split("-in-");
+  const identity = application ? { tid: "made-up", oid: person } : { email: `${name}@example.com` };
+  return { ...identity, groups: GROUPS[name] ?? [] };
+};
 
 const machine = (name) => ({
   client_id: name,
@@ -34,7 +42,7 @@ const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const provider = new Provider(url, {
   clients: [console_, ...Object.keys(GROUPS).map(machine)],
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
-  claims: { email: ["email"], profile: ["groups"] },
+  claims: { email: ["email"], profile: ["groups", "tid", "oid"] },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...claims(sub) }) }),
   extraTokenClaims: (_, token) => claims(token.clientId),
   formats: {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::MONTH;
 use super::visitor::{Visitor, location, quoted};
+use crate::service::access::readable;
 use crate::support::server::Server;
 use crate::support::{COLUMNS, FLAT, TestBook, items, row};
 
@@ -93,7 +94,7 @@ fn behind_https_cookies_are_secure_and_the_origin_is_the_public_one() {
 }
 
 /// Follows every link of the console but those to other days. Returns each address with its text.
-fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
+pub fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
     let (mut waiting, mut pages) = (vec!["/".to_owned()], Vec::<(String, String)>::new());
     while let Some(link) = waiting.pop() {
         let path = link.split('#').next().unwrap();
@@ -106,7 +107,7 @@ fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
             303 => waiting.push(location(&reply)),
             status => assert_eq!(status, 200, "{path}: {}", reply.text()),
         }
-        let text = reply.text();
+        let text = if path.contains(".xlsx") { readable(&reply) } else { reply.text() };
         if text.contains("id=\"main\"") {
             let policy = reply.headers["content-security-policy"].to_str().unwrap();
             assert!(

@@ -42,7 +42,11 @@ impl Visitor {
         let cookies = self.cookies.iter().map(|(name, value)| format!("{name}={value}"));
         let cookies = cookies.collect::<Vec<_>>().join("; ");
         let user = User { url: self.url.clone(), tenant: String::new(), token: String::new() };
-        let headers = [("cookie", cookies.as_str()), ("origin", origin)];
+        let headers = [
+            ("cookie", cookies.as_str()),
+            ("origin", origin),
+            ("content-type", "application/x-www-form-urlencoded"),
+        ];
         let reply = user.try_send(&format!("{method} /{path}"), &headers, body.as_bytes()).unwrap();
         for line in reply.headers.get_all("set-cookie") {
             let cookie = line.to_str().unwrap().split(';').next().unwrap();

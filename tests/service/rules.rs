@@ -174,3 +174,59 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
         [2, 3, 4, 5, 6, 7].map(|weight| propose(&unit, &split(&format!("b = {weight}"))).status);
     assert_eq!(statuses, [200, 200, 200, 200, 200, 409]);
 }
+
+#[test]
+fn no_answer_tells_a_units_author_whether_a_guessed_name_exists() {
+    let (home, book) = (TestBook::empty(), small_book());
+    let theirs = Module::new("allocate").declaring("name", json!("theirs"));
+    book.write("zebra.wasm", theirs.bytes());
+    book.edit("book.toml", "b = {}", "b = {}\nb1 = { parent = \"b\" }\nzebra = {}");
+    let step =
+        "[[step]]\nname = \"zebra\"\npolicy = \"zebra.wasm\"\npool = \"zebra\"\nfor = \"zebra\"\n";
+    book.write("book.toml", book.read("book.toml") + step);
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let unit = server.user("acme", "--name unit --role author --cost-center b");
+    let ours = "[[step]]\nname = \"ours\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nfor = \"b\"\nparams = { weights = { b1 = 1 } }\n";
+    let by_module =
+        "[[step]]\nname = \"ours\"\npolicy = \"NAME.wasm\"\npool = \"gpu\"\nfor = \"b\"\n";
+    // All that the author gets to see, but for what differs between any two proposals.
+    let answer = |steps: &str, name: &str| {
+        let reply = propose(&unit, &steps.replace("NAME", name));
+        if reply.status != 200 {
+            return (reply.status, reply.text().replace(name, "NAME"));
+        }
+        let id = reply.json()["proposal"]["id"].take();
+        let effect = unit.effect(&id);
+        let seen =
+            json!([reply.json()["proposal"]["changes"], effect["comparison"]["cost_centers"]]);
+        admin.post(&format!("/proposals/{id}/reject"), json!({ "reason": "no" })).is(200);
+        (200, seen.to_string().replace(name, "NAME"))
+    };
+    let assert_alike = |steps: &str, status: u16| {
+        let real = answer(steps, "zebra");
+        assert_eq!((real.0, &real), (status, &answer(steps, "okapi")), "{steps}");
+    };
+    assert_alike(&ours.replace("ours", "NAME"), 200);
+    assert_alike(&ours.replace("ours", "NAME").repeat(2), 422);
+    assert_alike(&ours.replace("gpu", "NAME"), 403);
+    assert_alike(&ours.replace("\"b\"", "\"NAME\""), 403);
+    assert_alike(&ours.replace("b1", "NAME"), 422);
+    assert_alike(&ours.replace("b1", "\"pool:NAME\""), 422);
+    assert_alike(by_module, 422);
+    for name in ["zebra", "okapi"] {
+        unit.send(&format!("PUT /modules?name={name}.wasm"), Module::new("allocate").bytes())
+            .is(200);
+    }
+    assert_alike(by_module, 200);
+
+    // Both units keep their own step and module.
+    let steps = ours.replace("ours", "zebra")
+        + &by_module.replace("NAME", "zebra").replace("\"b\"", "\"b1\"");
+    admin.approve(&id(&unit, &steps)).is(200);
+    let rules = admin.get("/rules").json();
+    assert_eq!(rules["modules"]["zebra.wasm"], blake3::hash(&theirs.bytes()).to_hex().as_str());
+    assert!(rules["modules"]["zebra (2).wasm"].is_string());
+    assert!(rules["book"].as_str().unwrap().contains("name = \"zebra (2)\""));
+    assert_eq!(propose(&unit, &steps).json()["proposal"], Value::Null);
+}

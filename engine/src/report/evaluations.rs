@@ -3,6 +3,7 @@
 use chargebook_sdk::abi::Stage;
 use serde::Serialize;
 
+use super::Subtree;
 use super::statement::stated;
 use crate::facts::pairs;
 use crate::ledger::line_id;
@@ -12,7 +13,8 @@ use crate::run::{Charge, Evaluation, Input, Outcome, SHARE_RULE};
 /// One charge of an evaluation, or an evaluation that charged nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct EvaluationRow {
-    /// The line that the amount goes to. For an allocate step the amount is a weight.
+    /// The line that the amount goes to. For an allocate step the amount is a weight, which
+    /// a limited reader gets only from a step inside their own subtree.
     pub line: Option<String>,
     pub stage: &'static str,
     pub step: String,
@@ -46,6 +48,19 @@ impl Evaluation<'_> {
         let names = [self.on.payer, &self.step.spec.name, self.line_rule(), self.sku(Some(charge))];
         (!self.on.payer.starts_with("pool:"))
             .then(|| line_id(self.plan.calendar.period, names, pairs(self.on.dimensions)))
+    }
+
+    /// A weight is worked out from everyone's totals, which its rate may spell out.
+    pub(super) fn row_within(
+        &self,
+        charge: Option<&Charge>,
+        within: &Subtree<'_>,
+    ) -> EvaluationRow {
+        let row = self.row(charge);
+        if self.step.stage == Stage::Allocate && !within.holds_step(self.step) {
+            return EvaluationRow { rate: None, amount: None, ..row };
+        }
+        row
     }
 
     pub(crate) fn row(&self, charge: Option<&Charge>) -> EvaluationRow {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::{Stage, Subject, mul_div};
+use chargebook_sdk::abi::{Stage, Subject};
 use serde::Serialize;
 
+use super::share::{RuleTotals, Share};
 use super::statement::entry_reason;
 use super::usage_row::Tally;
-use super::{EvaluationRow, LineRow, UsageRow};
+use super::{EvaluationRow, LineRow, ShareRow, Subtree, UsageRow};
 use crate::blob::Hash;
 use crate::facts::{USAGE_DRIVERS, pairs};
 use crate::ledger::Line;
@@ -46,6 +47,7 @@ pub struct CorrectionRow {
     pub corrects: crate::calendar::Period,
     /// The sum of the line's corrections in the period that was asked about.
     pub amount: String,
+    /// Why the period was restated. A limited reader gets none, as they are about the whole tenant.
     pub reasons: Vec<String>,
 }
 
@@ -72,18 +74,14 @@ pub struct TermRow {
     pub quantity: Option<String>,
     /// For a share: this rule's quantity, and its weight, over all the targets.
     pub of_all: Option<(String, String)>,
+    /// For a share, `rate` and `amount` are weights. A limited reader gets those only from a step
+    /// inside their own subtree.
     pub rate: Option<String>,
     pub amount: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct ShareRow {
-    /// What was in the pool, or on the unit's bill.
-    pub available: String,
-    pub shared: String,
-    pub total_weight: String,
-    /// `shared` x weight / `total_weight`, before it is rounded.
-    pub exact: String,
+    /// For a share: the money for each unit of `quantity`.
+    pub price: Option<String>,
+    /// For a share: the money for all of `quantity`, before it is rounded.
+    pub cost: Option<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -101,21 +99,28 @@ pub struct LineTracer<'a> {
     run: &'a Run,
     line: &'a Line,
     step: Option<&'a Step>,
+    /// All that the reader may see.
+    within: Subtree<'a>,
     /// How many evaluations and records to list.
     limit: usize,
     terms: BTreeMap<TermKey, Term>,
-    /// By the rule of an allocate step, its quantity and weight over all the targets.
-    totals: BTreeMap<String, (i128, i128)>,
+    totals: RuleTotals,
     evaluations: Vec<EvaluationRow>,
     ids: BTreeSet<String>,
     records: BTreeMap<String, (usize, Tally)>,
 }
 
 impl<'a> LineTracer<'a> {
-    pub fn new(plan: &'a Plan<'a>, run: &'a Run, line: &'a Line, limit: usize) -> Self {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        run: &'a Run,
+        line: &'a Line,
+        within: Subtree<'a>,
+        limit: usize,
+    ) -> Self {
         let step = plan.program.steps.iter().find(|step| step.spec.name == line.step);
         let (terms, totals, evaluations, ids, records) = Default::default();
-        Self { plan, run, line, step, limit, terms, totals, evaluations, ids, records }
+        Self { plan, run, line, step, within, limit, terms, totals, evaluations, ids, records }
     }
 
     fn holds(&self, cost_center: &str, sku: &str, dimensions: &str) -> bool {
@@ -127,7 +132,8 @@ impl<'a> LineTracer<'a> {
         if !self.ids.contains(slice.id()) {
             self.ids.insert(slice.id().to_owned());
             if self.records.len() < self.limit {
-                self.records.insert(slice.id().to_owned(), (self.records.len(), Tally::new(slice)));
+                let tally = Tally::new(slice, &self.within);
+                self.records.insert(slice.id().to_owned(), (self.records.len(), tally));
             }
         }
         let (_, tally) = self.records.get_mut(slice.id())?;
@@ -143,29 +149,25 @@ impl<'a> LineTracer<'a> {
             .sharings
             .iter()
             .find(|sharing| self.step.is_some_and(|step| step.index == sharing.step));
+        let share = self
+            .step
+            .zip(sharing)
+            .map(|(step, sharing)| Share::new(step, sharing, self.totals, currency, &self.within));
+        let mut entries =
+            if self.step.is_none() { self.plan.facts.entries.clone() } else { Vec::new() };
+        self.within.withhold_reasons(&mut entries);
         let mut records: Vec<_> = self.records.into_values().collect();
         records.sort_by_key(|(order, _)| *order);
         LineExplanation {
             line: LineRow::new(line, self.run.period(), currency, &self.run.spellings),
             currency: currency.code.clone(),
-            step: self.step.map(StepRow::new),
+            step: self.step.map(|step| StepRow::seen_within(step, &self.within)),
             correction: None,
-            entry_reason: entry_reason(&line.rule, &self.plan.facts.entries)
-                .filter(|_| self.step.is_none())
-                .map(str::to_owned),
+            entry_reason: entry_reason(&line.rule, &entries).map(str::to_owned),
             exact: shown(exact).to_string(),
-            share: sharing.map(|sharing| ShareRow {
-                available: currency.format(sharing.available),
-                shared: currency.format(sharing.amount),
-                total_weight: shown(sharing.weight as i128).to_string(),
-                exact: shown(
-                    mul_div(currency.exact(sharing.amount), exact, sharing.weight as i128)
-                        .unwrap_or(0),
-                )
-                .to_string(),
-            }),
+            share: share.as_ref().map(|share| share.row(exact)),
             evaluation_count: self.terms.values().map(|term| term.count).sum(),
-            terms: term_rows(self.terms, &self.totals),
+            terms: term_rows(self.terms, share.as_ref()),
             evaluations: self.evaluations,
             record_count: self.ids.len(),
             records: records.into_iter().map(|(_, tally)| tally.finish()).collect(),
@@ -212,10 +214,8 @@ impl Witness for LineTracer<'_> {
     }
 
     fn evaluation(&mut self, evaluation: &Evaluation<'_>) {
-        for charge in evaluation.charges.iter().filter(|_| evaluation.step.stage == Stage::Allocate)
-        {
-            let all = self.totals.entry(evaluation.rule.name.clone()).or_default();
-            *all = (all.0 + charge.quantity, all.1 + charge.amount);
+        if evaluation.step.stage == Stage::Allocate {
+            self.totals.add(evaluation, &self.within);
         }
         if evaluation.on.payer != self.line.cost_center || evaluation.line_rule() != self.line.rule
         {
@@ -251,7 +251,7 @@ impl Witness for LineTracer<'_> {
                 term.amount += charge.amount;
                 *charged.get_or_insert(0) += charge.amount;
                 if self.evaluations.len() < self.limit {
-                    self.evaluations.push(evaluation.row(Some(charge)));
+                    self.evaluations.push(evaluation.row_within(Some(charge), &self.within));
                 }
             }
         }
@@ -263,10 +263,7 @@ impl Witness for LineTracer<'_> {
     }
 }
 
-fn term_rows(
-    terms: BTreeMap<TermKey, Term>,
-    totals: &BTreeMap<String, (i128, i128)>,
-) -> Vec<TermRow> {
+fn term_rows(terms: BTreeMap<TermKey, Term>, share: Option<&Share<'_>>) -> Vec<TermRow> {
     let (few, mut merged) = (terms.len() <= MOST_TERMS, BTreeMap::<TermKey, Term>::new());
     for ((outcome, rule, reason, rate), term) in terms {
         let sum = merged.entry((outcome, rule, reason, rate.filter(|_| few))).or_default();
@@ -287,21 +284,39 @@ fn term_rows(
         };
         let mean = || amount.checked_div(quantity).map(Decimal::scaled);
         let rate = rate.filter(gives_amount).or_else(mean).and_then(number);
+        let share = share.filter(|_| outcome == Outcome::Applied);
+        let shows_amount = share.is_none_or(Share::shows_weights);
+        let price = share.and_then(|share| share.price(&rule, quantity, term.amount));
         TermRow {
-            of_all: totals.get(&rule).and_then(|all| number(all.0).zip(number(all.1))),
+            of_all: share.and_then(|share| share.rule_total(&rule)),
+            price: price.map(|price| price.to_string()),
+            cost: share.map(|share| share.cost(term.amount).to_string()),
             rule,
             outcome,
             reason,
             count: term.count,
             quantity: number(term.quantity),
-            rate,
-            amount: number(term.amount),
+            rate: rate.filter(|_| shows_amount),
+            amount: number(term.amount).filter(|_| shows_amount),
         }
     };
     merged.into_iter().map(row).collect()
 }
 
 impl StepRow {
+    /// Parameters and filters can hold other teams' names, rates and weights, and `for` a parent's name.
+    fn seen_within(step: &Step, within: &Subtree<'_>) -> Self {
+        let mut row = Self::new(step);
+        if !within.is_whole() {
+            row.params = serde_json::Value::Null;
+            row.settings.retain(|key, _| !key.starts_with("match."));
+        }
+        if !within.holds_step(step) {
+            row.settings.remove("for");
+        }
+        row
+    }
+
     pub(crate) fn new(step: &Step) -> Self {
         let spec = &step.spec;
         let conditions = spec

@@ -146,7 +146,7 @@ impl<'a> RecordTracer<'a> {
 impl Witness for RecordTracer<'_> {
     fn slice(&mut self, slice: &SliceView<'_>) {
         if self.sees(slice) {
-            self.tally.get_or_insert_with(|| Tally::new(slice)).add(slice);
+            self.tally.get_or_insert_with(|| Tally::new(slice, &self.within)).add(slice);
             self.held.push(Held {
                 start: slice.span().start,
                 bucket: [slice.cost_center(), slice.sku(), slice.class(), slice.dimensions()]
@@ -181,7 +181,7 @@ impl Witness for RecordTracer<'_> {
             sums.2 += charge.and_then(|charge| mul_div(charge.quantity, own, all)).unwrap_or(0);
             sums.3 += charge.and_then(|charge| mul_div(charge.amount, own, all)).unwrap_or(0);
             if self.evaluations.len() < self.limit {
-                self.evaluations.push(evaluation.row(charge));
+                self.evaluations.push(evaluation.row_within(charge, &self.within));
             }
         }
     }

@@ -106,7 +106,7 @@ impl Witness for Selector<'_> {
             }
             self.passed += 1;
             let Some((size, seed)) = sample else {
-                (self.emit)(evaluation.row(charge));
+                (self.emit)(evaluation.row_within(charge, &self.within));
                 continue;
             };
             let draw =
@@ -115,7 +115,7 @@ impl Witness for Selector<'_> {
             if self.drawn.len() < *size
                 || self.drawn.last_key_value().is_some_and(|(highest, _)| draw < *highest)
             {
-                self.drawn.insert(draw, (self.passed, evaluation.row(charge)));
+                self.drawn.insert(draw, (self.passed, evaluation.row_within(charge, &self.within)));
                 if self.drawn.len() > *size {
                     self.drawn.pop_last();
                 }

@@ -4,6 +4,7 @@
 use chargebook_sdk::LocalHour;
 
 use crate::calendar::Period;
+use crate::program::Step;
 use crate::rules::Tree;
 use crate::words::suggest;
 use crate::{Error, Result};
@@ -24,7 +25,12 @@ impl<'a> Subtree<'a> {
         Self { tree, end: period.last_hour(), tops }
     }
 
-    /// Like `under`, for one name that the tree must have.
+    /// Like `under`, for one name.
+    pub fn of_team(tree: &'a Tree, period: Period, only: Option<&str>) -> Self {
+        Self::under(tree, period, only.as_ref().map(std::slice::from_ref))
+    }
+
+    /// Like `of_team`, for a name that the tree must have.
     pub(super) fn new(tree: &'a Tree, period: Period, only: Option<&str>) -> Result<Self> {
         if let Some(name) = only.filter(|name| tree.find(name).is_none()) {
             let known = tree.all().map(|center| tree.name(center));
@@ -33,7 +39,7 @@ impl<'a> Subtree<'a> {
                 suggest(name, known, "see the whole statement for the names"),
             ));
         }
-        Ok(Self::under(tree, period, only.as_ref().map(std::slice::from_ref)))
+        Ok(Self::of_team(tree, period, only))
     }
 
     pub fn is_whole(&self) -> bool {
@@ -48,6 +54,11 @@ impl<'a> Subtree<'a> {
     pub(super) fn holds(&self, center: Option<u32>) -> bool {
         let is_inside = |it| self.tree.lineage(it, self.end).any(|it| self.tops().contains(&it));
         self.is_whole() || center.is_some_and(is_inside)
+    }
+
+    /// Whether all that the step applies to is inside.
+    pub(super) fn holds_step(&self, step: &Step) -> bool {
+        self.holds(step.scope)
     }
 
     /// By its name or an alias.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Subtree;
 use super::statement::stated;
 use crate::calendar::in_hours;
 use crate::facts::{NumberField, TextField, show_fraction};
@@ -14,6 +15,7 @@ use crate::stage::slices::fraction;
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct UsageRow {
     pub id: String,
+    /// Empty for a limited reader: a file is often named for a department.
     pub source: String,
     pub start: String,
     pub end: String,
@@ -41,7 +43,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn new(slice: &SliceView<'_>) -> Self {
+    pub fn new(slice: &SliceView<'_>, within: &Subtree<'_>) -> Self {
         let ((records, row), plan) = (slice.record(), slice.plan());
         let share = fraction(plan.program, records, row).ok().filter(|_| records.is_gpu_time(row));
         let mut fields = records.fields(row);
@@ -49,9 +51,10 @@ impl Tally {
             !["start", "end", "sku", "class", "workload", "gpu_count", "gpu_fraction", "unit"]
                 .contains(&name.as_str())
         });
+        fields.retain(|name, value| name != "cost_center" || within.holds_name(value));
         let row = UsageRow {
             id: slice.id().to_owned(),
-            source: slice.source().to_owned(),
+            source: if within.is_whole() { slice.source().to_owned() } else { String::new() },
             start: plan.calendar.show(records.span(row).start),
             end: plan.calendar.show(records.span(row).end),
             sku: plan.sku_name(slice.sku()).to_owned(),

@@ -4,7 +4,7 @@ use chargebook_engine::EngineVersion;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::program::Program;
-use chargebook_engine::report::{Comparison, Subtree};
+use chargebook_engine::report::{Comparison, Side};
 
 use super::basis::Needs;
 use super::{App, Load};
@@ -35,7 +35,7 @@ impl App<'_> {
         after: &Program,
         period: Period,
         log_size: u64,
-        unit: Option<&String>,
+        unit: Option<&str>,
     ) -> Result<Comparison> {
         let currency = &after.rules.currency;
         if before.is_some_and(|before| before.rules.currency != *currency) {
@@ -49,8 +49,9 @@ impl App<'_> {
             let needs = Needs::of(EngineVersion::NEWEST, program, calendar);
             Ok(self.compute(program, needs, log_size, true)?.run)
         };
-        let before = before.map(run).transpose()?.map(|run| run.movements).unwrap_or_default();
-        let unit = Subtree::under(&after.tree, period, unit.map(std::slice::from_ref));
-        Ok(Comparison::new(&before, &run(after)?, currency, &unit))
+        let run_before = before.map(run).transpose()?;
+        let run_after = run(after)?;
+        let before = before.zip(run_before.as_ref()).map(|(program, run)| Side { program, run });
+        Ok(Comparison::new(before, Side { program: after, run: &run_after }, unit)?)
     }
 }

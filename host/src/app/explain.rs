@@ -95,11 +95,9 @@ impl App<'_> {
                     .rules
                     .currency
                     .format(found.iter().map(|(.., amount)| *amount).sum());
-                let correction = Some(CorrectionRow {
-                    corrects,
-                    amount,
-                    reasons: found.iter().map(|(stored, ..)| stored.leaf.reason.clone()).collect(),
-                });
+                let reasons = found.iter().map(|(stored, ..)| stored.leaf.reason.clone());
+                let reasons = if within.is_whole() { reasons.collect() } else { Vec::new() };
+                let correction = Some(CorrectionRow { corrects, amount, reasons });
                 return Ok(Some(Explanation::Line(Box::new(LineExplanation {
                     correction,
                     ..audit.explain_line(line, limit)?
@@ -145,18 +143,9 @@ impl Audit<'_> {
 
     fn explain_line(&self, line: &Line, limit: usize) -> Result<LineExplanation> {
         let plan = self.trail.plan()?;
-        let mut tracer = LineTracer::new(&plan, &self.trail.run, line, limit);
+        let mut tracer = LineTracer::new(&plan, &self.trail.run, line, self.visible(), limit);
         self.walk(Some(&mut tracer))?;
-        Ok(self.discreet(tracer.finish()))
-    }
-
-    /// Parameters and filters can hold other teams' names, rates and weights.
-    pub(super) fn discreet(&self, mut explanation: LineExplanation) -> LineExplanation {
-        if let Some(step) = explanation.step.as_mut().filter(|_| !self.visible().is_whole()) {
-            step.params = serde_json::Value::Null;
-            step.settings.retain(|key, _| !key.starts_with("match."));
-        }
-        explanation
+        Ok(tracer.finish())
     }
 
     /// The run's own lines.

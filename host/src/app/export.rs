@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::facts::Facts;
-use chargebook_engine::report::{Charges, Entries, Meter, Showback, Statement, Status};
-use chargebook_engine::rules::Rules;
+use chargebook_engine::facts::{Entry, Facts};
+use chargebook_engine::report::{Charges, Entries, Meter, Showback, Statement, Status, Subtree};
+use chargebook_engine::rules::{Rules, Tree};
 use chargebook_engine::run::Run;
 use chargebook_engine::words::count;
 
 use super::basis::Basis;
+use super::rules::tree_of;
 use super::statement::{corrections, find};
 use super::{App, Audit, View};
 use crate::book::accounts::Accounts;
@@ -19,11 +20,6 @@ use crate::export::Statements;
 use crate::export::focus::Focus;
 use crate::export::journal::Journal;
 use crate::store::{Closings, Db, NOW, StoredRun};
-
-fn charges(audit: &Audit<'_>) -> Result<Charges> {
-    let mut meter = Meter::default();
-    audit.walk(Some(&mut meter)).map(|_| Charges::new(&audit.trail, &meter))
-}
 
 /// By the period corrected: its run before the restatements that posted into `period`, and after.
 fn restated(closings: &Closings, period: Period) -> BTreeMap<Period, [StoredRun; 2]> {
@@ -62,19 +58,50 @@ impl App<'_> {
         Ok((stored, Status::Draft))
     }
 
+    /// Leaves only those reasons that this person may read, in an export that is narrowed to `team`.
+    fn withhold_reasons(
+        &self,
+        tree: &Tree,
+        period: Period,
+        team: Option<&str>,
+        entries: &mut [Entry],
+    ) {
+        Subtree::under(tree, period, self.within).withhold_reasons(entries);
+        Subtree::of_team(tree, period, team).withhold_dispute_reasons(entries);
+    }
+
+    fn charges(&self, audit: &mut Audit<'_>, team: Option<&str>) -> Result<Charges> {
+        let mut meter = Meter::default();
+        audit.walk(Some(&mut meter))?;
+        // The reasons are hashed, so they may change only after the walk.
+        let trail = &mut audit.trail;
+        self.withhold_reasons(
+            &trail.program.tree,
+            trail.run.period(),
+            team,
+            &mut trail.facts.entries,
+        );
+        Ok(Charges::new(trail, &meter))
+    }
+
     pub fn focus(&self, period: Period, cost_center: Option<&str>) -> Result<Focus> {
         let ((stored, status), restated) = self.read(|db| {
             let closings = db.closings(NOW)?;
             Ok((self.reported(db, &closings, period, View::Closed)?, restated(&closings, period)))
         })?;
-        let audit = self.open(stored)?;
+        let mut audit = self.open(stored)?;
         let team = self.team(&audit.trail.program.rules, period, cost_center)?;
         let span =
             |audit: &Audit<'_>| audit.trail.run.calendar.start()..audit.trail.run.calendar.end;
-        let (mut all, mut spans) = (charges(&audit)?, BTreeMap::from([(period, span(&audit))]));
+        let mut all = self.charges(&mut audit, team)?;
+        let mut spans = BTreeMap::from([(period, span(&audit))]);
         for (corrected, [before, after]) in restated {
-            let (before, after) = (self.open(before)?, self.open(after)?);
-            all.correct(corrected, charges(&before)?, charges(&after)?);
+            let (mut before, mut after) = (self.open(before)?, self.open(after)?);
+            all.correct(
+                corrected,
+                self.charges(&mut before, team)?,
+                self.charges(&mut after, team)?,
+            );
             spans.insert(corrected, span(&after));
         }
         all.narrow(&audit.trail, team)?;
@@ -118,18 +145,15 @@ impl App<'_> {
             let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
             let (run, corrections): (Run, _) =
                 (db.document(stored.run)?, corrections(db, &closings, period)?);
-            let (rules, facts): (Rules, Facts) = (db.document(run.rules)?, db.document(run.facts)?);
+            let rules: Rules = db.document(run.rules)?;
+            let team = self.team(&rules, period, cost_center)?;
+            let mut entries = db.document::<Facts>(run.facts)?.entries;
+            self.withhold_reasons(&tree_of(&rules)?, period, team, &mut entries);
             Ok(Statements {
-                statement: Statement::new(
-                    &rules,
-                    &run,
-                    status,
-                    &corrections,
-                    self.team(&rules, period, cost_center)?,
-                )?,
+                statement: Statement::new(&rules, &run, status, &corrections, team)?,
                 currency: rules.currency,
                 timezone: rules.timezone,
-                entries: facts.entries,
+                entries,
             })
         })
     }

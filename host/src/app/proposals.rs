@@ -1,22 +1,23 @@
 //! Proposing a change of rules in the service. Another person then decides on it.
 
+mod unit_steps;
+
 use std::collections::BTreeMap;
 
 use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::program::Program;
 use chargebook_engine::report::rule_changes;
-use chargebook_engine::run::Compiler;
+use chargebook_sdk::abi::fold;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::unit_steps::typed_step_name;
 use super::App;
 use super::jobs::Task;
-use super::rules::text;
 use crate::auth::Caller;
 use crate::book::Book;
-use crate::book::unit::Unit;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::files::moment;
 use crate::store::{Db, Keep, NOW, Version};
 
@@ -49,6 +50,8 @@ pub struct Proposal {
     pub state: Standing,
     pub proposer: String,
     pub proposer_subject: Option<String>,
+    /// With Entra ID, the `tid` and `oid` of its proposer.
+    pub proposer_person: Option<String>,
     /// The cost center that its proposer is limited to.
     pub cost_center: Option<String>,
     pub reason: String,
@@ -70,6 +73,33 @@ pub struct Proposed {
     pub proposal: Option<Proposal>,
 }
 
+impl Proposal {
+    /// Fails unless the approver is known to be another person than the proposer.
+    pub fn check_approver(&self, approver: &Caller) -> Result<()> {
+        let is_same = |own: &Option<String>, other: &Option<String>| own.is_some() && own == other;
+        if fold(&self.proposer) == fold(&approver.name)
+            || is_same(&self.proposer_subject, &approver.subject)
+            || is_same(&self.proposer_person, &approver.person)
+        {
+            return Err(Kind::Forbidden
+                .because("nobody may approve their own proposal", "ask another approver"));
+        }
+        // One person has a subject for each application at Entra ID, so two subjects prove nothing.
+        let are_both_from_provider = self.proposer_subject.is_some() && approver.subject.is_some();
+        match (&self.proposer_person, &approver.person) {
+            (None, Some(_)) if are_both_from_provider => Err(Kind::Forbidden.because(
+                "the proposal does not record its proposer's `tid` and `oid`, so it could be your own",
+                "have it proposed again, with a token that has those claims",
+            )),
+            (Some(_), None) if are_both_from_provider => Err(Kind::Forbidden.because(
+                "your token has no `tid` and `oid`, so the proposal could be your own",
+                "get a token with the scope `profile`, or approve in the console",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
 fn standing(mut proposal: Proposal, latest: Option<Version>) -> Proposal {
     if proposal.state == Standing::Open && proposal.base != latest.map(|version| version.seq) {
         proposal.state = Standing::Outdated;
@@ -81,6 +111,16 @@ impl App<'_> {
     /// The cost center that the author is limited to, or nothing.
     fn scope(&self) -> &str {
         self.within.and_then(<[_]>::first).map_or("", String::as_str)
+    }
+
+    /// A unit's author is not told which of their steps had a name that was taken.
+    fn shown(&self, proposal: Proposal) -> Proposal {
+        match self.within {
+            Some(_) => {
+                Proposal { changes: format!("changed the steps of `{}`", self.scope()), ..proposal }
+            }
+            None => proposal,
+        }
     }
 
     fn proposed(&self, new: &NewProposal, base: Option<Version>) -> Result<(Book, Program)> {
@@ -95,29 +135,7 @@ impl App<'_> {
                 Kind::Forbidden.because("this takes an author of the whole tenant", "ask one")
             );
         };
-        let (active, book) =
-            (self.stored_program(base.rules)?, self.read(|db| text(db, base.book))?);
-        let unit = Unit::new(&active, self.scope())?;
-        let spliced = unit.splice(&Book::of_text(&book)?, &new.book)?;
-        // Lines would be those of the whole book, and a suggestion could name another team.
-        let discreet = |mut error: Error| {
-            for problem in error.problems.iter_mut().filter(|_| error.kind == Kind::Invalid) {
-                (problem.line, problem.quote) =
-                    (None, problem.quote.take().filter(|it| new.book.contains(&**it)));
-                if problem.remedy.contains('`') {
-                    "correct it".clone_into(&mut problem.remedy);
-                }
-            }
-            error
-        };
-        let book = self.sent_book(&spliced, |name| new.book.contains(name)).map_err(discreet)?;
-        let (rules, modules) =
-            book.resolve(&self.pinned(&book)?, self.runtime).map_err(discreet)?;
-        let (policies, sandbox) = (self.runtime.compile(&modules)?, &self.runtime.sandbox);
-        unit.rehearse(&new.book, rules.clone(), &policies, sandbox)?;
-        let program = Program::new(rules, &policies, sandbox)
-            .map_err(|error| discreet(book.locate(error)))?;
-        unit.check(&program).map(|()| (book, program))
+        self.with_unit_steps(base, &new.book)
     }
 
     /// It starts a job to compute the effect. An open proposal of the same rules is given again.
@@ -134,10 +152,11 @@ impl App<'_> {
                 (it.state, it.base, it.rules, it.book)
                     == (Standing::Open, base.map(|base| base.seq), rules, text.hash)
                     && it.proposer == caller.name
+                    && it.proposer_person == caller.person
             };
             let latest = db.proposals(self.scope(), NOW, 1000)?;
             if let Some(same) = latest.iter().find(|it| is_same(it)) {
-                return Ok(Proposed { proposal: Some(same.clone()) });
+                return Ok(Proposed { proposal: Some(self.shown(same.clone())) });
             }
             // Each takes a turn in the tenant's queue of jobs, which one unit must not be able to fill.
             let open =
@@ -156,6 +175,7 @@ impl App<'_> {
                 state: Standing::Open,
                 proposer: caller.name.clone(),
                 proposer_subject: caller.subject.clone(),
+                proposer_person: caller.person.clone(),
                 cost_center: self.within.map(|_| self.scope().to_owned()),
                 reason: new.reason.to_string(),
                 created_at: moment(),
@@ -175,7 +195,7 @@ impl App<'_> {
                 &new.reason,
             )?;
             self.add_job(db, Task::Effect { proposal: proposal.id, period: None }, None)?;
-            Ok(Proposed { proposal: Some(proposal) })
+            Ok(Proposed { proposal: Some(self.shown(proposal)) })
         })
     }
 
@@ -184,7 +204,10 @@ impl App<'_> {
         self.read(|db| {
             let (latest, proposals) =
                 (db.latest_version()?, db.proposals(self.scope(), before, limit)?);
-            Ok(proposals.into_iter().map(|proposal| standing(proposal, latest)).collect())
+            Ok(proposals
+                .into_iter()
+                .map(|proposal| self.shown(standing(proposal, latest)))
+                .collect())
         })
     }
 
@@ -194,6 +217,7 @@ impl App<'_> {
         };
         let missing =
             || Kind::Missing.because(format!("there is no proposal {id}"), "list the proposals");
-        Ok(standing(db.proposal(id)?.filter(is_visible).ok_or_else(missing)?, db.latest_version()?))
+        let proposal = db.proposal(id)?.filter(is_visible).ok_or_else(missing)?;
+        Ok(self.shown(standing(proposal, db.latest_version()?)))
     }
 }

@@ -87,7 +87,7 @@ impl App<'_> {
         totals.get_mut(place).map(Option::take);
 
         let plan = trail.plan()?;
-        let mut tracer = LineTracer::new(&plan, &trail.run, line, limit);
+        let mut tracer = LineTracer::new(&plan, &trail.run, line, visible, limit);
         let archive = Skimming { reading: Reading { app: *self, segments: &segments }, totals };
         let witness = &mut OneDay(&day, &mut tracer);
         trail.walk(&self.runtime.sandbox, &archive, &self.blobs(), Some(witness))?;
@@ -101,7 +101,7 @@ impl App<'_> {
         let days = dates.iter().zip(&charged).filter(|_| has_days).map(row).collect::<Option<_>>();
         let is_own = |step: usize| program.steps[step].spec.name == line.step;
         Ok(Trace {
-            explanation: audit.discreet(tracer.finish()),
+            explanation: tracer.finish(),
             is_daily: trail.run.calls.iter().any(|it| it.place.day > 0 && is_own(it.place.step)),
             days: days.unwrap_or_default(),
             day,

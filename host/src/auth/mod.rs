@@ -74,6 +74,8 @@ pub struct Caller {
     pub name: String,
     /// What an identity provider knows them by, which stays when their name changes.
     pub subject: Option<String>,
+    /// Entra ID's `tid` and `oid`. These are the same in every application, and its subject is not.
+    pub person: Option<String>,
     pub grants: Vec<Grant>,
 }
 
@@ -153,7 +155,12 @@ impl Caller {
         let token = token.filter(|token| !token.revoked && Timestamp::now() < token.expires_at);
         let Token { tenant, name, roles, cost_center, .. } = token.ok_or_else(unknown_token)?;
         let grant = |role| Grant { tenant: tenant.clone(), role, cost_center: cost_center.clone() };
-        Ok(Self { name, subject: None, grants: roles.into_iter().map(grant).collect() })
+        Ok(Self {
+            name,
+            subject: None,
+            person: None,
+            grants: roles.into_iter().map(grant).collect(),
+        })
     }
 }
 

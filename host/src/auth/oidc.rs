@@ -223,7 +223,7 @@ impl Provider {
             }
         }
         let claim = |name| (name, claims.get(name).unwrap_or(&more[name]).clone());
-        Ok(wanted.into_iter().chain(["email_verified"]).map(claim).collect())
+        Ok(wanted.into_iter().chain(["email_verified", "tid", "oid"]).map(claim).collect())
     }
 
     pub fn caller(&self, claims: &Value, settings: &Settings) -> Result<Caller> {
@@ -238,12 +238,14 @@ impl Provider {
         let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
         let grants =
             settings.groups.iter().filter(|(group, _)| groups.iter().any(|own| own == group));
+        let person = claims["tid"].as_str().zip(claims["oid"].as_str());
         Ok(Caller {
             name: Some(name)
                 .filter(|name| name_fault(name).is_none())
                 .ok_or_else(unknown_token)?
                 .to_owned(),
             subject: Some(subject.to_owned()),
+            person: person.map(|(directory, object)| format!("{directory}/{object}")),
             grants: grants.map(|(_, grant)| grant.clone()).collect(),
         })
     }

@@ -52,7 +52,10 @@ impl Session {
     pub fn caller(&self, service: &Service) -> Result<Caller> {
         match (self, &service.oidc) {
             (Self::Token(hash), _) => Caller::with_token(&service.store, *hash),
-            (Self::Claims(claims), Some(provider)) => provider.caller(claims, &service.settings),
+            // A session has `oid` even if it is null, unless it began before that claim was kept.
+            (Self::Claims(claims), Some(provider)) if claims.get("oid").is_some() => {
+                provider.caller(claims, &service.settings)
+            }
             _ => Err(signed_out()),
         }
     }

@@ -52,7 +52,7 @@ impl Document<'_> {
 
     fn description(&self, row: &BillLine<'_>) -> String {
         let line = row.line;
-        match line.reason(&self.statements.entries) {
+        match line.reason_on_bill(&self.statements.entries) {
             Some(reason) => tidy(reason),
             None if line.step == line.rule => tidy(&line.step),
             None => tidy(&format!("{}: {}", line.step, line.rule)),

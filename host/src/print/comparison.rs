@@ -21,8 +21,11 @@ impl Printable for Comparison {
             "{} under the other rules, in {}. Nothing is posted.",
             self.period, self.currency
         ));
-        if changed.is_empty() {
+        let parents: Vec<_> = self.parents.iter().filter(|it| it.before != it.after).collect();
+        if changed.is_empty() && parents.is_empty() {
             page.section("There is no difference in any bill.");
+        } else if changed.is_empty() {
+            page.section("Each cost center's own lines come to the same.");
         } else {
             let rows = changed.iter().flat_map(|team| {
                 let steps = team.steps.iter().map(|step| cells("", &step.name, step));
@@ -36,6 +39,13 @@ impl Printable for Comparison {
             same.iter().take(1).for_each(|_| {
                 page.line(format!("  Unchanged: {}.", count(same.len(), "cost center")))
             });
+        }
+        if !parents.is_empty() {
+            page.section("Parents, each with all below it");
+            page.grid(&Grid::new(
+                ["Parent", "", "#Before", "#After", "#Change"],
+                parents.iter().map(|parent| cells(&parent.name, "", parent)),
+            ));
         }
         let pools: Vec<_> = self.pools.iter().filter(|pool| pool.before != pool.after).collect();
         if !pools.is_empty() {

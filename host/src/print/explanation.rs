@@ -1,7 +1,7 @@
 //! Explanations, in words and sums that a calculator can check.
 
 use chargebook_engine::report::{
-    EvaluationRow, LineExplanation, RecordExplanation, StepRow, UsageRow,
+    EvaluationRow, LineExplanation, RecordExplanation, ShareRow, StepRow, UsageRow,
 };
 use chargebook_engine::run::{CREDIT_RULE, Outcome};
 use chargebook_engine::words::{count, excerpt, grouped};
@@ -101,8 +101,15 @@ fn some_of(shown: usize, all: u64, noun: &str) -> String {
 fn line(explanation: &LineExplanation, page: &mut Page) {
     let (line, currency) = (&explanation.line, &explanation.currency);
     if let Some(late) = &explanation.correction {
-        let (amount, reasons) = (grouped(&late.amount), late.reasons.join("; "));
-        page.section(format!("This is a correction of {amount} {currency} to a line of {}, restated because: {reasons}", late.corrects));
+        let amount = grouped(&late.amount);
+        let because = match late.reasons.as_slice() {
+            [] => ".".to_owned(),
+            reasons => format!(", restated because: {}", reasons.join("; ")),
+        };
+        page.section(format!(
+            "This is a correction of {amount} {currency} to a line of {}{because}",
+            late.corrects
+        ));
         page.line("Below is that line as it stood afterwards, or as it last stood if the correction removed it.");
     }
     let amount = format!("{} {currency}", grouped(&line.amount));
@@ -120,34 +127,16 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
     match &explanation.share {
         Some(share) if line.rule == CREDIT_RULE => {
             page.section(format!("The step shares its unit's own bill again. {} had been charged {} {currency} from this pool.", line.cost_center, grouped(&line.quantity)));
-            page.line(format!("The step takes back {} of the unit's {}, and this line is this cost center's part of that.", grouped(&share.shared), grouped(&share.available)));
+            page.line(match share.shared.as_ref().zip(share.available.as_ref()) {
+                Some((shared, available)) => format!("The step takes back {} of the unit's {}, and this line is this cost center's part of that.", grouped(shared), grouped(available)),
+                None => "This line is what the step takes back of that.".to_owned(),
+            });
         }
         Some(share) => {
-            page.section("Its weight");
-            terms(explanation, "#Weight", page);
-            for term in &explanation.terms {
-                if let Some((quantity, weight)) = &term.of_all {
-                    let (own, all) = (figure(&or_blank(&term.quantity)), figure(quantity));
-                    page.line(format!(
-                        "  By {} it has {own} of everyone's {all}, which together weigh {}.",
-                        term.rule,
-                        figure(weight)
-                    ));
-                }
+            match share.shared {
+                Some(_) => whole_share(explanation, share, page),
+                None => own_share(explanation, share, page),
             }
-            let [shared, weight, total] =
-                [&share.shared, &explanation.exact, &share.total_weight].map(|text| figure(text));
-            page.section("Its share");
-            page.line(format!(
-                "  The step had {} {currency} before it, and shared {}.",
-                grouped(&share.available),
-                grouped(&share.shared)
-            ));
-            page.line(format!("  The weights of all who share it add up to {total}."));
-            page.line(format!(
-                "  {shared} x {weight} / {total} = {}, which comes to {amount}.",
-                figure(&share.exact)
-            ));
             page.line("  Each share is rounded down, and what that leaves goes to the largest remainders.");
         }
         None => {
@@ -193,6 +182,65 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
     }
 }
 
+/// A share as weights, for a reader who may see what was shared.
+fn whole_share(explanation: &LineExplanation, share: &ShareRow, page: &mut Page) {
+    let currency = &explanation.currency;
+    page.section("Its weight");
+    terms(explanation, "#Weight", page);
+    for term in &explanation.terms {
+        if let Some((quantity, weight)) = &term.of_all {
+            let own = figure(&or_blank(&term.quantity));
+            page.line(format!(
+                "  By {} it has {own} of everyone's {}, which together weigh {}.",
+                term.rule,
+                figure(quantity),
+                figure(weight)
+            ));
+        }
+    }
+    let available = or_blank(&share.available);
+    let shared = or_blank(&share.shared);
+    let total = figure(&or_blank(&share.total_weight));
+    page.section("Its share");
+    page.line(format!(
+        "  The step had {} {currency} before it, and shared {}.",
+        grouped(&available),
+        grouped(&shared)
+    ));
+    page.line(format!("  The weights of all who share it add up to {total}."));
+    page.line(format!(
+        "  {} x {} / {total} = {}, which comes to {} {currency}.",
+        figure(&shared),
+        figure(&explanation.exact),
+        figure(&share.exact),
+        grouped(&explanation.line.amount)
+    ));
+}
+
+/// A share as the team's own quantities, each at a rate.
+fn own_share(explanation: &LineExplanation, share: &ShareRow, page: &mut Page) {
+    page.section("Its share: quantity x rate = amount");
+    page.grid(&Grid::new(
+        ["Rule", "Why", "#Quantity", "#Of everyone's", "#Rate", "#Amount"],
+        explanation.terms.iter().map(|term| {
+            [
+                term.rule.clone(),
+                why(term.outcome, &term.reason),
+                number(&term.quantity),
+                term.of_all.as_ref().map(|(quantity, _)| brief(quantity)).unwrap_or_default(),
+                or_blank(&term.price),
+                number(&term.cost),
+            ]
+        }),
+    ));
+    page.line(format!(
+        "  These add up to {}, which comes to {} {}.",
+        figure(&share.exact),
+        grouped(&explanation.line.amount),
+        explanation.currency
+    ));
+}
+
 fn step_facts(step: &StepRow, explanation: &LineExplanation) -> Vec<(String, String)> {
     let line = &explanation.line;
     let file = if step.policy == step.module_name {
@@ -200,6 +248,7 @@ fn step_facts(step: &StepRow, explanation: &LineExplanation) -> Vec<(String, Str
     } else {
         format!(", from {}", step.policy)
     };
+    let params = if step.params.is_null() { String::new() } else { step.params.to_string() };
     let facts = [
         (
             "Step",
@@ -215,7 +264,7 @@ fn step_facts(step: &StepRow, explanation: &LineExplanation) -> Vec<(String, Str
         ("Dimensions", dimensions(line)),
         ("Policy", format!("{} {}{file}", step.module_name, step.version)),
         ("Module hash", step.module.to_string()),
-        ("Parameters", excerpt(&step.params.to_string(), 2000)),
+        ("Parameters", excerpt(&params, 2000)),
     ];
     facts
         .into_iter()
@@ -274,7 +323,10 @@ fn usage(records: &[UsageRow]) -> Grid {
 
 fn record(explanation: &RecordExplanation, page: &mut Page) {
     let record = &explanation.record;
-    page.section(format!("Record {}, from {}", record.id, record.source));
+    page.section(match record.source.as_str() {
+        "" => format!("Record {}", record.id),
+        source => format!("Record {}, from {source}", record.id),
+    });
     let quantity = format!("{} {}", figure(&record.quantity), or_blank(&record.unit));
     let sum = match record.gpu_count.as_ref().zip(record.gpu_fraction.as_ref()) {
         Some((gpus, share)) => {

@@ -86,6 +86,7 @@ fn play(app: &App<'_>, book: &Book) -> Result<()> {
             .map_err(Error::corrupt)?,
         upgrade: false,
     };
-    let author = Caller { name: pricing.actor.to_owned(), subject: None, grants: Vec::new() };
+    let author =
+        Caller { name: pricing.actor.to_owned(), subject: None, person: None, grants: Vec::new() };
     pricing.propose(&author, &new).map(drop)
 }

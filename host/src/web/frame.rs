@@ -17,7 +17,7 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form
                       base-uri 'none'; frame-ancestors 'none'";
 
 pub enum Shown {
-    Page { tab: &'static str, title: String, body: String, refreshes: bool },
+    Page { tab: &'static str, title: String, body: String, refreshes: bool, status: StatusCode },
     Redirect(String),
     File(Reply),
 }
@@ -101,7 +101,13 @@ pub fn render(template: &impl Template) -> Result<String> {
 
 impl Shown {
     pub fn page(tab: &'static str, title: impl Into<String>, body: &impl Template) -> Result<Self> {
-        Ok(Self::Page { tab, title: title.into(), body: render(body)?, refreshes: false })
+        Ok(Self::Page {
+            tab,
+            title: title.into(),
+            body: render(body)?,
+            refreshes: false,
+            status: StatusCode::OK,
+        })
     }
 
     /// The browser loads it again and again, while it waits for a job.
@@ -112,11 +118,19 @@ impl Shown {
         self
     }
 
+    /// For a page that answers a form which was refused.
+    pub fn with_status(mut self, refused: StatusCode) -> Self {
+        if let Self::Page { status, .. } = &mut self {
+            *status = refused;
+        }
+        self
+    }
+
     pub fn respond(self, visit: &Visit<'_>, mut bar: Bar) -> Result<Response> {
         match self {
             Self::Redirect(address) => Ok(Redirect::to(&address).into_response()),
             Self::File(reply) => Ok(reply.into_response()),
-            Self::Page { tab, title, body, refreshes } => {
+            Self::Page { tab, title, body, refreshes, status } => {
                 bar.periods = visit.app.periods()?;
                 bar.period = bar.period.or(bar.periods.first().map(|row| row.period));
                 if tab == "Team" {
@@ -124,7 +138,7 @@ impl Shown {
                     bar.after_month = format!("/team?name={}", show::encoded(name));
                 }
                 let frame = Frame { bar: Some(bar), tab, title: &title, body: &body, refreshes };
-                Ok(html(StatusCode::OK, &frame))
+                Ok(html(status, &frame))
             }
         }
     }

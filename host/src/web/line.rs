@@ -2,7 +2,7 @@
 
 use askama::Template;
 use chargebook_engine::calendar::Period;
-use chargebook_engine::report::LineExplanation;
+use chargebook_engine::report::{LineExplanation, TermRow};
 use chargebook_engine::run::CREDIT_RULE;
 
 use super::charts::{Bars, Point};
@@ -45,6 +45,26 @@ impl Line<'_> {
 
     fn is_credit(&self) -> bool {
         self.e.line.rule == CREDIT_RULE
+    }
+
+    /// A reader who may not see what was shared gets a share's terms in money instead.
+    fn shows_weights(&self) -> bool {
+        self.e.share.as_ref().is_some_and(|share| share.shared.is_some())
+    }
+
+    fn rate_of<'t>(&self, term: &'t TermRow) -> &'t str {
+        term.rate.as_deref().or(term.price.as_deref()).unwrap_or_default()
+    }
+
+    fn amount_of<'t>(&self, term: &'t TermRow) -> &'t str {
+        term.amount.as_deref().or(term.cost.as_deref()).unwrap_or_default()
+    }
+
+    fn sum(&self) -> &str {
+        match &self.e.share {
+            Some(share) if !self.shows_weights() => &share.exact,
+            _ => &self.e.exact,
+        }
     }
 
     fn is_contested(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The versions of the rules, and the proposals that would change them.
 
 use askama::Template;
-use chargebook_engine::report::{Difference, LogRow, TeamChange};
+use chargebook_engine::report::{Change, Difference, LogRow, TeamChange};
 
 use super::frame::Shown;
 use super::show::{self, Pager};
@@ -11,7 +11,7 @@ use crate::app::jobs::Task;
 use crate::app::proposals::{Proposal, Standing};
 use crate::app::rules::RuleVersion;
 use crate::auth::Access;
-use crate::error::{Problem, Result};
+use crate::error::{Kind, Problem, Result};
 
 #[derive(Template)]
 #[template(path = "console/rules.html")]
@@ -39,7 +39,7 @@ struct Reviewed<'a> {
     teams: &'a [TeamChange],
     pager: Pager,
     is_computing: bool,
-    /// Why its effect could not be computed.
+    /// Why its effect could not be computed, or why it was not approved.
     problems: Vec<Problem>,
 }
 
@@ -62,8 +62,19 @@ impl Reviewed<'_> {
         }
     }
 
-    fn percent(&self, team: &TeamChange) -> String {
-        let change = Difference::between(&team.bill.before, &team.bill.after);
+    /// The parents whose total differs.
+    fn parents(&self) -> Vec<&Change> {
+        let parents = self.review.effect.iter().flat_map(|effect| &effect.comparison.parents);
+        parents.filter(|parent| parent.before != parent.after).collect()
+    }
+
+    /// Why the reader may not approve it, if they may not.
+    fn objection(&self) -> Option<Problem> {
+        self.p.check_approver(self.v.call.caller).err()?.problems.pop()
+    }
+
+    fn percent(&self, bill: &Change) -> String {
+        let change = Difference::between(&bill.before, &bill.after);
         change.as_ref().map(show::by_percent).unwrap_or_default()
     }
 }
@@ -103,8 +114,32 @@ pub fn compute_effect(v: &Visit<'_>) -> Result<Shown> {
 
 pub fn approve(v: &Visit<'_>) -> Result<Shown> {
     let id = v.sent.required("id")?;
-    v.app.approve(v.call.caller, id, v.sent.required("effect")?, &v.sent.any_reason()?)?;
-    Ok(v.go(format_args!("/proposals/{id}")))
+    let seen = v.sent.required("effect")?;
+    let refusal = match v.app.approve(v.call.caller, id, seen, &v.sent.any_reason()?) {
+        Ok(_) => return Ok(v.go(format_args!("/proposals/{id}"))),
+        Err(error) => error,
+    };
+    let review = &v.app.review(id)?;
+    match &review.effect {
+        Some(latest) if refusal.kind == Kind::Conflict && latest.id != seen => {
+            let page = Reviewed {
+                v,
+                review,
+                p: &review.proposal,
+                // The address of a form has no further pages, so this lists every team.
+                teams: &latest.comparison.cost_centers,
+                pager: Pager::default(),
+                is_computing: false,
+                problems: vec![Problem::new(
+                    "nothing was approved, because the effect has changed since you saw it",
+                    "read the new effect on this page, and approve again if it is acceptable",
+                )],
+            };
+            Ok(Shown::page("Rules", format!("Proposal {id}"), &page)?
+                .with_status(refusal.kind.status()))
+        }
+        _ => Err(refusal),
+    }
 }
 
 pub fn reject(v: &Visit<'_>) -> Result<Shown> {

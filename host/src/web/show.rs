@@ -122,7 +122,7 @@ pub fn sentence(text: impl Display) -> Words {
 }
 
 /// The links to the pages beside one.
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "console/pager.html")]
 pub struct Pager {
     place: String,
