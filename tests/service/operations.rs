@@ -144,8 +144,9 @@ fn a_backup_restores_to_a_service_that_goes_on_signing() {
     let server = Server::start(&restored, "");
     let admin = User { url: server.url.clone(), ..admin };
     assert_eq!(admin.get("/periods/2026-01/statement").json(), close);
-    // Without the keys, the tenant learns only that the operator must look.
-    admin.run(&restored, "verify").exits(1).says(&["operator"]);
+    let unsound = admin.run(&restored, "verify").exits(1).says(&["private key is missing"]);
+    assert!(!unsound.stderr.contains("/keys"));
+    // A close that fails for want of the keys says only that the operator must look.
     let failed = admin.run(&restored, "close 2026-02").exits(1).says(&["operator"]);
     assert!(
         !failed.stderr.contains(".key") && server.process.log().contains("private key is missing")

@@ -1,6 +1,7 @@
 //! `verify`: checks a live store against itself.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::Usage;
@@ -31,6 +32,21 @@ pub struct Verified {
 
 fn require(holds: bool, cause: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::corrupt(cause)) }
+}
+
+/// A finding, which the tenant is told of, and not a fault of the host. So it names no folder.
+fn unable_to_sign(error: Error) -> Error {
+    if error.kind == Kind::Unavailable {
+        return error;
+    }
+    let mut problems = error.problems;
+    for problem in &mut problems {
+        let name = problem.file.as_deref().and_then(|path| Path::new(path).file_name());
+        problem.file = name.map(|name| name.to_string_lossy().into());
+    }
+    let outcome =
+        "All else in the store passed its checks, but without that key no period can be closed.";
+    Error { kind: Kind::Conflict, problems, outcome: Some(outcome.to_owned()) }
 }
 
 /// Stands for a set of ids' hashes, in whatever order they come.
@@ -98,10 +114,7 @@ impl App<'_> {
             audit.walk(None)?;
             verified.evaluations += audit.trail.run.evaluations();
         }
-        self.read(|db| self.check_key(db)).map_err(|error| Error {
-            outcome: Some("All else in the store passed its checks, but without that key no period can be closed.".to_owned()),
-            ..error
-        })?;
+        self.read(|db| self.check_key(db)).map_err(unable_to_sign)?;
         Ok(Verified {
             closings: closings.0.len(),
             postings: postings.len(),
