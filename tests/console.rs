@@ -4,6 +4,7 @@ mod approval;
 mod guards;
 mod leaks;
 mod visitor;
+mod withdraw;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};

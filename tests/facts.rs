@@ -1,11 +1,55 @@
 //! Usage coming in, being repeated, amended and voided.
 
-use serde_json::json;
+mod doors;
+mod lost_costs;
+mod lost_usage;
+mod slips;
 
-use crate::support::{COLUMNS, FLAT, TestBook, row};
+use serde_json::{Value, json};
+
+use crate::support::{COLUMNS, FLAT, Outcome, TestBook, bills, items, row};
 
 fn file(rows: &[String]) -> String {
     format!("{COLUMNS}{}", rows.concat())
+}
+
+/// Checks the kinds of a statement's blockers, and each team's amount as in `a 2.00, b 6.00`.
+#[track_caller]
+fn assert_statement(statement: &Value, blockers: &[&str], teams: &str) {
+    let kinds = items(&statement["blockers"]).iter().map(|it| it["kind"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(kinds), blockers, "{}", statement["blockers"]);
+    let amounts = bills(items(&statement["lines"]));
+    let expected = teams.split_terminator(", ").map(|team| team.split_once(' ').unwrap());
+    let expected = expected.map(|(name, amount)| (name.to_owned(), amount.parse().unwrap()));
+    assert_eq!(amounts, expected.collect());
+}
+
+/// Checks the statement that a command printed as JSON, and its exit status.
+#[track_caller]
+fn assert_printed(outcome: Outcome, blockers: &[&str], teams: &str) -> Outcome {
+    let outcome = outcome.exits(if blockers.is_empty() { 0 } else { 3 });
+    assert_statement(&outcome.json(), blockers, teams);
+    outcome
+}
+
+#[track_caller]
+fn bills_of(book: &TestBook, line: &str, blockers: &[&str], teams: &str) -> Outcome {
+    assert_printed(book.run(&format!("--format json {line}")), blockers, teams)
+}
+
+/// One H100 for some hours from midnight of a day of 2026, such as `01-05`.
+fn job(id: &str, day: &str, hours: u32, team: &str) -> String {
+    format!("{id},2026-{day}T00:00:00Z,2026-{day}T{hours:02}:00:00Z,H100,{team}\n")
+}
+
+/// At 2.00 an hour, `a` has 20.00 and 8.00, and `b` has 6.00.
+fn january() -> [String; 3] {
+    [job("u1", "01-05", 10, "a"), job("u2", "01-06", 4, "a"), job("u3", "01-07", 3, "b")]
+}
+
+/// A usage file of these rows.
+fn file_of(rows: &[&String]) -> String {
+    rows.iter().fold(COLUMNS.to_owned(), |text, row| text + row)
 }
 
 #[test]
@@ -172,7 +216,7 @@ fn voiding_a_source_keeps_what_another_source_sent_too() {
     assert_eq!(book.total(), "6.00");
     std::fs::remove_file(book.path("usage/usage.csv")).unwrap();
     book.write("usage/renamed.csv", file(&[row("u1", 1, "a")]));
-    book.run("run 2026-01").exits(0).says(&["6.00", "usage/usage.csv is gone", "void --source"]);
+    book.run("run 2026-01").exits(3).says(&["6.00", "usage/usage.csv is gone", "`u2`"]);
     book.run("void --source usage/usgae.csv --reason x")
         .exits(1)
         .says(&["did you mean `usage/usage.csv`"]);

@@ -130,6 +130,28 @@ fn an_old_store_goes_on_under_its_own_keys_and_modules() {
 }
 
 #[test]
+fn an_old_store_finds_the_facts_that_vanish_and_no_others() {
+    for set in sets() {
+        let book = restored(&set);
+        let lines = &answer(&set, "statement_2026-04")["lines"];
+        let [usage, costs] = ["usage/usage.csv", "costs.csv"].map(|name| book.read(name));
+        book.write("usage/usage.csv", format!("{usage}\n"))
+            .write("costs.csv", format!("{costs}\n"));
+        assert_still_says(&book.json("run 2026-04")["lines"], lines, "lines");
+
+        let book = restored(&set);
+        let without_april = |text: &str| -> String {
+            text.split_inclusive('\n').filter(|line| !line.contains("2026-04")).collect()
+        };
+        book.write("usage/usage.csv", without_april(&usage))
+            .write("costs.csv", without_april(&costs));
+        let draft = book.run("--format json run 2026-04").exits(3);
+        let draft = draft.says(&["usage/usage.csv has lost", "lost costs of 2026-04"]).json();
+        assert_still_says(&draft["lines"], lines, "lines");
+    }
+}
+
+#[test]
 fn an_old_book_and_its_compiled_policy_bill_in_a_new_store() {
     for set in sets() {
         let book = TestBook::empty();

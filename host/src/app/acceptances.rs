@@ -50,8 +50,11 @@ impl App<'_> {
         period: Period,
         computed: &Computed<'_>,
     ) -> Result<Vec<Acceptance>> {
-        let is_needed =
-            |accepted: &&Acceptance| computed.blockers().any(|it| it.kind == accepted.kind);
+        // Accepting `vanished` settles those facts, so a later blocker is always about others.
+        let is_needed = |accepted: &&Acceptance| {
+            accepted.kind != BlockerKind::Vanished
+                && computed.blockers().any(|it| it.kind == accepted.kind)
+        };
         let mut all = Vec::new();
         for stored in closings.of(period) {
             let needed = stored.closing.accepted.iter().filter(is_needed);

@@ -143,7 +143,9 @@ impl App<'_> {
         }
         let needs = Needs::of(EngineVersion::NEWEST, &program, calendar);
         let mut computed = self.compute(&program, needs, log_size, false)?;
-        computed.basis.blockers = self.read(|db| blockers::of_open_period(db, period, log_size))?;
+        let outside = self.read(|db| blockers::of_open_period(db, period, log_size))?;
+        computed.basis.blockers = outside.clone();
+        computed.block_on_misspelt_drivers(&program);
         let accepted = consent.acceptances(&computed, &[]);
         let (corrections_seen, draft) = self.read(|db| {
             let corrections = db.closings(NOW)?.posted_in(period).count();
@@ -166,9 +168,7 @@ impl App<'_> {
             if db.latest_rules()? != Some(program.hash) {
                 return Err(overtaken("rules have changed"));
             }
-            if now != log_size
-                && blockers::of_open_period(db, period, now)? != computed.basis.blockers
-            {
+            if now != log_size && blockers::of_open_period(db, period, now)? != outside {
                 return Err(overtaken("blockers have changed"));
             }
             let movements = &computed.run.movements;

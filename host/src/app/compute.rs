@@ -61,7 +61,8 @@ impl<'a> App<'a> {
             Lease { app: *self, id: format!("{:x}", u128::from_le_bytes(random()?)) },
         );
         self.store.stage(self.tenant, |db| db.take_lease(&lease.id, period))?;
-        let snapshot = self.read(|db| Snapshot::read(db, needs, log_size))?;
+        let mut snapshot = self.read(|db| Snapshot::read(db, needs, log_size))?;
+        self.preview_withdrawal(&mut snapshot)?;
         let (calendar, spellings, segments) =
             (&snapshot.needs.calendar, self.spellings(program)?, &snapshot.segments);
         let (plan, days) = (

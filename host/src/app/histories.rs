@@ -50,6 +50,7 @@ impl Indexed {
 /// One stored record.
 #[derive(Clone)]
 pub struct Held {
+    pub segment: u64,
     pub among: Rc<Indexed>,
     pub row: usize,
 }
@@ -118,13 +119,14 @@ pub fn histories(
         })?;
         for place in places {
             let Some(row) = among.find(ids[place]) else { continue };
-            let (history, held) = (&mut histories[place], Held { among: Rc::clone(&among), row });
+            let history = &mut histories[place];
+            let held = Held { segment: id, among: Rc::clone(&among), row };
             match segment.kind {
                 SegmentKind::Usage => {
                     history.voided.retain(|voided| !voided.is_same(&among.records, row));
                     history.standing.extend(stands.then_some(held));
                 }
-                SegmentKind::Amended => history.standing.clear(),
+                SegmentKind::Amended | SegmentKind::Withdrawn => history.standing.clear(),
                 SegmentKind::Voided => {
                     history.standing.clear();
                     history.voided.push(held);
@@ -135,16 +137,26 @@ pub fn histories(
     Ok(histories)
 }
 
-/// Copies of the records, a table for each day on which some start, so that withdrawing them
+/// Copies of records, in a table for each day on which some start, so that withdrawing them
 /// touches no other day.
-pub fn by_day(records: &[Held]) -> Vec<Usage> {
-    let mut days: BTreeMap<i64, Usage> = BTreeMap::new();
-    for Held { among, row } in records {
-        days.entry(among.records.span(*row).start.div_euclid(DAY))
-            .or_default()
-            .push(&among.records.record(*row));
+#[derive(Default)]
+pub struct ByDay(BTreeMap<i64, Usage>);
+
+impl ByDay {
+    pub fn of(records: &[Held]) -> Self {
+        let mut days = Self::default();
+        records.iter().for_each(|held| days.push(&held.among.records, held.row));
+        days
     }
-    days.into_values().collect()
+
+    pub fn push(&mut self, records: &Usage, row: usize) {
+        let day = records.span(row).start.div_euclid(DAY);
+        self.0.entry(day).or_default().push(&records.record(row));
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Usage> {
+        self.0.values()
+    }
 }
 
 /// The first and last instants of some extents.

@@ -4,6 +4,7 @@
 //! when a day is read, so that voiding one source leaves what others sent too.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use chargebook_engine::blob::Hash;
@@ -12,11 +13,11 @@ use chargebook_engine::log::{Event, UsageLoad};
 use chargebook_engine::words::excerpt;
 use serde::Serialize;
 
-use super::histories::{Held, History, Indexed, Shelf, by_day, covering, histories};
+use super::histories::{ByDay, Held, History, Indexed, Shelf, covering, histories};
 use crate::error::{Problem, Result};
 use crate::import::usage::Batch;
 use crate::import::{Packed, Piece, Report};
-use crate::store::{Author, Db, IdEntry, Segment, SegmentKind, id_hash};
+use crate::store::{Author, Db, IdEntry, RowSet, Segment, SegmentKind, id_hash};
 
 /// What may be done about records that the store already knows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +39,38 @@ pub struct Intake {
     pub still_void: u64,
 }
 
+/// A start and an end, which may be those of two different records.
+#[derive(Clone, Copy, Debug)]
+pub struct Edges {
+    pub start: i64,
+    pub end: i64,
+}
+
+/// What a file held in one load, to be compared with what it held before.
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    /// Its source's stored copies of its rows.
+    pub rows: RowSet,
+    /// The earliest start and end of its rows. The times are noted only for a file that is compared.
+    pub earliest: Option<Edges>,
+    /// The latest start and end, of the rows that are neither amendments nor void.
+    pub latest_unamended: Option<Edges>,
+}
+
+impl Sighting {
+    fn note_earliest(&mut self, span: Range<i64>) {
+        let edges = self.earliest.get_or_insert(Edges { start: span.start, end: span.end });
+        edges.start = edges.start.min(span.start);
+        edges.end = edges.end.min(span.end);
+    }
+
+    fn note_latest(&mut self, span: Range<i64>) {
+        let edges = self.latest_unamended.get_or_insert(Edges { start: span.start, end: span.end });
+        edges.start = edges.start.max(span.start);
+        edges.end = edges.end.max(span.end);
+    }
+}
+
 /// A row of a piece.
 type Row = (usize, usize);
 
@@ -57,6 +90,9 @@ struct Sorter<'a> {
     stored: Shelf<u64>,
     pieces: Shelf<usize>,
     intakes: Vec<Intake>,
+    /// By file, whether it will be compared with an earlier load.
+    is_compared: &'a [bool],
+    sightings: Vec<Sighting>,
     /// Rows that differ from an earlier one of the batch, which is fine only if either is void.
     clashes: Vec<(Row, Row)>,
     void_rows: BTreeSet<Row>,
@@ -66,13 +102,15 @@ struct Sorter<'a> {
     replaced: Vec<(Piece, Vec<u64>)>,
 }
 
-/// Appends a leaf for each file. An error lists every conflict.
+/// Appends a leaf for each file. An error lists every conflict. `is_compared` says for each file
+/// whether its sighting needs the times of its rows.
 pub fn take_in(
     db: &mut Db<'_>,
     actor: &str,
     mut batch: Batch,
     manner: Manner<'_>,
-) -> Result<Vec<Intake>> {
+    is_compared: &[bool],
+) -> Result<(Vec<Intake>, Vec<Sighting>)> {
     let mut report = Report::default();
     let intakes = batch
         .files
@@ -90,13 +128,15 @@ pub fn take_in(
         stored,
         pieces,
         intakes,
+        is_compared,
+        sightings: vec![Sighting::default(); is_compared.len()],
         clashes,
         void_rows,
         trimmed,
         replaced,
     };
     sorter.sort(db)?;
-    let Sorter { intakes, trimmed, replaced, .. } = sorter;
+    let Sorter { intakes, mut sightings, trimmed, replaced, .. } = sorter;
     report.check()?;
 
     let first_seq = db.log_size()?;
@@ -128,6 +168,9 @@ pub fn take_in(
             records: piece.records as u64,
             extent: piece.extent.clone(),
         };
+        if kind == SegmentKind::Usage {
+            sightings[piece.file].rows.insert_segment(segment.id, piece.records);
+        }
         segments.push((first_seq + piece.file as u64, segment));
         stored[piece.file].push(piece.hash);
         whole.into_iter().for_each(|index| places[index] = place);
@@ -159,7 +202,7 @@ pub fn take_in(
             Event::Usage(UsageLoad { source, file, added, repeated, amended, touches, segments }),
         )?;
     }
-    Ok(intakes)
+    Ok((intakes, sightings))
 }
 
 impl Sorter<'_> {
@@ -179,6 +222,13 @@ impl Sorter<'_> {
             let piece = &self.batch.pieces[index];
             if !suspect[index] {
                 self.intakes[piece.file].added += piece.records as u64;
+                if self.is_compared[piece.file] {
+                    let records = self.batch.spool.records(piece)?;
+                    for row in 0..records.len() {
+                        self.sightings[piece.file].note_earliest(records.span(row));
+                        self.sightings[piece.file].note_latest(records.span(row));
+                    }
+                }
             } else if !self.report.is_full() {
                 self.sort_piece(db, index)?;
             }
@@ -239,6 +289,8 @@ impl Sorter<'_> {
             let (intake, is_same) =
                 (&mut self.intakes[piece.file], |held: &Held| held.is_same(records, row));
             let stands = standing.first().is_some_and(is_same);
+            let sighting = &mut self.sightings[piece.file];
+            sighting.note_earliest(records.span(row));
             self.clashes.extend(earlier.differs.map(|other| ((index, row), other)));
             if !stands && !self.manner.restore && voided.iter().any(is_same) {
                 intake.still_void += 1;
@@ -257,18 +309,21 @@ impl Sorter<'_> {
                 }
                 None => intake.added += 1,
             }
-            let own_copy_stands =
-                stands && standing.iter().any(|held| held.among.source == own.source);
-            if !earlier.same_in_file && !own_copy_stands {
-                kept.push((0, row as u32));
+            if stands || standing.is_empty() {
+                sighting.note_latest(records.span(row));
+            }
+            match standing.iter().find(|held| stands && held.among.source == own.source) {
+                Some(own_copy) => sighting.rows.insert(own_copy.segment, own_copy.row),
+                None if earlier.same_in_file => {}
+                None => kept.push((0, row as u32)),
             }
         }
         if kept.len() < records.len() {
             let rest = self.spool(piece.file, &Usage::gather(&[records], &kept))?;
             self.trimmed.insert(index, rest);
         }
-        for withdrawn in by_day(&replaced) {
-            let withdrawn = self.spool(piece.file, &withdrawn)?;
+        for withdrawn in ByDay::of(&replaced).tables() {
+            let withdrawn = self.spool(piece.file, withdrawn)?;
             self.replaced.push(withdrawn);
         }
         Ok(())

@@ -74,6 +74,8 @@ pub struct Job {
     pub id: u64,
     #[serde(flatten)]
     pub task: Task,
+    /// For a run, close or restatement that withdraws the facts that have vanished: the reason.
+    pub withdraw: Option<String>,
     pub actor: String,
     #[schemars(with = "String")]
     pub created_at: Timestamp,
@@ -154,6 +156,15 @@ impl App<'_> {
         })
     }
 
+    /// Like `start_job`, for a run, close or restatement with `--withdraw`.
+    pub fn start_withdrawing_job(&self, task: Task, reason: &str) -> Result<Job> {
+        self.write(|db| {
+            db.enrol()?;
+            let job = Job { withdraw: Some(reason.to_owned()), ..self.add_job(db, task, None)? };
+            db.update_job(&job, &[]).map(|()| job)
+        })
+    }
+
     /// Of all the calls for one `slot`, from any server, only the first starts a job.
     pub fn schedule_job(&self, task: Task, slot: &str) -> Result<()> {
         self.write(|db| self.add_job(db, task, Some(slot))).map(drop)
@@ -169,6 +180,7 @@ impl App<'_> {
         let job = Job {
             id,
             task,
+            withdraw: None,
             actor,
             created_at: moment(),
             state: State::Queued,

@@ -1,6 +1,6 @@
 //! Loads a book's rules and files: all of them, or nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use chargebook_engine::calendar::{Calendar, Period};
 use chargebook_engine::codec::Document;
@@ -12,13 +12,14 @@ use chargebook_engine::words::{count, suggest};
 
 use super::ahead::FirstDays;
 use super::rules::check_fixed;
+use super::vanished::{LostFacts, ReadSheet, sift_all};
 use super::{App, Manner};
-use crate::book::{Book, Inputs};
+use crate::book::Book;
 use crate::error::{Problem, Result};
 use crate::import::sheets::SheetFiles;
 use crate::import::usage::UsageFile;
 use crate::import::{Report, Settings};
-use crate::store::{Db, Keep, NOW, SegmentKind, Source};
+use crate::store::{Db, Keep, NOW};
 
 /// The source of the book's costs, drivers, capacity and tables.
 pub const BOOK_SOURCE: &str = "(book)";
@@ -41,7 +42,7 @@ pub enum Load<'a> {
     Stored,
 }
 
-/// A slip in a driver's name would leave that row's cost center out of a split.
+/// A name that is likely a slip also blocks the periods of its rows: see `misspelt`.
 pub(super) fn warn_of_unread_drivers(sheet: &Sheet, program: &Program, report: &mut Report) {
     let read: BTreeSet<&str> = program.steps.iter().flat_map(|step| step.drivers()).collect();
     let rows = sheet.monthly_drivers.values().flatten().chain(&sheet.standing_drivers);
@@ -53,39 +54,63 @@ pub(super) fn warn_of_unread_drivers(sheet: &Sheet, program: &Program, report: &
 }
 
 impl App<'_> {
-    /// Returns the rules, and the size of the log with all of it stored. `period` only decides
-    /// which missing files are worth a warning.
+    /// Returns the rules, and the size of the log with all of it stored. `period` is the one that
+    /// is about to be computed.
     pub(super) fn load(&self, load: Load<'_>, period: Period) -> Result<(Program, u64)> {
-        let Load::Book(book, manner) = load else { return self.active_program() };
-        let (program, inputs, settings) =
-            (self.program(book)?, book.inputs()?, Settings::of_book(book));
-        let (known, mut report) = (self.read(|db| db.sources())?, Report::default());
+        let (program, log_size) = match load {
+            Load::Book(book, manner) => self.load_book(book, manner, period)?,
+            Load::Stored => self.active_program()?,
+        };
+        let LostFacts::Withdraw(reason) = self.lost_facts else { return Ok((program, log_size)) };
+        self.withdraw_vanished(period, reason)?;
+        Ok((program, self.read(|db| db.log_size())?))
+    }
+
+    fn load_book(&self, book: &Book, manner: Manner<'_>, period: Period) -> Result<(Program, u64)> {
+        let program = self.program(book)?;
+        let inputs = book.inputs()?;
+        let settings = Settings::of_book(book);
+        let known = self.read(|db| db.sources())?;
+        let mut report = Report::default();
         let reason = if manner.amend { "" } else { manner.reason };
+
         let sheet_files = SheetFiles::open(&inputs)?;
-        let sheet_source =
-            Source { fingerprint: sheet_files.fingerprint(&settings), in_book: false, void: false };
-        let sheet = (known.get(BOOK_SOURCE) != Some(&sheet_source))
-            .then(|| sheet_files.read(&program.tree, &settings, &mut report))
-            .transpose()?;
+        let fingerprint = sheet_files.fingerprint(&settings);
+        let has_changed = known.get(BOOK_SOURCE).is_none_or(|it| it.fingerprint != fingerprint);
+        // A store of the first release does not say which file gave which cost.
+        let is_read = has_changed
+            || (ReadSheet::has_several_files(&inputs)
+                && !self.read(|db| db.has_sheet_parts(BOOK_SOURCE))?);
+        let sheet =
+            is_read.then(|| sheet_files.read(&program.tree, &settings, &mut report)).transpose()?;
         sheet.iter().for_each(|sheet| warn_of_unread_drivers(sheet, &program, &mut report));
         let files = inputs.usage.iter().map(UsageFile::from);
         let (mut batch, unchanged) =
             self.read_usage(files.collect(), &known, &settings, &mut report)?;
         self.conclude(&mut report)?;
+        let sheet = sheet.map(|sheet| ReadSheet::new(sheet, &inputs, &program.tree, &settings));
+        let sheet = sheet.transpose()?;
+
         let calendar = Calendar::new(period, &program.rules.timezone)?;
         let first_days = self.ahead.map(|_| FirstDays::of(&mut batch, &calendar)).transpose()?;
+        let names: BTreeSet<&str> = inputs.usage.iter().map(|file| file.name.as_str()).collect();
+        let is_listed = known.iter().all(|(name, it)| it.in_book == names.contains(name.as_str()));
         let store = |db: &mut Db<'_>| {
             db.enrol()?;
             check_fixed(db, book)?;
             self.store_rules(db, &program, book.text(), reason)?;
             if let Some(sheet) = sheet {
-                self.store_sheet(db, BOOK_SOURCE, sheet, reason)?;
-                db.set_source(BOOK_SOURCE, sheet_source)?;
+                let tree = &program.tree;
+                self.store_sheet_files(db, BOOK_SOURCE, sheet, Some(fingerprint), tree, reason)?;
             }
-            for name in unchanged.iter().filter(|name| !known[*name].in_book) {
-                db.set_source(name, Source { in_book: true, ..known[name] })?;
+            let intakes = self.store_usage(db, batch, &settings, manner, |_| true)?;
+            if !is_listed {
+                self.store_book_files(db, &names)?;
             }
-            Ok((self.store_usage(db, batch, &settings, manner, |_| true)?, db.log_size()?))
+            if !is_listed || !intakes.is_empty() {
+                sift_all(db)?;
+            }
+            Ok((intakes, db.log_size()?))
         };
         let (intakes, log_size) = match self.ahead.zip(first_days) {
             Some((ahead, days)) => {
@@ -93,6 +118,7 @@ impl App<'_> {
             }
             None => self.write(store),
         }?;
+
         for name in unchanged.iter().filter(|name| known[*name].void) {
             self.listener
                 .warn(&format!("{name} was voided and has not changed since, so it is not billed"));
@@ -104,44 +130,14 @@ impl App<'_> {
                 count(intake.still_void, "record")
             ));
         }
-        self.warn_of_missing(&inputs, &known, &calendar)?;
+        for pattern in &inputs.unmatched {
+            self.listener.warn(&format!("no file matches `{pattern}`"));
+        }
         Ok((program, log_size))
     }
 
-    fn warn_of_missing(
-        &self,
-        inputs: &Inputs,
-        known: &BTreeMap<String, Source>,
-        calendar: &Calendar,
-    ) -> Result<()> {
-        inputs
-            .unmatched
-            .iter()
-            .for_each(|pattern| self.listener.warn(&format!("no file matches `{pattern}`")));
-        let is_there =
-            |name: &String| inputs.usage.binary_search_by(|file| file.name.cmp(name)).is_ok();
-        let gone: Vec<&String> = known
-            .iter()
-            .filter(|(name, source)| source.in_book && !is_there(name))
-            .map(|(name, _)| name)
-            .collect();
-        if gone.is_empty() {
-            return Ok(());
-        }
-        let segments = self.read(|db| db.segments(&(calendar.start()..calendar.end), NOW))?;
-        let billed: BTreeSet<&String> = segments
-            .iter()
-            .filter(|segment| segment.kind == SegmentKind::Usage)
-            .map(|segment| &segment.source)
-            .collect();
-        for name in gone.into_iter().filter(|name| billed.contains(name)) {
-            self.listener.warn(&format!(
-                "{name} is gone from the book, and its usage is still billed; to withdraw it: chargebook void --source {name} --reason TEXT"
-            ));
-        }
-        Ok(())
-    }
-
+    /// For a collector or an import: `new` replaces the source's costs for the periods that it
+    /// mentions, and all else whole.
     pub(super) fn store_sheet(
         &self,
         db: &mut Db<'_>,
@@ -149,20 +145,33 @@ impl App<'_> {
         new: Sheet,
         reason: &str,
     ) -> Result<()> {
+        let sheet = latest_sheet(db, source)?.replaced_by(new);
+        self.put_sheet(db, source, &sheet, reason)
+    }
+
+    /// Makes `sheet` the source's latest, unless it is already.
+    pub(super) fn put_sheet(
+        &self,
+        db: &mut Db<'_>,
+        source: &str,
+        sheet: &Sheet,
+        reason: &str,
+    ) -> Result<()> {
         let latest = db.sheets(NOW)?.get(source).copied();
-        let sheet = latest
-            .map(|hash| db.document::<Sheet>(hash))
-            .transpose()?
-            .unwrap_or_default()
-            .replaced_by(new);
         if sheet.hash() == latest.unwrap_or_else(|| Sheet::default().hash()) {
             return Ok(());
         }
-        let sheet = db.put_document(&sheet, Keep::Input)?;
+        let sheet = db.put_document(sheet, Keep::Input)?;
         let seq = db.append(
             self.because(reason),
             Event::Sheet(SheetLoad { source: source.to_owned(), sheet }),
         )?;
         db.add_sheet(seq, source, sheet)
     }
+}
+
+/// An empty sheet, if the source has none.
+pub(super) fn latest_sheet(db: &mut Db<'_>, source: &str) -> Result<Sheet> {
+    let latest = db.sheets(NOW)?.get(source).copied();
+    Ok(latest.map(|hash| db.document(hash)).transpose()?.unwrap_or_default())
 }

@@ -29,6 +29,7 @@ pub mod jobs;
 mod late;
 mod ledger;
 mod load;
+mod misspelt;
 pub mod outlook;
 mod posting;
 pub mod proposals;
@@ -45,6 +46,7 @@ pub mod trace;
 mod unknown_names;
 mod upgrade;
 mod uploads;
+mod vanished;
 mod verify;
 mod void;
 mod withdrawn;
@@ -60,7 +62,7 @@ pub use self::check::{Checked, check, read_inputs};
 pub use self::close::{CloseOptions, Closed};
 pub use self::explain::{Explanation, Question};
 pub use self::gc::Collected;
-pub use self::ingest::Ingested;
+pub use self::ingest::{Ingested, Sending, is_file_name};
 pub use self::intake::Manner;
 pub use self::load::{Load, source_name};
 pub use self::reason::Reason;
@@ -112,6 +114,7 @@ pub struct App<'a> {
     pub crew: Option<crew::Crew>,
     /// If a draft's first days are to be merged while its usage is stored.
     pub ahead: Option<&'a ahead::Ahead>,
+    pub lost_facts: vanished::LostFacts<'a>,
 }
 
 impl<'a> App<'a> {
@@ -134,6 +137,7 @@ impl<'a> App<'a> {
             once: None,
             crew: None,
             ahead: None,
+            lost_facts: vanished::LostFacts::Block,
         }
     }
 

@@ -37,6 +37,7 @@ impl App<'_> {
             late::change(db, &computed.basis, log_size)?
                 .map_or(Ok(()), |change| Err(overtaken(&change.words)))?;
         }
+        self.keep_vanished(db, run.period(), &computed.basis.blockers, reason)?;
         let (signer, stored) = (self.signer(db)?, computed.store(db)?);
         let closing = Closing {
             period: run.period(),

@@ -79,11 +79,13 @@ impl App<'_> {
         let mut computed = self.compute(program, needs, log_size, false)?;
 
         let outside = self.read(|db| blockers::of_closed_period(db, period, log_size))?;
+        let outside = self.without_previewed(outside);
         let priced = closings.of(period).rfind(|it| it.is_close() || it.closing.repriced);
         let posted_at = priced.unwrap_or(latest).closing.facts_at;
         let usage = UsageSince { calendar: &before.calendar, posted_at, log_size };
         computed.basis.blockers = self.unknown_name_blockers(program, &today, &usage)?;
         computed.basis.blockers.extend_from_slice(&outside);
+        computed.block_on_misspelt_drivers(program);
         let inherited = self.earlier_acceptances(&closings, period, &computed)?;
         let accepted = consent.acceptances(&computed, &inherited);
 

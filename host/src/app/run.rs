@@ -38,6 +38,9 @@ impl App<'_> {
                     format!("{}; {}", late.message, late.remedy)
                 }),
             );
+            for lost in self.read(|db| blockers::of_closed_period(db, period, log_size))? {
+                self.listener.warn(&format!("{}; {}", lost.message, lost.remedy));
+            }
             return Ok(Drafted {
                 statement: self.statement(period, View::Closed, None)?,
                 failure: None,
@@ -47,6 +50,7 @@ impl App<'_> {
         let needs = Needs::of(EngineVersion::NEWEST, &program, calendar);
         let mut computed = app.compute(&program, needs, log_size, true)?;
         computed.basis.blockers = self.read(|db| blockers::of_open_period(db, period, log_size))?;
+        computed.block_on_misspelt_drivers(&program);
         let keep = || self.write(|db| computed.keep_as_draft(db));
         let show = || self.read(|db| computed.statement(db, &program, &[]));
         let (kept, statement) = self.runtime.sandbox.work(|| rayon::join(keep, show));

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use chargebook_engine::facts::{Collected, Sheet};
-use chargebook_engine::log::{Event, RecordsVoid, SourceVoid};
+use chargebook_engine::log::{Event, SourceVoid};
 use chargebook_engine::words::{excerpt, suggest};
 use serde::Serialize;
 
-use super::App;
-use super::histories::{Held, Shelf, by_day, covering, histories};
-use super::load::BOOK_SOURCE;
-use super::withdrawn::count_standing;
+use super::histories::{ByDay, Held, Shelf, covering, histories};
+use super::load::{BOOK_SOURCE, latest_sheet};
+use super::withdrawn::{count_standing, withdraw};
+use super::{App, vanished};
 use crate::error::{Error, Problem, Result};
-use crate::store::{Db, IdEntry, Keep, NOW, Segment, SegmentKind, Source, id_hash};
+use crate::store::{Db, IdEntry, SegmentKind, Source, id_hash};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Voided {
@@ -23,8 +23,7 @@ pub struct Voided {
 
 /// What a source has as a collector. Any other source has nothing.
 fn collected(db: &mut Db<'_>, source: &str) -> Result<Collected> {
-    let sheet = db.sheets(NOW)?.get(source).map(|hash| db.document::<Sheet>(*hash)).transpose()?;
-    Ok(sheet.unwrap_or_default().collected)
+    Ok(latest_sheet(db, source)?.collected)
 }
 
 impl App<'_> {
@@ -58,32 +57,7 @@ impl App<'_> {
             if standing.is_empty() {
                 return Ok(Voided::default());
             }
-            let (seq, first_segment) = (db.log_size()?, db.next_segment()?);
-            let (mut entries, mut segments) = (Vec::new(), Vec::new());
-            for (place, records) in by_day(&standing).iter().enumerate() {
-                let (id, blob) =
-                    (first_segment + place as u64, db.put_document(records, Keep::Input)?);
-                let (kind, source, extent) =
-                    (SegmentKind::Voided, String::new(), records.whole_extent());
-                let segment =
-                    Segment { id, kind, source, blob, records: records.len() as u64, extent };
-                db.add_segments(&[(seq, segment)])?;
-                entries.extend(
-                    (0..records.len()).map(|row| IdEntry::new(id_hash(records.id(row)), place)),
-                );
-                segments.push(blob);
-            }
-            entries.sort_unstable();
-            db.index_ids(first_segment, entries)?;
-            let extents: Vec<_> =
-                standing.iter().map(|held| held.among.records.extent(held.row)).collect();
-            let touches = covering(extents.iter());
-            let ids =
-                standing.iter().map(|held| held.among.records.id(held.row).to_owned()).collect();
-            db.append(
-                self.because(reason),
-                Event::VoidRecords(RecordsVoid { ids, touches, segments }),
-            )?;
+            withdraw(db, self.because(reason), SegmentKind::Voided, &ByDay::of(&standing))?;
             Ok(Voided { voided: standing.len() as u64, ..Voided::default() })
         })
     }
@@ -120,6 +94,7 @@ impl App<'_> {
             }
             let segments = db.segments_of(name)?;
             let records = count_standing(db, &segments)?;
+            vanished::before_void(db, name)?;
             // A gap that is withdrawn must show among the overrides of its month, as usage does.
             let seen = collected.extent();
             let touches = covering(segments.iter().map(|segment| &segment.extent).chain(&seen));

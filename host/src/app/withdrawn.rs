@@ -2,11 +2,12 @@
 
 use chargebook_engine::calendar::DAY;
 use chargebook_engine::facts::Usage;
+use chargebook_engine::log::{Event, RecordsVoid};
 use foldhash::HashMap;
 
-use super::histories::covering;
+use super::histories::{ByDay, covering};
 use crate::error::Result;
-use crate::store::{Db, NOW, Segment, SegmentKind};
+use crate::store::{Author, Db, IdEntry, Keep, NOW, Segment, SegmentKind, id_hash};
 
 /// The last segment that withdrew each id.
 pub struct Withdrawn<'a>(HashMap<&'a str, u64>);
@@ -27,27 +28,74 @@ impl<'a> Withdrawn<'a> {
     }
 }
 
-/// How many records of these segments stand. It holds one day's withdrawals at a time.
+/// How many records of these segments stand.
 pub fn count_standing(db: &mut Db<'_>, segments: &[Segment]) -> Result<u64> {
+    let mut count = 0;
+    each_standing(db, segments, |_, _, _| count += 1)?;
+    Ok(count)
+}
+
+/// Visits each row of these segments that stands. It holds one day's withdrawals at a time.
+pub fn each_standing(
+    db: &mut Db<'_>,
+    segments: &[Segment],
+    mut visit: impl FnMut(&Segment, &Usage, usize),
+) -> Result<()> {
     let day = |segment: &&Segment| segment.extent.start.div_euclid(DAY);
-    let (mut segments, mut count) = (Vec::from_iter(segments), 0);
+    let mut segments = Vec::from_iter(segments);
     segments.sort_by_key(day);
     for together in segments.chunk_by(|a, b| day(a) == day(b)) {
         let (start, end) = covering(together.iter().map(|it| &it.extent)).unwrap_or_default();
         let mut withdrawals = db.segments(&(start..end), NOW)?;
         withdrawals.retain(|segment| segment.kind != SegmentKind::Usage);
-        if withdrawals.is_empty() {
-            count += together.iter().map(|segment| segment.records).sum::<u64>();
-            continue;
-        }
         let decoded = withdrawals.iter().map(|segment| db.document(segment.blob));
         let decoded: Vec<Usage> = decoded.collect::<Result<_>>()?;
         let withdrawn = Withdrawn::by(withdrawals.iter().zip(&decoded));
         for segment in together {
             let records: Usage = db.document(segment.blob)?;
             let stands = |row: &usize| withdrawn.spares(segment, records.id(*row));
-            count += (0..records.len()).filter(stands).count() as u64;
+            (0..records.len()).filter(stands).for_each(|row| visit(segment, &records, row));
         }
     }
-    Ok(count)
+    Ok(())
+}
+
+/// Withdraws every copy of `records`, and logs their ids. `kind` says whether they stay void.
+pub fn withdraw(
+    db: &mut Db<'_>,
+    author: Author<'_>,
+    kind: SegmentKind,
+    records: &ByDay,
+) -> Result<()> {
+    let seq = db.log_size()?;
+    let first_segment = db.next_segment()?;
+    let mut entries = Vec::new();
+    let mut ids = Vec::new();
+    let mut segments = Vec::new();
+    for (place, table) in records.tables().enumerate() {
+        let segment = Segment {
+            id: first_segment + place as u64,
+            kind,
+            source: String::new(),
+            blob: db.put_document(table, Keep::Input)?,
+            records: table.len() as u64,
+            extent: table.whole_extent(),
+        };
+        segments.push((seq, segment));
+        for id in (0..table.len()).map(|row| table.id(row)) {
+            entries.push(IdEntry::new(id_hash(id), place));
+            ids.push(id.to_owned());
+        }
+    }
+    db.add_segments(&segments)?;
+    entries.sort_unstable();
+    entries.dedup();
+    db.index_ids(first_segment, entries)?;
+    ids.sort_unstable();
+    let void = RecordsVoid {
+        ids,
+        touches: covering(segments.iter().map(|(_, segment)| &segment.extent)),
+        segments: segments.iter().map(|(_, segment)| segment.blob).collect(),
+    };
+    db.append(author, Event::VoidRecords(void)).map(drop)
 }

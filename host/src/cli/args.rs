@@ -79,6 +79,9 @@ pub enum Command {
         month: Month,
         #[command(flatten)]
         amend: Amend,
+        /// Withdraw the facts that files have lost, which the blocker `vanished` names
+        #[arg(long, requires = "reason")]
+        withdraw: bool,
         /// If a policy fails, write its call here for `policy rerun`. The file holds usage data
         #[arg(long, value_name = "FILE")]
         save_failed: Option<PathBuf>,
@@ -111,7 +114,7 @@ pub enum Command {
     /// Analyse a period
     #[command(subcommand)]
     Report(reporting::Report),
-    /// Withdraw usage, by id or by source
+    /// Withdraw usage by id or by source, or the facts that have vanished
     Void(facts::Void),
     /// Compute a period afresh, then post and sign it
     Close(closing::Close),

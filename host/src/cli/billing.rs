@@ -8,9 +8,9 @@ use chargebook_engine::report::Statement;
 
 use super::Ending;
 use super::args::Amend;
+use super::near_miss::open_book;
 use super::session::{Missing, Session};
 use crate::app::{self, App, Drafted, Load, View};
-use crate::book::Book;
 use crate::error::Result;
 use crate::print::{Summary, shell_word};
 
@@ -19,7 +19,7 @@ pub fn ending(statement: &Statement) -> Ending {
 }
 
 pub fn check(session: &Session<'_>) -> Result<()> {
-    let book = Book::open(&session.options.book)?;
+    let book = open_book(&session.options.book)?;
     let pinned = (!session.location()?.is_missing())
         .then(|| session.app(Missing::Refuse, |app| app.pinned(&book)))
         .transpose()?;
@@ -31,9 +31,20 @@ pub fn check(session: &Session<'_>) -> Result<()> {
     )?)
 }
 
-pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Drafted> {
-    let book = Book::open(&session.options.book)?;
-    let run = |app: &App<'_>| app.run(Load::Book(&book, amend.manner()), period);
+/// What a run may do about the facts that are stored.
+#[derive(Default)]
+pub struct Loading {
+    pub amend: Amend,
+    pub withdraw: bool,
+}
+
+pub fn draft(session: &Session<'_>, period: Period, loading: &Loading) -> Result<Drafted> {
+    let book = open_book(&session.options.book)?;
+    let manner = loading.amend.manner();
+    let run = |app: &App<'_>| match loading.withdraw {
+        true => app.run_withdrawing(Load::Book(&book, manner), period, manner.reason),
+        false => app.run(Load::Book(&book, manner), period),
+    };
     session.app_then(&session.tenant()?, Missing::Create, run, |drafted| {
         session.print(&Summary(&drafted.statement)).map(|()| drafted)
     })
@@ -42,10 +53,10 @@ pub fn draft(session: &Session<'_>, period: Period, amend: &Amend) -> Result<Dra
 pub fn run(
     session: &Session<'_>,
     period: Period,
-    amend: &Amend,
+    loading: &Loading,
     save_failed: Option<&Path>,
 ) -> Result<Ending> {
-    let Drafted { statement, failure } = draft(session, period, amend)?;
+    let Drafted { statement, failure } = draft(session, period, loading)?;
     match (save_failed, failure) {
         (Some(path), Some(call)) => {
             super::exporting::save(path, &|out| out.write_all(&call.encode()))?;

@@ -11,8 +11,9 @@ use clap::Args;
 use super::Ending;
 use super::args::{Amend, Month, reason};
 use super::billing::ending;
+use super::near_miss::open_book;
 use super::session::{Missing, Session};
-use crate::app::{CloseOptions, Closed, Consent, Load, Manner, Pricing, RestateOptions};
+use crate::app::{App, CloseOptions, Closed, Consent, Load, Manner, Pricing, RestateOptions};
 use crate::book::Book;
 use crate::error::Result;
 use crate::print::Summary;
@@ -38,6 +39,9 @@ pub struct Close {
     /// Start the books with this period, though an earlier one has a draft and can then never be posted
     #[arg(long)]
     pub first: bool,
+    /// Withdraw the facts that files have lost, which the blocker `vanished` names
+    #[arg(long, requires = "reason")]
+    pub withdraw: bool,
     #[command(flatten)]
     pub amend: Amend,
 }
@@ -67,6 +71,9 @@ pub struct Restate {
     /// Replace stored records whose ids come with other content
     #[arg(long, requires = "reason")]
     pub amend: bool,
+    /// Withdraw the facts that files have lost. A dry run only shows the effect
+    #[arg(long)]
+    pub withdraw: bool,
 }
 
 #[derive(Args)]
@@ -94,15 +101,21 @@ fn manner(amend: bool, reason: &str) -> Manner<'_> {
 
 pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
     let (book, period, reason) = (
-        Book::open(&session.options.book)?,
+        open_book(&session.options.book)?,
         close.month.period,
         close.amend.reason.as_deref().unwrap_or_default(),
     );
     let consent = Consent { accept: &close.accept, reason };
     let options = CloseOptions { consent, expect: close.expect, first: close.first };
     let (Closed { statement, posted, is_first }, keys) = session.app(Missing::Create, |app| {
+        let close_period = if close.withdraw { App::close_withdrawing } else { App::close };
         Ok((
-            app.close(Load::Book(&book, manner(close.amend.amend, reason)), period, options)?,
+            close_period(
+                app,
+                Load::Book(&book, manner(close.amend.amend, reason)),
+                period,
+                options,
+            )?,
             app.keys.folder.clone().unwrap_or_default(),
         ))
     })?;
@@ -134,7 +147,7 @@ pub fn close(session: &Session<'_>, close: &Close) -> Result<Ending> {
 }
 
 pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
-    let (book, period) = (Book::open(&session.options.book)?, restate.month.period);
+    let (book, period) = (open_book(&session.options.book)?, restate.month.period);
     let other = restate
         .rules
         .as_ref()
@@ -151,7 +164,8 @@ pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
         expect: restate.expect,
     };
     let statement = session.app(Missing::Refuse, |app| {
-        app.restate(Load::Book(&book, manner(restate.amend, reason)), period, options)
+        let restate_period = if restate.withdraw { App::restate_withdrawing } else { App::restate };
+        restate_period(app, Load::Book(&book, manner(restate.amend, reason)), period, options)
     })?;
     session.print(&statement)?;
     session.terminal.say(&match statement.posted_in {

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use chargebook_engine::calendar::Period;
 use clap::Args;
 
-use super::args::{Amend, reason};
+use super::args::{Amend, period, reason};
 use super::session::{Missing, Session};
-use crate::app::{Manner, source_name};
+use crate::app::{Manner, Sending, source_name};
 use crate::book::Book;
 use crate::error::{Error, Result};
 use crate::import::Settings;
@@ -30,11 +31,14 @@ pub struct Ingest {
 #[derive(Args)]
 pub struct Void {
     /// The ids of usage records
-    #[arg(value_name = "ID", required_unless_present = "source", conflicts_with = "source")]
+    #[arg(value_name = "ID", required_unless_present_any = ["source", "vanished"], conflicts_with_all = ["source", "vanished"])]
     pub ids: Vec<String>,
     /// All that this file, collector or import has sent
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
+    /// The facts that this period's `vanished` blockers name
+    #[arg(long, value_name = "PERIOD", value_parser = period, conflicts_with = "source")]
+    pub vanished: Option<Period>,
     /// Why, for the log
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     pub reason: String,
@@ -65,18 +69,18 @@ impl Ingest {
 pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
     let (book, files) = (Book::open(&session.options.book)?, ingest.usage_files(session)?);
     let manner = Manner { restore: ingest.restore, ..ingest.amend.manner() };
-    session.print(
-        &session
-            .app(Missing::Create, |app| app.ingest(files, &Settings::of_book(&book), manner))?,
-    )
+    let files = files.into_iter().map(|file| (Sending::of(&file), file)).collect();
+    let settings = Settings::of_book(&book);
+    session.print(&session.app(Missing::Create, |app| app.ingest_as(files, &settings, manner))?)
 }
 
 pub fn void(session: &Session<'_>, void: &Void) -> Result<()> {
-    session.show(|app| match &void.source {
-        Some(name) => {
+    session.show(|app| match (&void.source, void.vanished) {
+        (Some(name), _) => {
             let as_path = session.input_file(Path::new(name)).name;
             app.void_source(&[name.clone(), as_path], &void.reason)
         }
-        None => app.void_records(&void.ids, &void.reason),
+        (None, Some(period)) => app.withdraw_vanished(period, &void.reason),
+        (None, None) => app.void_records(&void.ids, &void.reason),
     })
 }

@@ -8,6 +8,7 @@ mod cloud_bill;
 mod collecting;
 mod exporting;
 mod facts;
+mod near_miss;
 mod policy;
 mod remote;
 mod reporting;
@@ -71,8 +72,9 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         )),
         Command::Demo { dir, serve: true, listen } => starting::serve_demo(session, dir, listen),
         Command::Demo { dir, .. } => return starting::demo(session, dir),
-        Command::Run { month, amend, save_failed } => {
-            return billing::run(session, month.period, &amend, save_failed.as_deref());
+        Command::Run { month, amend, withdraw, save_failed } => {
+            let loading = billing::Loading { amend, withdraw };
+            return billing::run(session, month.period, &loading, save_failed.as_deref());
         }
         Command::Check => billing::check(session),
         Command::Statement { month, view, cost_center } => {

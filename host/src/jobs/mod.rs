@@ -45,13 +45,20 @@ fn announced(
     Rendered::of(&Summary(statement))
 }
 
-fn perform(service: &Service, app: &App<'_>, task: &Task) -> Result<Rendered> {
-    match task {
-        Task::Run { period } => announced(service, app, &app.run(Load::Stored, *period)?.statement),
+fn perform(service: &Service, app: &App<'_>, job: &Job) -> Result<Rendered> {
+    match &job.task {
+        Task::Run { period } => {
+            let drafted = match &job.withdraw {
+                Some(reason) => app.run_withdrawing(Load::Stored, *period, reason),
+                None => app.run(Load::Stored, *period),
+            };
+            announced(service, app, &drafted?.statement)
+        }
         Task::Close { period, accept, reason, expect, first } => {
             let consent = Consent { accept, reason };
             let options = CloseOptions { consent, expect: *expect, first: *first };
-            announced(service, app, &app.close(Load::Stored, *period, options)?.statement)
+            let close = if job.withdraw.is_some() { App::close_withdrawing } else { App::close };
+            announced(service, app, &close(app, Load::Stored, *period, options)?.statement)
         }
         Task::Restate { period, accept, reason, reprice, dry_run, expect } => {
             let options = RestateOptions {
@@ -60,7 +67,9 @@ fn perform(service: &Service, app: &App<'_>, task: &Task) -> Result<Rendered> {
                 dry_run: *dry_run,
                 expect: *expect,
             };
-            Rendered::of(&app.restate(Load::Stored, *period, options)?)
+            let restate =
+                if job.withdraw.is_some() { App::restate_withdrawing } else { App::restate };
+            Rendered::of(&restate(app, Load::Stored, *period, options)?)
         }
         Task::Compare { period, rules } => Rendered::of(&app.what_if_stored(*period, *rules)?),
         Task::Effect { proposal, period } => Rendered::of(&app.compute_effect(*proposal, *period)?),
@@ -152,7 +161,7 @@ fn execute(service: &Service, order: &JobOrder) -> Result<()> {
         )),
         _ => watched(service, &watch, look, || {
             service.app((&order.tenant, Lane::Jobs), &job.actor, &watch, |app| {
-                perform(service, &App { crew, ..app }, &job.task)?.pack()
+                perform(service, &App { crew, ..app }, &job)?.pack()
             })
         }),
     };

@@ -25,6 +25,7 @@ impl Printable for Ingested {
             ));
         }
         self.replaced.iter().for_each(|source| page.line(format!("{source} is loaded.")));
+        self.gone.iter().for_each(|source| page.line(format!("{source} is gone from the book.")));
         self.unchanged
             .iter()
             .for_each(|source| page.line(format!("{source} is as it was last loaded.")));

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use chargebook_engine::blob::Hash;
+use chargebook_engine::log::Leaf;
 
 use super::db::Db;
 use super::insert::Insert;
@@ -17,14 +18,19 @@ pub enum SegmentKind {
     Voided,
     /// Records that an amendment replaced.
     Amended,
+    /// Records that their file had lost. Unlike voided ones, they count again if they come back.
+    Withdrawn,
 }
 
 impl SegmentKind {
+    const ALL: [Self; 4] = [Self::Usage, Self::Voided, Self::Amended, Self::Withdrawn];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Usage => "usage",
             Self::Voided => "voided",
             Self::Amended => "amended",
+            Self::Withdrawn => "withdrawn",
         }
     }
 }
@@ -42,9 +48,7 @@ pub struct Segment {
 
 fn segment(row: &Row) -> Result<Segment> {
     let kind = row.text(1)?;
-    let kind = [SegmentKind::Usage, SegmentKind::Voided, SegmentKind::Amended]
-        .into_iter()
-        .find(|known| known.name() == kind);
+    let kind = SegmentKind::ALL.into_iter().find(|known| known.name() == kind);
     Ok(Segment {
         id: row.count(0)?,
         kind: kind.ok_or_else(|| Error::corrupt("a segment is of no known kind"))?,
@@ -90,6 +94,13 @@ impl Db<'_> {
 
     pub fn segments_of(&mut self, source: &str) -> Result<Vec<Segment>> {
         self.rows(standing!("source = $3 AND kind = 'usage'"), values![i64::MAX, source], segment)
+    }
+
+    /// The leaf that brought a segment.
+    pub fn leaf_of_segment(&mut self, id: u64) -> Result<Leaf> {
+        let seq =
+            self.number("SELECT seq FROM segments WHERE tenant = $1 AND id = $2", values![id])?;
+        self.leaf(seq)
     }
 
     /// When the last of the stored usage ends, or 0.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_engine::blob::Hash;
 
 use super::db::Db;
-use super::value::values;
+use super::value::{Row, values};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,23 +17,25 @@ pub struct Source {
     pub void: bool,
 }
 
+fn source(row: &Row) -> Result<Source> {
+    Ok(Source {
+        fingerprint: row.hash(0)?,
+        in_book: row.integer(1)? != 0,
+        void: row.integer(2)? != 0,
+    })
+}
+
 impl Db<'_> {
     pub fn sources(&mut self) -> Result<BTreeMap<String, Source>> {
-        let sources = self.rows(
-            "SELECT source, fingerprint, in_book, void FROM sources WHERE tenant = $1",
-            values![],
-            |row| {
-                Ok((
-                    row.text(0)?,
-                    Source {
-                        fingerprint: row.hash(1)?,
-                        in_book: row.integer(2)? != 0,
-                        void: row.integer(3)? != 0,
-                    },
-                ))
-            },
-        );
-        Ok(sources?.into_iter().collect())
+        let sql = "SELECT fingerprint, in_book, void, source FROM sources WHERE tenant = $1";
+        let sources = self.rows(sql, values![], |row| Ok((row.text(3)?, source(row)?)))?;
+        Ok(sources.into_iter().collect())
+    }
+
+    pub fn source(&mut self, name: &str) -> Result<Option<Source>> {
+        let sql =
+            "SELECT fingerprint, in_book, void FROM sources WHERE tenant = $1 AND source = $2";
+        self.row(sql, values![name], source)
     }
 
     pub fn set_source(&mut self, name: &str, source: Source) -> Result<()> {

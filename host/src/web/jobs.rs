@@ -98,7 +98,7 @@ pub fn page(v: &Visit<'_>) -> Result<Shown> {
     Ok(page.refreshing(!job.state.has_ended()))
 }
 
-fn start(v: &Visit<'_>, task: Task) -> Result<Shown> {
+pub fn start(v: &Visit<'_>, task: Task) -> Result<Shown> {
     let id = v.app.start_job(task)?.id;
     tracing::info!(run_id = id, "job queued");
     Ok(v.go(format_args!("/jobs/{id}")))
@@ -128,7 +128,13 @@ pub fn restate(v: &Visit<'_>) -> Result<Shown> {
     let reprice = v.sent.text("reprice").is_some();
     let expect = v.sent.optional("expect")?;
     let dry_run = expect.is_none();
-    start(v, Task::Restate { period, accept: accepted(v)?, reason, reprice, dry_run, expect })
+    let task = Task::Restate { period, accept: accepted(v)?, reason, reprice, dry_run, expect };
+    if v.sent.text("withdraw").is_none() {
+        return start(v, task);
+    }
+    v.call.caller.admit(v.app.tenant, Access::INGEST)?;
+    let job = v.app.start_withdrawing_job(task, &v.sent.reason()?)?;
+    Ok(v.go(format_args!("/jobs/{}", job.id)))
 }
 
 /// An author cannot stop a close.

@@ -14,6 +14,7 @@ mod show;
 mod sign_in;
 mod team;
 mod visit;
+mod withdraw;
 
 use std::sync::Arc;
 
@@ -44,10 +45,11 @@ const PAGES: [(&str, Access, Handler); 12] = [
     ("/{*other}", Access::BILLS, missing),
 ];
 
-const FORMS: [(&str, Access, Handler); 10] = [
+const FORMS: [(&str, Access, Handler); 11] = [
     ("/run", Access::DRAFT, jobs::run),
     ("/months/{period}/close", Access::APPROVE, jobs::close),
     ("/months/{period}/restate", Access::APPROVE, jobs::restate),
+    ("/months/{period}/withdraw", Access::INGEST, withdraw::from_draft),
     ("/jobs/{id}/cancel", Access::DRAFT, jobs::cancel),
     ("/proposals/{id}/effect", Access::DRAFT, rules::compute_effect),
     ("/proposals/{id}/approve", Access::APPROVE, rules::approve),

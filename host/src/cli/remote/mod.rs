@@ -86,9 +86,10 @@ impl Client<'_> {
     }
 
     /// A source is looked for by the name as it was typed, and then as a file's path.
-    fn void(&self, Void { ids, source, reason }: &Void) -> Result<Ending> {
+    fn void(&self, Void { ids, source, vanished, reason }: &Void) -> Result<Ending> {
         let void = |source: Option<&String>| {
-            let body = json!({ "ids": ids, "source": source, "reason": reason });
+            let body =
+                json!({ "ids": ids, "source": source, "vanished": vanished, "reason": reason });
             self.show("POST /voids", Payload::Json(&body))
         };
         let as_path = source.as_ref().map(|name| self.session.input_file(name.as_ref()).name);
@@ -111,16 +112,19 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
     let no_amending = |amend| refuse("--amend", amend, "send the files first, with `push --amend`");
     let done = |printed: Result<()>| printed.map(|()| Ending::Done);
     match command {
-        Command::Run { month, amend, save_failed } => {
+        Command::Run { month, amend, withdraw, save_failed } => {
             no_amending(amend.amend)?;
             refuse("--save-failed", save_failed.is_some(), "run the book here, without --server")?;
             client.warn_if_unpushed();
-            job(&of(month.period, "run"), json!({}))
+            job(&of(month.period, "run"), json!({ "withdraw": withdraw, "reason": amend.reason }))
         }
-        Command::Close(Close { month, accept, expect, first, amend }) => {
+        Command::Close(Close { month, accept, expect, first, withdraw, amend }) => {
             no_amending(amend.amend)?;
             client.warn_if_unpushed();
-            let body = json!({ "accept": accept, "reason": amend.reason, "expect": expect, "first": first });
+            let body = json!({
+                "accept": accept, "reason": amend.reason, "expect": expect, "first": first,
+                "withdraw": withdraw,
+            });
             job(&of(month.period, "close"), body)
         }
         Command::Restate(Restate {
@@ -130,6 +134,7 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             rules,
             accept,
             amend,
+            withdraw,
             dry_run,
             expect,
         }) => {
@@ -137,7 +142,7 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             refuse("--rules", rules.is_some(), "have those rules approved, and use --reprice")?;
             let body = json!({
                 "accept": accept, "reason": reason, "reprice": reprice,
-                "dry_run": dry_run, "expect": expect,
+                "dry_run": dry_run, "expect": expect, "withdraw": withdraw,
             });
             job(&of(month.period, "restate"), body)
         }

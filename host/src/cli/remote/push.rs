@@ -17,6 +17,7 @@ use crate::book::document::Document;
 use crate::book::{Book, FILE_NAME};
 use crate::cli::Ending;
 use crate::cli::args::{period, reason};
+use crate::cli::near_miss::open_book;
 use crate::error::{Error, Kind, Result};
 use crate::files::read_at_most;
 use crate::http::{SentFile, SentSheets, SheetKind};
@@ -166,6 +167,9 @@ impl Client<'_> {
             let query = json!({ "source": file.name, "routine": true, "amend": push.amend, "reason": push.reason });
             all.append(self.fetch(&with_query("POST /usage", &query), Payload::File(&file.path))?);
         }
+        let names = Vec::from_iter(inputs.usage.iter().map(|file| &file.name));
+        let listed = json!({ "names": names });
+        all.append(self.fetch("PUT /usage/files", Payload::Json(&listed))?);
         inputs.unmatched.iter().for_each(|pattern| {
             self.session.terminal.warn(&format!("no file matches `{pattern}`"))
         });
@@ -175,7 +179,7 @@ impl Client<'_> {
     /// Facts go first, so that a proposal's effect is computed on them.
     pub(super) fn push(&self, push: &Push) -> Result<()> {
         let (book, me, terminal) =
-            (Book::open(&self.session.options.book)?, self.me()?, self.session.terminal);
+            (open_book(&self.session.options.book)?, self.me()?, self.session.terminal);
         let [sends_facts, proposes] =
             [Access::INGEST, Access::PROPOSE].map(|access| me.may(&self.tenant, access));
         let facts = match sends_facts || !proposes {

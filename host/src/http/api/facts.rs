@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use chargebook_engine::calendar::Period;
 use chargebook_engine::rules::name_fault;
 use chargebook_sdk::abi::fold;
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use super::Nothing;
 use crate::app::cloud_bill::{self, BillFile, CloudCosts};
 use crate::app::collect::Taken;
 use crate::app::jobs::Task;
-use crate::app::{Ingested, Manner, Reason, Voided, source_name};
+use crate::app::{Ingested, Manner, Reason, Sending, Voided, is_file_name, source_name};
 use crate::auth::Access;
 use crate::book::{InputFile, Inputs};
 use crate::error::{Error, Kind, Problem, Result};
@@ -30,7 +31,18 @@ pub fn routes() -> Vec<Route> {
             ingest,
             "Take in a file of usage, whole or not at all",
         ),
-        Route::new("POST /voids", Access::INGEST, void, "Withdraw usage, by id or by source"),
+        Route::new(
+            "PUT /usage/files",
+            Access::INGEST,
+            list_files,
+            "Name all the usage files of the book, so that a deleted one is noticed",
+        ),
+        Route::new(
+            "POST /voids",
+            Access::INGEST,
+            void,
+            "Withdraw usage by id or by source, or the facts that have vanished",
+        ),
         Route::new(
             "PUT /sheets",
             Access::INGEST,
@@ -80,7 +92,11 @@ struct Ingest {
     /// Take in records that were voided by id.
     #[serde(default)]
     restore: bool,
-    /// Pass it over if its source was voided and it has not changed since, as for a book's file.
+    /// Whether the body is all that a file now holds, so that a row which it has lost raises
+    /// `vanished`. Otherwise its records only add. The default is true if `source` ends as a file's
+    /// name does, as in `.csv`.
+    file: Option<bool>,
+    /// It is one of the book's files: pass it over if it has not changed, even if it was voided.
     #[serde(default)]
     routine: bool,
     reason: Option<Reason>,
@@ -89,16 +105,33 @@ struct Ingest {
 fn ingest(call: &Call<'_>, ingest: Ingest, Upload(path): Upload) -> Result<Warned<Ingested>> {
     let name = source_name(ingest.source.as_deref().unwrap_or("api"))?;
     let manner = manner(ingest.amend, ingest.restore, ingest.reason.as_deref())?;
-    let (file, settings) = (
-        UsageFile { name, path: Some(path.to_path_buf()) },
-        Settings::of_book(&call.app.active_book()?),
-    );
-    let ingested = match ingest.routine {
-        true => call.app.ingest_if_changed(file, &settings, manner),
-        false => call.app.ingest(vec![file], &settings, manner),
-    }?;
+    let sending = match (ingest.routine, ingest.file.unwrap_or(is_file_name(&name))) {
+        (true, _) => Sending::BookFile,
+        (false, true) => Sending::File,
+        (false, false) => Sending::Records,
+    };
+    let file = UsageFile { name, path: Some(path.to_path_buf()) };
+    let settings = Settings::of_book(&call.app.active_book()?);
+    let ingested = call.app.ingest_as(vec![(sending, file)], &settings, manner)?;
     call.service.metrics.records.inc_by(ingested.loaded.iter().map(|intake| intake.added).sum());
     warned(call, Ok(ingested))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BookFiles {
+    /// Each as the `source` that it was sent under.
+    names: Vec<String>,
+}
+
+fn list_files(
+    call: &Call<'_>,
+    _: Nothing,
+    Json(sent): Json<BookFiles, 64>,
+) -> Result<Warned<Ingested>> {
+    let names: Vec<String> =
+        sent.names.iter().map(|name| source_name(name)).collect::<Result<_>>()?;
+    warned(call, call.app.list_book_files(&names))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,14 +140,20 @@ struct Void {
     #[serde(default)]
     ids: Vec<String>,
     source: Option<String>,
+    /// A period, whose `vanished` blockers name the facts to withdraw.
+    vanished: Option<Period>,
     reason: Reason,
 }
 
 fn void(call: &Call<'_>, _: Nothing, Json(void): Json<Void, 16>) -> Result<Voided> {
-    match (void.source, void.ids.is_empty()) {
-        (Some(source), true) => call.app.void_source(&[source], &void.reason),
-        (None, false) => call.app.void_records(&void.ids, &void.reason),
-        _ => Err(Kind::Malformed.because("it takes `ids` or a `source`", "give one of them")),
+    match (void.source, void.ids.is_empty(), void.vanished) {
+        (Some(source), true, None) => call.app.void_source(&[source], &void.reason),
+        (None, false, None) => call.app.void_records(&void.ids, &void.reason),
+        (None, true, Some(period)) => call.app.withdraw_vanished(period, &void.reason),
+        _ => {
+            Err(Kind::Malformed
+                .because("it takes `ids`, a `source` or `vanished`", "give one of them"))
+        }
     }
 }
 

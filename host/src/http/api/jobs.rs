@@ -55,8 +55,32 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn run(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Started> {
-    call.app.start_job(Task::Run { period }).map(Started)
+/// Withdrawing takes a reason and a role, as a void does. A dry run withdraws nothing, and needs neither.
+fn start(call: &Call<'_>, task: Task, withdraw: bool, reason: Option<Reason>) -> Result<Started> {
+    if !withdraw {
+        return call.app.start_job(task).map(Started);
+    }
+    if !matches!(task, Task::Restate { dry_run: true, .. }) {
+        call.caller.admit(call.app.tenant, Access::INGEST)?;
+        if reason.is_none() {
+            let problem = Problem::new("withdrawing takes a reason", "say why, for the log");
+            return Err(problem.of_field("reason").into());
+        }
+    }
+    call.app.start_withdrawing_job(task, reason.as_deref().unwrap_or_default()).map(Started)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Running {
+    /// Withdraw the facts that have vanished. It takes a reason, and the role `ingest` too.
+    #[serde(default)]
+    withdraw: bool,
+    reason: Option<Reason>,
+}
+
+fn run(call: &Call<'_>, Month { period }: Month, Json(running): Json<Running>) -> Result<Started> {
+    start(call, Task::Run { period }, running.withdraw, running.reason)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,6 +112,9 @@ struct Closing {
     /// Start the books with this period, though an earlier one has a draft.
     #[serde(default)]
     first: bool,
+    /// Withdraw the facts that have vanished. It takes a reason, and the role `ingest` too.
+    #[serde(default)]
+    withdraw: bool,
 }
 
 fn close(
@@ -95,16 +122,9 @@ fn close(
     Month { period }: Month,
     Json(closing): Json<Closing>,
 ) -> Result<Started> {
-    let Closing { accept, reason, expect, first } = closing;
-    call.app
-        .start_job(Task::close(
-            period,
-            accept,
-            reason.as_deref().unwrap_or_default(),
-            expect,
-            first,
-        )?)
-        .map(Started)
+    let Closing { accept, reason, expect, first, withdraw } = closing;
+    let task = Task::close(period, accept, reason.as_deref().unwrap_or_default(), expect, first)?;
+    start(call, task, withdraw, reason)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -122,6 +142,9 @@ struct Restating {
     dry_run: bool,
     /// Post only the corrections that a dry run showed with this `review` id.
     expect: Option<Hash>,
+    /// Withdraw the facts that have vanished. It takes a reason, and the role `ingest` too.
+    #[serde(default)]
+    withdraw: bool,
 }
 
 fn restate(
@@ -129,21 +152,20 @@ fn restate(
     Month { period }: Month,
     Json(restating): Json<Restating>,
 ) -> Result<Started> {
-    let Restating { reason, accept, reprice, dry_run, expect } = restating;
+    let Restating { reason, accept, reprice, dry_run, expect, withdraw } = restating;
     if reason.is_none() && !dry_run {
         let problem = Problem::new("a restatement takes a reason", "say why, for the log");
         return Err(problem.of_field("reason").into());
     }
-    call.app
-        .start_job(Task::Restate {
-            period,
-            accept: acceptable(accept)?,
-            reason: reason.as_deref().unwrap_or_default().to_owned(),
-            reprice,
-            dry_run,
-            expect,
-        })
-        .map(Started)
+    let task = Task::Restate {
+        period,
+        accept: acceptable(accept)?,
+        reason: reason.as_deref().unwrap_or_default().to_owned(),
+        reprice,
+        dry_run,
+        expect,
+    };
+    start(call, task, withdraw, reason)
 }
 
 fn verify(call: &Call<'_>, _: Nothing, (): ()) -> Result<Started> {

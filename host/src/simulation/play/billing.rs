@@ -1,4 +1,6 @@
 //! Drafts, closes and restatements, each checked against the model.
+//!
+//! The model has the costs and drivers that the files give now, so each withdraws what they have lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -111,7 +113,10 @@ impl Game<'_> {
     pub(super) fn run(&mut self, month: usize) {
         self.note("run");
         let drafted = self
-            .attempt(|app, book| app.run(Load::Book(book, Manner::default()), period(month)))
+            .attempt(|app, book| {
+                let load = Load::Book(book, Manner::default());
+                app.run_withdrawing(load, period(month), "simulated")
+            })
             .unwrap();
         self.check(month, &drafted.statement);
     }
@@ -123,7 +128,7 @@ impl Game<'_> {
         let options = CloseOptions { consent, ..CloseOptions::default() };
         let statement = self
             .attempt(|app, book| {
-                app.close(Load::Book(book, Manner::default()), period(month), options)
+                app.close_withdrawing(Load::Book(book, Manner::default()), period(month), options)
             })
             .unwrap()
             .statement;
@@ -149,7 +154,7 @@ impl Game<'_> {
         let options = RestateOptions { consent, pricing, dry_run: false, expect: None };
         let statement = self
             .attempt(|app, book| {
-                app.restate(Load::Book(book, Manner::default()), period(month), options)
+                app.restate_withdrawing(Load::Book(book, Manner::default()), period(month), options)
             })
             .unwrap();
         let before = &self.posted[&month];
