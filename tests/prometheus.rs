@@ -1,7 +1,14 @@
 //! `collect prometheus`, against a real Prometheus.
 
+mod again;
+mod disagreements;
 mod lab;
 mod records;
+mod remote_write;
+mod scheduling;
+mod setups;
+mod sketch;
+mod stores;
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,8 @@
 //! `import sacct`.
 
+mod doubts;
+mod types;
+
 use std::io::Write;
 
 use proptest::prelude::*;

@@ -1,4 +1,4 @@
-//! A made-up cluster's metrics, a real Prometheus backfilled with them, and a gateway before it.
+//! A made-up cluster's metrics, a real Prometheus or VictoriaMetrics with them, and a gateway.
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -9,8 +9,11 @@ use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::support::postgres::free_port;
+use crate::support::server::eventually;
+
 /// 2026-01-05T00:00:00Z. Times here are minutes after it.
-const EPOCH: i64 = 1_767_571_200;
+pub const EPOCH: i64 = 1_767_571_200;
 const MISSING: &str = "these tests need Prometheus and promtool: apt-get install prometheus";
 pub const ENERGY: &str = "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION";
 
@@ -60,10 +63,15 @@ impl Metrics {
 
     /// A pod of the namespace `ml` on the node `n1`, scheduled as `minutes` start.
     pub fn pod(&mut self, name: &str, minutes: Range<i64>) -> Pod<'_> {
+        self.pod_with(name, "node=n1", minutes)
+    }
+
+    /// `info` are the labels of its `kube_pod_info`.
+    pub fn pod_with(&mut self, name: &str, info: &str, minutes: Range<i64>) -> Pod<'_> {
         let (labels, start) =
             (format!("namespace=ml,pod={name},uid=u{}", minutes.start), minutes.start);
         let pod = Pod { metrics: self, labels, minutes };
-        pod.with("kube_pod_info", "node=n1", 1).with(
+        pod.with("kube_pod_info", info, 1).with(
             "kube_pod_status_scheduled_time",
             "",
             EPOCH + start * 60,
@@ -77,14 +85,54 @@ impl Metrics {
         rest
     }
 
-    pub fn serve(&self) -> Prometheus {
-        let (folder, mut text) = (tempfile::tempdir().unwrap(), String::new());
+    /// Drops the samples in `minutes` of the series whose name or labels hold `text`.
+    pub fn silence(&mut self, text: &str, minutes: Range<i64>) -> &mut Self {
+        for (_, samples) in self.0.iter_mut().filter(|(series, _)| series.contains(text)) {
+            samples.retain(|at, _| !minutes.contains(at));
+        }
+        self
+    }
+
+    /// A line for each sample.
+    fn text(&self) -> String {
+        let mut text = String::new();
         for (series, samples) in &self.0 {
             for (minute, value) in samples {
                 writeln!(text, "{series} {value} {}", EPOCH + minute * 60).unwrap();
             }
         }
-        std::fs::write(folder.path().join("metrics.txt"), text + "# EOF\n").unwrap();
+        text
+    }
+
+    /// Each series ends with a staleness marker, as when it is scraped or remote-written.
+    pub fn serve_on_victoria_metrics(&self) -> Prometheus {
+        let folder = tempfile::tempdir().unwrap();
+        let address = format!("127.0.0.1:{}", free_port());
+        let child = Command::new("victoria-metrics")
+            .arg(format!("-httpListenAddr={address}"))
+            .args(["-storageDataPath=data", "-retentionPeriod=100y", "-memory.allowedBytes=64MB"])
+            .current_dir(folder.path())
+            .stderr(std::fs::File::create(folder.path().join("log")).unwrap())
+            .spawn()
+            .expect("this test needs VictoriaMetrics: apt-get install victoria-metrics");
+        let server = Prometheus { child, address, _folder: folder };
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let get = |path: &str| agent.get(format!("{}/{path}", server.url())).call().ok();
+        eventually(|| get("health"));
+        let request = super::remote_write::request(&self.0);
+        agent.post(format!("{}/api/v1/write", server.url())).send(&request[..]).unwrap();
+        eventually(|| {
+            get("internal/force_flush")?;
+            let exported = get("api/v1/export?match%5B%5D=%7B__name__!%3D%22%22%7D&start=0")?;
+            let lines = exported.into_body().read_to_string().ok()?.lines().count();
+            (lines >= self.0.len()).then_some(())
+        });
+        server
+    }
+
+    pub fn serve(&self) -> Prometheus {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("metrics.txt"), self.text() + "# EOF\n").unwrap();
         std::fs::write(folder.path().join("prometheus.yml"), "").unwrap();
         let backfill = Command::new("promtool")
             .args(
@@ -143,6 +191,21 @@ impl Pod<'_> {
             &labels,
             count,
         )
+    }
+
+    /// An init container, whose restart policy is `Always` if it is a sidecar.
+    pub fn starts_with(self, container: &str, restart_policy: &str, gpus: i64) -> Self {
+        let labels = format!("container={container},resource=nvidia_com_gpu");
+        let info = format!("container={container},restart_policy={restart_policy}");
+        self.with("kube_pod_init_container_resource_requests", &labels, gpus).with(
+            "kube_pod_init_container_info",
+            &info,
+            1,
+        )
+    }
+
+    pub fn of_team(self, team: &str) -> Self {
+        self.labelled(&format!("kai_scheduler_queue={team}"))
     }
 
     /// A name that starts with `@` is a container's.

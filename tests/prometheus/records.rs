@@ -61,7 +61,7 @@ fn every_form_of_request_gives_its_share_and_none_is_added_to_another() {
             "b H100 1 0.125 sm-sharing 10240Mi 10240Mi -",
             "c H100 1 0.3 time-slicing - - -",
             "d H100 2 0.1 time-slicing 8192Mi 8192Mi -",
-            "e H100 1 0.25 time-slicing 20480Mi 20480Mi -",
+            "e H100 1 0.5 time-slicing 20480Mi 20480Mi -",
             "f H100 2 0.1 time-slicing 8192Mi 8192Mi GPU-1,GPU-2",
             "g H100 1 0.2 time-slicing 16384Mi 16384Mi -",
             "i H100 2 1 exclusive - - -",

@@ -1,6 +1,6 @@
 //! What a collector has seen of one cluster, hour by hour: its GPUs, and where data is missing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use chargebook_sdk::{Decimal, LocalHour};
@@ -32,25 +32,10 @@ canonical! {
     }
 }
 
-impl Sighting {
-    /// Data expires, so an hour that now shows less never replaces what was collected in time.
-    fn replaces(&self, old: &Self, amend: bool) -> bool {
-        let is_mended = old.gap.is_some() && self.gap.is_none();
-        self.silent_minutes < old.silent_minutes
-            || (self.silent_minutes == old.silent_minutes && (amend || is_mended))
-    }
-}
-
 impl Collected {
-    fn hours(&self) -> impl Iterator<Item = (LocalHour, &Sighting)> {
-        self.stretches.iter().flat_map(|stretch| {
-            let hours = stretch.from.hours()..stretch.until.hours();
-            hours.map(|hour| (LocalHour::from_hours(hour), &stretch.each_hour))
-        })
-    }
-
     pub fn hour_count(&self) -> u64 {
-        self.hours().count() as u64
+        let lengths = self.stretches.iter().map(|it| (it.from.hours()..it.until.hours()).len());
+        lengths.sum::<usize>() as u64
     }
 
     /// Instants between which its hours lie, in any time zone.
@@ -68,24 +53,6 @@ impl Collected {
             }
             _ => self.stretches.push(Stretch { from: hours.start, until: hours.end, each_hour }),
         }
-    }
-
-    /// This and a later collection together, and the hours that the later one replaces.
-    pub fn joined(&self, later: &Self, amend: bool) -> (Self, BTreeSet<LocalHour>) {
-        let (mut hours, mut replaced): (BTreeMap<_, _>, _) =
-            (self.hours().collect(), BTreeSet::new());
-        for (hour, new) in later.hours() {
-            let old = hours.entry(hour).or_insert(new);
-            if new.replaces(old, amend) {
-                *old = new;
-                replaced.insert(hour);
-            }
-        }
-        let mut joined = Self { cluster: later.cluster.clone(), stretches: Vec::new() };
-        for (hour, sighting) in hours {
-            joined.push(hour..LocalHour::from_hours(hour.hours() + 1), sighting.clone());
-        }
-        (joined, replaced)
     }
 
     pub(crate) fn capacity(&self, hours: &Range<LocalHour>) -> Vec<Capacity> {
@@ -137,21 +104,14 @@ mod tests {
         LocalHour::from_hours(from)..LocalHour::from_hours(until)
     }
 
-    fn collection(from: i32, until: i32, silent_minutes: u32) -> Collected {
-        let (mut collected, gap) = (Collected::default(), (silent_minutes > 0).then(String::new));
-        collected.push(span(from, until), Sighting { silent_minutes, gap, ..Sighting::default() });
-        collected
-    }
-
     #[test]
-    fn collections_join_to_the_same_in_any_order() {
-        let parts = [collection(0, 9, 60), collection(0, 3, 0), collection(2, 5, 0)];
-        let join = |order: [usize; 3]| {
-            order.iter().fold(Collected::default(), |all, next| all.joined(&parts[*next], true).0)
-        };
-        let joined = join([0, 1, 2]);
-        assert_eq!([join([2, 1, 0]), join([1, 0, 2])], [joined.clone(), joined.clone()]);
-        let gaps = joined.gaps(&span(0, 7));
+    fn hours_between_two_collections_are_a_gap() {
+        let mut collected = Collected::default();
+        for hours in [span(0, 3), span(3, 5), span(7, 9)] {
+            collected.push(hours, Sighting::default());
+        }
+        assert_eq!((collected.stretches.len(), collected.hour_count()), (2, 7));
+        let gaps = collected.gaps(&span(0, 12));
         assert_eq!(gaps.iter().map(|gap| gap.from..gap.until).collect::<Vec<_>>(), [span(5, 7)]);
     }
 }

@@ -9,9 +9,12 @@ use chargebook_sdk::abi::fold;
 use jiff::tz::TimeZone;
 
 use super::document::{Checked, Node, Value};
-use crate::collect::models::Skus;
+use crate::collect::models::{ByWords, Skus};
 use crate::collect::prometheus::names;
-use crate::import::cells::label_name;
+use crate::collect::share::Share;
+use crate::import::cells::{self, label_name};
+
+const DEFAULT_SKU: &str = "GPU";
 
 pub struct Collectors {
     pub prometheus: Prometheus,
@@ -27,7 +30,11 @@ pub struct Site {
     pub cost_center: String,
     /// For a GPU whose model nothing tells.
     pub sku: String,
+    /// Whether the book sets `sku` or has a price for it, so that it is no accident.
+    pub is_sku_chosen: bool,
     pub skus: Skus,
+    /// The share of a card that one of a resource or a type is. `None` if it is no GPU at all.
+    pub shares: ByWords<Option<Share>>,
     /// Priority classes, or QOS and partitions.
     pub spot: Vec<String>,
 }
@@ -41,6 +48,8 @@ pub struct Prometheus {
     pub names: BTreeMap<String, String>,
     /// Bytes on one device, by lower-case SKU.
     pub memory: BTreeMap<String, u64>,
+    /// Whether energy that went unread would change a bill.
+    pub bills_energy: bool,
 }
 
 pub struct Slurm {
@@ -69,7 +78,8 @@ struct Table<'a>(Option<&'a Node>);
 
 impl<'a> Table<'a> {
     fn new(root: &'a Node, key: &str, own_keys: &[&str]) -> Checked<Self> {
-        let keys = [&["cluster", "cost_center", "sku", "skus", "spot"], own_keys].concat();
+        let keys =
+            [&["cluster", "cost_center", "sku", "skus", "shares", "spot"], own_keys].concat();
         root.get(key).map(|node| node.with_keys(&keys)).transpose().map(Self)
     }
 
@@ -85,18 +95,25 @@ impl<'a> Table<'a> {
 
 impl Collectors {
     pub fn read(root: &Node, rules: &Rules) -> Checked<Self> {
-        let mut named: Vec<String> = rules.skus.iter().map(|sku| sku.name.clone()).collect();
-        root.get("step").into_iter().for_each(|steps| add_priced_skus(steps, &mut named));
+        let declared: Vec<String> = rules.skus.iter().map(|sku| sku.name.clone()).collect();
+        let steps = root.get("step").map_or(&[][..], Node::items);
+        let mut priced = Vec::new();
+        steps.iter().for_each(|step| add_priced_skus(step, &mut priced));
         let zone = time_zone(&rules.timezone).unwrap_or(TimeZone::UTC);
         let site = |table: Table<'_>, cost_center: &str, spot: &[&str]| {
             let label = table.get("cost_center", Node::text)?;
             let mapped = table.get("skus", |node| map(node, name))?.unwrap_or_default();
+            let shares = table.get("shares", |node| map(node, share))?.unwrap_or_default();
+            let sku = table.get("sku", name)?;
+            let prices_default = priced.iter().any(|sku| sku.eq_ignore_ascii_case(DEFAULT_SKU));
             Ok(Site {
                 zone: zone.clone(),
                 cluster: table.get("cluster", name)?.unwrap_or_default(),
                 cost_center: label_name(label.as_deref().unwrap_or(cost_center)),
-                sku: table.get("sku", name)?.unwrap_or_else(|| "GPU".to_owned()),
-                skus: Skus::new(mapped.into_iter().collect(), &named),
+                is_sku_chosen: sku.is_some() || prices_default,
+                sku: sku.unwrap_or_else(|| DEFAULT_SKU.to_owned()),
+                skus: Skus::new(ByWords::new(mapped), &declared, &priced),
+                shares: ByWords::new(shares),
                 spot: table.texts("spot", spot)?,
             })
         };
@@ -113,6 +130,7 @@ impl Collectors {
             memory: memory
                 .filter_map(|sku| Some((fold(&sku.name).into_owned(), sku.memory_bytes?)))
                 .collect(),
+            bills_energy: steps.iter().any(bills_energy),
         };
 
         let keys = ["timezone", "partitions", "shards_per_gpu", "mps_per_gpu"];
@@ -136,6 +154,31 @@ fn add_priced_skus(node: &Node, skus: &mut Vec<String>) {
         }
         add_priced_skus(child, skus);
     }
+}
+
+/// An `energy` step that skips records with no reading has chosen to bill only what was read.
+fn bills_energy(step: &Node) -> bool {
+    let says = |node: Option<&Node>, text: &str| {
+        node.is_some_and(|node| node.text().is_ok_and(|own| own == text))
+    };
+    if says(step.get("policy"), "energy") {
+        return !says(step.get("params").and_then(|params| params.get("missing")), "skip");
+    }
+    mentions_energy(step)
+}
+
+/// As a driver, or in a formula.
+fn mentions_energy(node: &Node) -> bool {
+    node.key == "energy_kwh"
+        || matches!(&node.value, Value::Text(text) if text.contains("energy_kwh"))
+        || node.children().iter().any(mentions_energy)
+}
+
+fn share(node: &Node) -> Checked<Option<Share>> {
+    let (above, below) = cells::fraction(node.text()?.trim()).map_err(|_| {
+        node.mistake("it is not a share of a card, from 0 to 1", "write it as \"0.25\" or \"1/7\"")
+    })?;
+    Ok(Share::new(above, below))
 }
 
 fn map<T>(node: &Node, read: fn(&Node) -> Checked<T>) -> Checked<BTreeMap<String, T>> {

@@ -36,6 +36,9 @@ pub struct Prometheus {
     /// A file with a bearer token [default: the token in CHARGEBOOK_PROMETHEUS_TOKEN, if any]
     #[arg(long, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
+    /// The tenant to ask as, for a store such as Mimir. It is sent as the header X-Scope-OrgID
+    #[arg(long, value_name = "ID", requires = "url")]
+    pub org_id: Option<String>,
     /// The cluster's name, for a book with several [default: `cluster` under [prometheus]]
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
@@ -74,7 +77,8 @@ pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Res
     let url = args
         .url
         .ok_or_else(|| Error::new("no Prometheus is named", "give its address with --url"))?;
-    let server = Server::new(&url, token.as_deref().map(String::from_utf8_lossy).as_deref())?;
+    let server = Server::new(&url, token.as_deref().map(String::from_utf8_lossy).as_deref())?
+        .with_org_id(args.org_id.as_deref())?;
     let request = Request { server: &server, span, cluster: args.cluster.as_deref() };
     if args.storing.dry_run {
         return print_rows(session, preview(&book, &request, session.terminal)?);

@@ -42,6 +42,20 @@ impl Row {
         value.into_iter().for_each(|value| self.set(column, value));
     }
 
+    /// A workload that holds several kinds of GPU at once has a record for each, numbered from 0.
+    pub fn set_id(&mut self, stem: &str, place: usize) {
+        match place {
+            0 => self.set("id", stem),
+            place => self.set("id", format_args!("{stem}/{place}")),
+        }
+    }
+
+    /// The stem that an id was made from. A stem ends with a time, and so never with a bare number.
+    pub fn stem_of(id: &str) -> &str {
+        let parts = id.rsplit_once('/').filter(|(_, place)| place.parse::<usize>().is_ok());
+        parts.map_or(id, |(stem, _)| stem)
+    }
+
     pub fn set_span(&mut self, span: &Range<i64>) {
         self.set("start", show_utc(span.start));
         self.set("end", show_utc(span.end));

@@ -8,45 +8,55 @@ use chargebook_sdk::abi::fold;
 
 use super::claims::MIB;
 use super::names::*;
+use super::nodes::Node;
 use super::pods::Pod;
 use super::queries::Samples;
-use super::series::{ONE, PodName, Series, content, grouped, merged};
+use super::resources::Resource;
+use super::series::{ONE, PodName, Series, grouped, merged};
 use crate::book::collectors::Prometheus;
-use crate::collect::models::mig_slices;
+use crate::collect::mig::Profile;
 
 /// A card, or a MIG slice of one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device<'a> {
     pub uuid: &'a str,
     pub instance: &'a str,
-    pub slices: Option<u16>,
+    pub profile: Option<Profile>,
 }
 
 impl<'a> Device<'a> {
     pub fn card(uuid: &'a str) -> Self {
-        Self { uuid, instance: "", slices: None }
+        Self { uuid, instance: "", profile: None }
+    }
+
+    /// The device that a series of dcgm-exporter or of the operator is about.
+    pub fn of(series: &'a Series) -> Self {
+        match series.label(SHARE_UUID) {
+            "" => Self {
+                uuid: series.label(UUID),
+                instance: series.label("GPU_I_ID"),
+                profile: Profile::named_in(series.label("GPU_I_PROFILE")),
+            },
+            uuid => Self::card(uuid),
+        }
     }
 }
 
-#[derive(Default)]
-pub struct Node<'a> {
-    pub product: &'a str,
-    /// How many `nvidia.com/gpu` it offers for each device.
-    pub replicas: i128,
-    memory_mib: Option<i128>,
-    /// If it was there in the hour.
-    cards: Option<i128>,
-}
-
 pub struct Fleet<'a> {
-    settings: &'a Prometheus,
-    pub nodes: BTreeMap<&'a str, Node<'a>>,
+    pub settings: &'a Prometheus,
+    /// What kube-state-metrics says of each node.
+    nodes: BTreeMap<&'a str, Vec<&'a Series>>,
+    /// Whether kube-state-metrics shows any node's capacity for GPUs.
+    pub has_offers: bool,
+    pods_of_nodes: BTreeMap<&'a str, Vec<&'a Pod<'a>>>,
     /// What dcgm-exporter says of each card, and of each pod.
     cards: BTreeMap<&'a str, Vec<&'a Series>>,
     pub on_cards: BTreeMap<PodName<'a>, Vec<&'a Series>>,
     /// What the operator says of each pod.
     pub on_shares: BTreeMap<PodName<'a>, Vec<&'a Series>>,
     cards_of_nodes: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// Each card's devices, with dcgm-exporter's series for each.
+    devices: BTreeMap<&'a str, BTreeMap<Device<'a>, Vec<&'a Series>>>,
     /// If all cards are of one model.
     only_model: Option<&'a str>,
 }
@@ -56,12 +66,7 @@ fn host(series: &Series) -> &str {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(
-        settings: &'a Prometheus,
-        samples: &'a Samples,
-        pods: &[Pod<'a>],
-        hour: &Range<i64>,
-    ) -> Self {
+    pub fn new(settings: &'a Prometheus, samples: &'a Samples, pods: &'a [Pod<'a>]) -> Self {
         let (shares, dcgm): (Vec<_>, Vec<_>) = (samples.cards.iter())
             .partition(|series| [SHARE_MEMORY_USED, SHARE_UTILIZATION].contains(&series.name()));
         // Without `honorLabels`, a card that nobody holds bears the name of the exporter's pod.
@@ -81,12 +86,20 @@ impl<'a> Fleet<'a> {
         let on_cards = grouped(cards.values().flatten().copied(), holder);
         let models: BTreeSet<&str> = cards.values().map(|series| series[0].label(MODEL)).collect();
         let nodes = grouped(&samples.nodes, |series| Some(series.own("node")));
+        let is_offer =
+            |series: &Series| Resource::of(series.label("resource"), &settings.site).is_some();
+        let mut pods_of_nodes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for pod in pods {
+            pods_of_nodes.entry(pod.node).or_default().push(pod);
+        }
+        let by_device =
+            |series: &[&'a Series]| grouped(series.iter().copied(), |at| Some(Device::of(at)));
         let mut fleet = Self {
             settings,
-            nodes: nodes
-                .into_iter()
-                .map(|(name, series)| (name, Node::new(&series, hour)))
-                .collect(),
+            nodes,
+            has_offers: samples.nodes.iter().any(is_offer),
+            pods_of_nodes,
+            devices: cards.iter().map(|(uuid, series)| (*uuid, by_device(series))).collect(),
             cards,
             on_cards,
             on_shares: grouped(shares, holder),
@@ -124,6 +137,18 @@ impl<'a> Fleet<'a> {
         self.cards_of_nodes.get(node).into_iter().flatten().copied()
     }
 
+    pub fn pods_on(&self, node: &str) -> &[&'a Pod<'a>] {
+        self.pods_of_nodes.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    /// A node as it was in a span, since its cards may be sliced anew within an hour.
+    pub fn node(&self, name: &'a str, span: &Range<i64>) -> Node<'a> {
+        let devices = self.cards_of(name).filter_map(|uuid| self.devices.get(uuid)).flatten();
+        let seen = devices.filter(|(_, series)| series.iter().any(|at| at.count_in(span) > 0));
+        let series = self.nodes.get(name).map_or(&[][..], Vec::as_slice);
+        Node::new(name, series, seen.map(|(device, _)| *device).collect(), span)
+    }
+
     /// The devices that a pod was seen on, those of most samples first.
     pub fn devices_of(&self, pod: &Pod<'a>) -> Vec<Device<'a>> {
         let mut counts: BTreeMap<Device<'a>, usize> = BTreeMap::new();
@@ -132,15 +157,7 @@ impl<'a> Fleet<'a> {
             .filter_map(|all| all.get(&pod.name))
             .flatten()
         {
-            let device = match series.label(SHARE_UUID) {
-                "" => Device {
-                    uuid: series.label(UUID),
-                    instance: series.label("GPU_I_ID"),
-                    slices: mig_slices(series.label("GPU_I_PROFILE")),
-                },
-                uuid => Device::card(uuid),
-            };
-            *counts.entry(device).or_default() += series.count_in(&pod.life);
+            *counts.entry(Device::of(series)).or_default() += series.count_in(&pod.life);
         }
         let mut devices: Vec<_> = counts
             .into_iter()
@@ -167,12 +184,15 @@ impl<'a> Fleet<'a> {
     }
 
     /// What the devices say of their model, else what their node does.
-    pub fn model(&self, devices: &[Device<'a>], node: &str) -> Option<&'a str> {
-        let of_card = |uuid: &str| self.card(uuid).first().map(|series| series.label(MODEL));
-        let models = (devices.iter().filter_map(|device| of_card(device.uuid)))
-            .chain(self.nodes.get(node).map(|node| node.product))
-            .chain(self.cards_of(node).filter_map(of_card));
+    pub fn model(&self, devices: &[Device<'a>], node: &Node<'a>) -> Option<&'a str> {
+        let models = (devices.iter().filter_map(|device| self.model_of(device.uuid)))
+            .chain([node.product])
+            .chain(self.cards_of(node.name).filter_map(|uuid| self.model_of(uuid)));
         models.chain(self.only_model).find(|model| !model.is_empty())
+    }
+
+    pub fn model_of(&self, uuid: &str) -> Option<&'a str> {
+        self.card(uuid).first().map(|series| series.label(MODEL))
     }
 
     pub fn sku(&self, model: Option<&str>) -> String {
@@ -181,7 +201,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// What the scheduler divides by, else what the book or the card says.
-    pub fn memory_mib(&self, devices: &[Device<'a>], node: &str, sku: &str) -> Option<i128> {
+    pub fn memory_mib(&self, devices: &[Device<'a>], node: &Node<'a>, sku: &str) -> Option<i128> {
         let of_card = |uuid| {
             let [used, free, reserved] = [CARD_MEMORY_USED, CARD_MEMORY_FREE, CARD_MEMORY_RESERVED]
                 .map(|name| merged(self.card(uuid), name));
@@ -190,8 +210,8 @@ impl<'a> Fleet<'a> {
             };
             free.iter().filter_map(total).max()
         };
-        let mut uuids = devices.iter().map(|device| device.uuid).chain(self.cards_of(node));
-        (self.nodes.get(node).and_then(|node| node.memory_mib))
+        let mut uuids = devices.iter().map(|device| device.uuid).chain(self.cards_of(node.name));
+        node.memory_mib()
             .or_else(|| self.settings.memory.get(&*fold(sku)).map(|bytes| i128::from(*bytes) / MIB))
             .or_else(|| uuids.find_map(of_card))
     }
@@ -207,35 +227,17 @@ impl<'a> Fleet<'a> {
                 add(Some(series[0].label(MODEL)), 0, 1);
             }
         }
-        for (name, node) in &self.nodes {
-            let model = self.model(&[], name);
-            if let Some(cards) = node.cards.filter(|_| model.is_some() || self.cards.is_empty()) {
+        for (name, series) in &self.nodes {
+            let node = self.node(name, hour);
+            let model = self.model(&[], &node);
+            let counts = series.iter().any(|series| series.count_in(hour) > 0)
+                && (model.is_some() || self.cards.is_empty());
+            if let Some(cards) = node.capacity().filter(|_| counts) {
                 add(model, 1, cards);
             }
         }
         let most =
             |(sku, [a, b]): (String, [i128; 2])| Some((sku, Decimal::from_scaled(a.max(b) * ONE)?));
         counts.into_iter().filter_map(most).collect()
-    }
-}
-
-impl<'a> Node<'a> {
-    fn new(series: &[&'a Series], hour: &Range<i64>) -> Self {
-        let labels = content(series, NODE_LABELS, hour);
-        let number =
-            |name| labels.get(name)?.parse::<u32>().ok().filter(|n| *n > 0).map(i128::from);
-        let product = labels.get(NODE_PRODUCT).copied().unwrap_or_default();
-        let replicas = number(NODE_REPLICAS).unwrap_or(1);
-        let whole = series.iter().filter(|series| series.label("resource") == "nvidia_com_gpu");
-        let offered = merged(whole, NODE_CAPACITY).into_values().max();
-        let cards = number(NODE_COUNT).or(offered.map(|offered| offered / ONE / replicas));
-        // Where each slice passes for a GPU, these counts are of slices.
-        let counts = mig_slices(product).is_none() && series.iter().any(|at| at.count_in(hour) > 0);
-        Self {
-            product,
-            replicas,
-            memory_mib: number(NODE_MEMORY),
-            cards: cards.filter(|cards| counts && *cards > 0),
-        }
     }
 }

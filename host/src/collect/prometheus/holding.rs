@@ -1,17 +1,19 @@
-//! What one pod held of one kind of device in one hour, and how much of it was in use.
+//! What one pod held of one kind of device in one hour.
 
 use std::ops::Range;
 
-use chargebook_engine::facts::{MAX_GPU_COUNT, MAX_MEMORY_BYTES};
-use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::mul_div;
+use chargebook_engine::facts::MAX_GPU_COUNT;
+use chargebook_engine::words::excerpt;
 
-use super::claims::{self, Claim, MIB, Size};
+use super::claims::{self, Claim, Size};
 use super::fleet::{Device, Fleet};
-use super::names::*;
+use super::names::NODE_REPLICAS;
+use super::nodes::Node;
 use super::pods::Pod;
-use super::series::{ONE, Series, grouped, merged};
-use crate::collect::models::{Share, mig_share, mig_slices};
+use super::replicas;
+use super::scheduling::has_other_scheduler;
+use crate::collect::mig::Profile;
+use crate::collect::share::Share;
 
 pub struct Holding<'a> {
     pub pod: &'a Pod<'a>,
@@ -20,58 +22,84 @@ pub struct Holding<'a> {
     pub span: Range<i64>,
     pub claim: Claim<'a>,
     pub devices: Vec<Device<'a>>,
+    /// Whether no exporter or annotation names the devices, and they are all that the node has.
+    pub has_inferred_devices: bool,
     pub model: Option<&'a str>,
     pub sku: String,
+    /// Of each card.
     pub share: Share,
+    /// Of each device, which may be a MIG slice.
+    pub portion: Share,
     pub mode: &'static str,
 }
 
-/// An error is worded to follow the pod's name.
+/// A result for each of the pod's claims. An error is worded to follow the pod's name.
 pub fn read<'a>(
     pod: &'a Pod<'a>,
     span: &Range<i64>,
     fleet: &Fleet<'a>,
-) -> Result<Vec<Holding<'a>>, String> {
-    let (mut claims, mut seen) = (claims::read(pod)?, fleet.devices_of(pod));
-    if claims.is_empty() && !seen.is_empty() && fleet.is_sharing(pod.name) {
-        return Err("shares a GPU, and kube-state-metrics shows no annotation for it".to_owned());
-    }
-    if claims.is_empty() {
-        // Its GPUs came some other way, such as a resource claim.
-        let mut kinds: Vec<_> = seen.iter().map(|device| device.slices).collect();
-        kinds.sort_unstable();
-        claims.extend(kinds.chunk_by(|a, b| a == b).map(|same| {
-            let size = same[0].map_or(Size::Device, |slices| Size::Mig { slices });
-            Claim::of_devices(same.len() as i128, size)
-        }));
-    }
-    // Named profiles take their slices first.
-    claims.sort_by_key(|claim| claim.size == Size::Device);
-    let holding = |(place, claim)| Holding::new(pod, place, span, claim, &mut seen, fleet);
+) -> Vec<Result<Holding<'a>, String>> {
+    let mut seen = fleet.devices_of(pod);
+    let claims = match all_claims(pod, &seen, fleet) {
+        Ok(claims) => claims,
+        Err(cause) => return vec![Err(cause)],
+    };
+    let node = fleet.node(pod.node, &pod.surroundings());
+    let holding = |(place, claim)| Holding::new(pod, place, span, claim, &mut seen, &node, fleet);
     claims.into_iter().enumerate().map(holding).collect()
 }
 
+/// What the pod asked for, or else the devices that it was `seen` on. The order decides the ids.
+fn all_claims<'a>(
+    pod: &Pod<'a>,
+    seen: &[Device<'a>],
+    fleet: &Fleet<'a>,
+) -> Result<Vec<Claim<'a>>, String> {
+    let site = &fleet.settings.site;
+    let mut claims = claims::read(pod, site)?;
+    if seen.is_empty() && has_other_scheduler(pod) && claims.iter().any(Claim::is_annotated) {
+        return Err(format!("asks KAI for a share of a GPU, and {} placed it", pod.scheduler));
+    }
+    let is_told_by_devices = |claim: &Claim<'_>| {
+        claim.size == Size::Foreign
+            && claim.count == seen.len() as i128
+            && site.shares.get(claim.resource).is_none()
+    };
+    if !seen.is_empty() && claims.iter().all(is_told_by_devices) {
+        if fleet.is_sharing(pod.name) {
+            return Err(
+                "shares a GPU, and kube-state-metrics shows no annotation for it".to_owned()
+            );
+        }
+        let mut profiles: Vec<_> = seen.iter().map(|device| device.profile).collect();
+        profiles.sort_unstable();
+        let claim = |same: &[Option<Profile>]| {
+            Claim::of_devices("", same.len() as i128, same[0].map_or(Size::Device, Size::Mig))
+        };
+        claims = profiles.chunk_by(|a, b| a == b).map(claim).collect();
+    }
+    // Named profiles take their slices first.
+    claims.sort_by_key(|claim| (claim.size == Size::Foreign, claim.size == Size::Device));
+    Ok(claims)
+}
+
 /// Takes the claim's devices out of those that the pod was `seen` on.
-fn devices<'a>(
-    claim: &Claim<'a>,
-    seen: &mut Vec<Device<'a>>,
-    on_node: Vec<&'a str>,
-) -> Vec<Device<'a>> {
+fn named_devices<'a>(claim: &Claim<'a>, seen: &mut Vec<Device<'a>>) -> Vec<Device<'a>> {
     let fits = |device: &mut Device<'_>| match claim.size {
-        Size::Mig { slices } => device.slices == Some(slices),
+        Size::Mig(profile) => device.profile.is_some_and(|own| own.slices == profile.slices),
         _ => true,
     };
-    let mut devices: Vec<Device<'a>> = match claim.uuids.as_slice() {
+    match claim.uuids.as_slice() {
         [] => seen.extract_if(.., fits).take(claim.count as usize).collect(),
         uuids => uuids.iter().copied().map(Device::card).collect(),
-    };
-    // Until its container starts, no exporter says which card a pod has. The node may leave no doubt.
-    let takes_all = claim.size == Size::Device && claim.count == on_node.len() as i128;
-    if devices.is_empty() && (on_node.len() == 1 || takes_all) {
-        devices.extend(on_node.into_iter().map(Device::card));
     }
-    devices.sort_unstable();
-    devices
+}
+
+/// Until its container starts, no exporter says which card a pod has. The node may leave no doubt.
+fn inferred_devices<'a>(claim: &Claim<'a>, on_node: Vec<&'a str>) -> Vec<Device<'a>> {
+    let takes_all = claim.size == Size::Device && claim.count == on_node.len() as i128;
+    let is_certain = claim.size != Size::Foreign && (on_node.len() == 1 || takes_all);
+    on_node.into_iter().filter(|_| is_certain).map(Device::card).collect()
 }
 
 impl<'a> Holding<'a> {
@@ -81,93 +109,145 @@ impl<'a> Holding<'a> {
         span: &Range<i64>,
         claim: Claim<'a>,
         seen: &mut Vec<Device<'a>>,
+        node: &Node<'a>,
         fleet: &Fleet<'a>,
     ) -> Result<Self, String> {
         if claim.count > MAX_GPU_COUNT {
             return Err("asks for more than a million GPUs".to_owned());
         }
-        let devices = devices(&claim, seen, fleet.cards_of(pod.node).collect());
-        let (model, node) = (fleet.model(&devices, pod.node), fleet.nodes.get(pod.node));
-        let sku = fleet.sku(model);
-        let mig = |slices| (mig_share(slices, model.unwrap_or(&sku)), "mig");
-        let sharing = if claim.is_sm_sharing { "sm-sharing" } else { "time-slicing" };
-        let (share, mode) = match claim.size {
-            Size::Fraction(share) => (Some(share), sharing),
-            Size::Memory { request_mib, .. } => {
-                let memory_mib = fleet.memory_mib(&devices, pod.node, &sku).ok_or_else(|| {
-                    format!("asks for memory, and neither its node's labels nor [skus] say how much a {sku} has")
-                })?;
-                (Share::new(request_mib.min(memory_mib), memory_mib), sharing)
-            }
-            Size::Mig { slices } => mig(slices),
-            Size::Device => {
-                let slices = devices.iter().find_map(|device| device.slices);
-                let slices = slices.or_else(|| mig_slices(node?.product));
-                match (slices, node.map_or(1, |node| node.replicas)) {
-                    (Some(slices), _) => mig(slices),
-                    (None, 1) => (Some(Share::WHOLE), "exclusive"),
-                    (None, replicas) => (Share::new(1, replicas), sharing),
-                }
-            }
-        };
-        let share = share.ok_or_else(|| format!("asks for a share that a {sku} does not have"))?;
-        Ok(Self { pod, place, span: span.clone(), claim, devices, model, sku, share, mode })
-    }
-
-    /// For each device that it is known to have, what dcgm-exporter read there. A shared card's
-    /// readings are everybody's.
-    fn own_readings(&self, fleet: &Fleet<'a>, name: &str, most: i128) -> Vec<i128> {
-        let mut readings = Vec::new();
-        for device in self.devices.iter().filter(|_| ["exclusive", "mig"].contains(&self.mode)) {
-            let card = fleet.card(device.uuid).iter();
-            let own = card.filter(|series| series.label("GPU_I_ID") == device.instance);
-            readings.extend(merged(own, name).range(self.span.clone()).map(|(_, value)| *value));
+        let mut devices = named_devices(&claim, seen);
+        let has_inferred_devices = devices.is_empty();
+        if has_inferred_devices {
+            devices = inferred_devices(&claim, fleet.cards_of(pod.node).collect());
         }
-        readings.retain(|reading| *reading <= most);
-        readings
+        devices.sort_unstable();
+        let model = match claim.size {
+            Size::Foreign if fleet.settings.site.skus.listed(claim.resource).is_some() => {
+                Some(claim.resource)
+            }
+            Size::Foreign if !node.has_gpus() => None,
+            _ => fleet.model(&devices, node),
+        };
+        let mut holding = Self {
+            pod,
+            place,
+            span: span.clone(),
+            claim,
+            devices,
+            has_inferred_devices,
+            model,
+            sku: fleet.sku(model),
+            share: Share::WHOLE,
+            portion: Share::WHOLE,
+            mode: "exclusive",
+        };
+        holding.measure(node, fleet)?;
+        Ok(holding)
     }
 
-    /// The operator's readings of bytes and of percent. It gives 0 for both when it has none.
-    fn share_readings(&self, fleet: &Fleet<'a>) -> (Vec<i128>, Vec<i128>) {
-        let series = fleet.on_shares.get(&self.pod.name).into_iter().flatten().copied();
-        let own = |series: &'a Series| {
-            let uuid = series.label(SHARE_UUID);
-            Some(uuid).filter(|_| self.claim.uuids.is_empty() || self.claim.uuids.contains(&uuid))
-        };
-        let (mut bytes, mut percents) = (Vec::new(), Vec::new());
-        for series in grouped(series, own).values() {
-            let [memory, busy] =
-                [SHARE_MEMORY_USED, SHARE_UTILIZATION].map(|name| merged(series, name));
-            let used = memory.range(self.span.clone()).map(|(_, used)| *used);
-            bytes.extend(used.filter(|used| (1..=MAX_MEMORY_BYTES * ONE).contains(used)));
-            let busy = || busy.range(self.span.clone());
-            let ever_busy = busy().any(|(_, percent)| *percent > 0);
-            let read = busy().filter(|(time, percent)| {
-                **percent > 0 || memory.get(time).map_or(ever_busy, |used| *used > 0)
-            });
-            percents.extend(read.map(|(_, percent)| *percent).filter(|it| *it <= 100 * ONE));
+    /// The MIG slice that each of its devices is.
+    fn profile(&self, node: &Node<'_>) -> Option<Profile> {
+        match self.claim.size {
+            Size::Mig(profile) => Some(profile),
+            Size::Foreign => None,
+            _ => {
+                let seen = self.devices.iter().find_map(|device| device.profile);
+                seen.or_else(|| node.single_profile())
+            }
         }
-        (bytes, percents)
     }
 
-    /// The mean bytes on each device, and the mean utilization of its own share.
-    pub fn used(&self, fleet: &Fleet<'a>) -> (Option<i128>, Option<Decimal>) {
-        let mean = |readings: &[i128], times: i128, over: i128| {
-            let sum = readings.iter().try_fold(0i128, |sum, reading| sum.checked_add(*reading))?;
-            mul_div(sum, times, over * readings.len() as i128)
+    /// Sets the share, the portion and the mode.
+    fn measure(&mut self, node: &Node<'a>, fleet: &Fleet<'a>) -> Result<(), String> {
+        let profile = self.profile(node);
+        let model = format!("{} {}", self.model.unwrap_or_default(), self.sku);
+        if let Some(share) = self.stated_share(fleet) {
+            self.share = share;
+            self.portion = if profile.is_some() { Share::WHOLE } else { share };
+        } else {
+            let device = profile.map_or(Some(Share::WHOLE), |profile| profile.share(&model));
+            let device = device.ok_or_else(|| {
+                format!("has a MIG slice whose share of a {} is not known; set `shares` under [prometheus]", self.sku)
+            })?;
+            let portion = self.asked_portion(profile, &model, node, fleet)?;
+            (self.portion, self.share) = portion
+                .and_then(|portion| Some((portion, portion.of(device)?)))
+                .ok_or_else(|| format!("asks for a share that a {} does not have", self.sku))?;
+        }
+        self.mode = match profile {
+            _ if self.claim.is_sm_sharing => "sm-sharing",
+            Some(_) => "mig",
+            None if self.portion == Share::WHOLE && !self.claim.is_annotated() => "exclusive",
+            None => "time-slicing",
         };
-        let (bytes, percents) = self.share_readings(fleet);
-        let mib = self.own_readings(fleet, CARD_MEMORY_USED, MAX_MEMORY_BYTES / MIB * ONE);
-        let (name, full) =
-            if self.mode == "mig" { (SLICE_ACTIVITY, 1) } else { (CARD_UTILIZATION, 100) };
-        // Under `sm-sharing`, the operator's figure is the whole card's.
-        let of_share = mean(&percents, ONE, 100 * self.share.scaled()).filter(|_| {
-            !self.claim.is_sm_sharing && (self.claim.is_shared() || self.mode == "exclusive")
-        });
-        let utilization = mean(&self.own_readings(fleet, name, full * ONE), 1, full).or(of_share);
-        (
-            mean(&mib, MIB, ONE).or(mean(&bytes, 1, ONE)),
-            utilization.and_then(|scaled| Decimal::from_scaled(scaled.min(ONE))),
-        )
+        Ok(())
+    }
+
+    /// What `shares` in the book says that one of the resource is.
+    fn stated_share(&self, fleet: &Fleet<'a>) -> Option<Share> {
+        let name = match self.claim.size {
+            Size::Device | Size::Mig(_) => {
+                format!("{} {}", self.claim.resource, self.model.unwrap_or_default())
+            }
+            Size::Foreign => self.claim.resource.to_owned(),
+            Size::Fraction(_) | Size::Memory | Size::Hami { .. } => return None,
+        };
+        fleet.settings.site.shares.get(&name).copied().flatten()
+    }
+
+    fn asked_portion(
+        &self,
+        profile: Option<Profile>,
+        model: &str,
+        node: &Node<'a>,
+        fleet: &Fleet<'a>,
+    ) -> Result<Option<Share>, String> {
+        let resource = self.claim.resource;
+        let one_in = |replicas| Share::new(1, replicas);
+        Ok(match self.claim.size {
+            Size::Device if resource.is_empty() => one_in(node.number(NODE_REPLICAS).unwrap_or(1)),
+            Size::Mig(_) if resource.is_empty() => Some(Share::WHOLE),
+            Size::Device => one_in(replicas::of(fleet, node, resource, None, model)?),
+            Size::Mig(_) => one_in(replicas::of(fleet, node, resource, profile, model)?),
+            Size::Fraction(share) => Some(share),
+            Size::Memory => self.memory_portion(profile, node, fleet)?,
+            Size::Hami { cores_percent, memory_percent } => {
+                let memory = match self.claim.memory {
+                    Some(_) => self.memory_portion(profile, node, fleet)?,
+                    None => Share::new(memory_percent, 100),
+                };
+                let parts = memory.into_iter().chain(Share::new(cores_percent, 100));
+                parts.max_by_key(|part| part.scaled())
+            }
+            Size::Foreign => {
+                return Err(format!(
+                    "asks for {}, whose size is not known; set `shares` under [prometheus]",
+                    excerpt(resource, 100)
+                ));
+            }
+        })
+    }
+
+    fn memory_portion(
+        &self,
+        profile: Option<Profile>,
+        node: &Node<'a>,
+        fleet: &Fleet<'a>,
+    ) -> Result<Option<Share>, String> {
+        let device_mib = match profile {
+            Some(profile) => {
+                let labelled = Profile::named_in(node.product).and(node.memory_mib());
+                labelled.or(profile.gigabytes.map(|gigabytes| i128::from(gigabytes) * 1024))
+            }
+            None => fleet.memory_mib(&self.devices, node, &self.sku),
+        };
+        let device_mib = device_mib.ok_or_else(|| {
+            format!(
+                "asks for memory, and neither its node's labels nor [skus] say how much a {} has",
+                self.sku
+            )
+        })?;
+        let request_mib = self.claim.memory.unwrap_or_default().request_mib;
+        Ok(Share::new(request_mib.min(device_mib), device_mib))
     }
 }

@@ -1,16 +1,26 @@
 //! Usage, capacity and gaps from a Prometheus that scrapes kube-state-metrics, dcgm-exporter and
 //! KAI's gpu-fractioning operator. The unit is always a whole hour of the book's clock.
 
+mod annotations;
 mod claims;
 mod energy;
 mod fleet;
 mod holding;
 mod hour;
 pub mod names;
+mod nodes;
+mod owners;
 mod pods;
 mod queries;
+mod readings;
+mod reconcile;
+mod record;
+mod replicas;
+mod resources;
+mod scheduling;
 mod series;
 mod server;
+mod silence;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -22,7 +32,8 @@ use chargebook_engine::words::count;
 use chargebook_sdk::{Date, LocalHour};
 
 use self::queries::Queries;
-use self::series::{LOOKBACK, MINUTE};
+pub use self::series::LOOKBACK;
+use self::series::MINUTE;
 pub use self::server::Server;
 use super::Rows;
 use crate::app::{Amount, Listener};
@@ -31,6 +42,8 @@ use crate::error::{Error, Result};
 
 const MAX_DAYS: i64 = 400;
 const MAX_SERVER_WARNINGS: usize = 10;
+/// The cause of a gap that is the server's fault, and tells nothing about the cluster.
+pub const INCOMPLETE: &str = "Prometheus warned that its answer may be incomplete";
 
 /// What to collect.
 pub struct Request<'a> {
@@ -45,6 +58,8 @@ pub struct Collection {
     pub collected: Collected,
     /// The local hours, by their starts.
     pub hours: BTreeMap<i64, LocalHour>,
+    /// From the first hour's start to the last one's end.
+    pub span: Range<i64>,
 }
 
 /// An hour on the local clock. One that comes twice has two spans, and one that is skipped goes
@@ -136,7 +151,7 @@ impl Collector<'_> {
             sighting.gap = sighting.gap.or(read.gap);
         }
         if self.took_warnings() || warned {
-            sighting.gap = Some("Prometheus warned that its answer may be incomplete".to_owned());
+            sighting.gap = Some(INCOMPLETE.to_owned());
         }
         if sighting.silent_minutes > 0 {
             sighting.gap = Some("no data from kube-state-metrics".to_owned());
@@ -189,6 +204,8 @@ pub fn collect(book: &Book, request: &Request<'_>, listener: &dyn Listener) -> R
             show_utc(first)
         ));
     }
+    let ends = hours.first().zip(hours.last());
+    let span = ends.map_or(0..0, |(first, last)| first.extent().start..last.extent().end);
     let hours = hours.iter().map(|hour| (hour.extent().start, hour.local.start)).collect();
-    Ok(Collection { rows: collector.rows, collected, hours })
+    Ok(Collection { rows: collector.rows, collected, hours, span })
 }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::names::*;
-use super::series::{LOOKBACK, MINUTE, ONE, PodName, Series, content, grouped, instant, merged};
+use super::owners::{self, Owner};
+use super::resources::{self, Container};
+use super::series::{LOOKBACK, MINUTE, PodName, Series, content, grouped, instant, merged};
 
 pub struct Pod<'a> {
     pub name: PodName<'a>,
@@ -14,12 +16,21 @@ pub struct Pod<'a> {
     pub priority_class: &'a str,
     pub labels: BTreeMap<&'a str, &'a str>,
     pub annotations: BTreeMap<&'a str, &'a str>,
-    /// Devices by resource, over all its containers.
-    pub resources: BTreeMap<&'a str, i128>,
+    /// Empty if it is not known.
+    pub scheduler: &'a str,
+    pub owner: Option<Owner<'a>>,
+    /// The containers that ask for a GPU resource.
+    pub containers: Vec<Container<'a>>,
+    /// A series for each of its claims under dynamic resource allocation.
+    pub resource_claims: Vec<&'a Series>,
     /// It may reach outside the hour. It is `0..0` if the pod was never scheduled.
     pub life: Range<i64>,
     /// Its last sample, if its end is known only to be before the next scrape.
-    last_seen: Option<i64>,
+    pub last_seen: Option<i64>,
+    /// When kube-state-metrics showed it, even after it had ended.
+    pub listed: BTreeSet<i64>,
+    /// The instance of kube-state-metrics that showed it last.
+    pub listed_by: &'a str,
 }
 
 pub fn read<'a>(series: &'a [Series], hour: &Range<i64>) -> Vec<Pod<'a>> {
@@ -59,7 +70,8 @@ impl<'a> Pod<'a> {
     ) -> Self {
         let placed = || {
             series.iter().filter(|series| {
-                [POD_INFO, POD_REQUESTS, POD_LIMITS].contains(&series.name())
+                [POD_INFO, POD_REQUESTS, POD_LIMITS, INIT_REQUESTS, INIT_LIMITS]
+                    .contains(&series.name())
                     && !series.own("node").is_empty()
             })
         };
@@ -86,12 +98,16 @@ impl<'a> Pod<'a> {
             let grace = if ended.is_empty() { MINUTE } else { LOOKBACK };
             last_alive.is_none_or(|alive| *alive <= completed + grace)
         });
-        let mut times: BTreeSet<i64> = series.iter().flat_map(|series| series.times()).collect();
-        let interval = scrape_interval(&times);
-        times.retain(|time| ended.first().is_none_or(|ended| time < ended));
-        let last_seen = times.last().copied().filter(|_| completed.is_none());
+        let listed: BTreeSet<i64> = series.iter().flat_map(|series| series.times()).collect();
+        let interval = scrape_interval(&listed);
+        let mut before_end = listed.range(..ended.first().copied().unwrap_or(i64::MAX));
+        let last_seen = before_end.next_back().copied().filter(|_| completed.is_none());
         let gone = last_seen.map(|seen| if seen > hour.start { seen + interval } else { seen });
         let info = content(series, POD_INFO, hour);
+        let scheduler = content(series, POD_SCHEDULER, hour).get("name").copied();
+        let claims = series.iter().copied().filter(|series| series.name() == POD_CLAIMS);
+        let named = series.iter().filter_map(|series| owners::named_by(series));
+        let latest = series.iter().max_by_key(|series| series.times().last());
         Self {
             name,
             uid,
@@ -99,10 +115,26 @@ impl<'a> Pod<'a> {
             priority_class: info.get("priority_class").copied().unwrap_or_default(),
             labels: content(series, POD_LABELS, hour),
             annotations: content(series, POD_ANNOTATIONS, hour),
-            resources: resources(series),
+            scheduler: scheduler.unwrap_or_default(),
+            owner: named.max_by_key(|owner| !owner.name.is_empty()),
+            containers: resources::containers(series, &running),
+            resource_claims: claims.collect(),
             life: start.map_or(0..0, |start| start..completed.or(gone).unwrap_or(start)),
             last_seen,
+            listed,
+            listed_by: latest.map_or("", |series| series.label("instance")),
         }
+    }
+
+    /// The part of an hour in which it held its GPUs.
+    pub fn span_in(&self, hour: &Range<i64>) -> Range<i64> {
+        self.life.start.max(hour.start)..self.life.end.min(hour.end)
+    }
+
+    /// The time whose samples tell what its node was like. A short life may have no sample.
+    pub fn surroundings(&self) -> Range<i64> {
+        let margin = if self.life.end - self.life.start > LOOKBACK { 0 } else { LOOKBACK };
+        self.life.start - margin..self.life.end + margin
     }
 
     pub fn label(&self, name: &str) -> &'a str {
@@ -115,17 +147,4 @@ fn scrape_interval(times: &BTreeSet<i64>) -> i64 {
     let mut steps: Vec<i64> = times.iter().zip(times.iter().skip(1)).map(|(a, b)| b - a).collect();
     steps.sort_unstable();
     steps.get(steps.len() / 2).map_or(0, |step| LOOKBACK.min(*step))
-}
-
-/// A container's request and limit are the same devices.
-fn resources<'a>(series: &[&'a Series]) -> BTreeMap<&'a str, i128> {
-    let asking = series.iter().filter(|series| [POD_REQUESTS, POD_LIMITS].contains(&series.name()));
-    let key = |series: &'a Series| Some((series.label("resource"), series.own("container")));
-    let mut totals = BTreeMap::new();
-    for ((resource, _), same) in grouped(asking.copied(), key) {
-        let most = same.iter().flat_map(|series| series.readings()).map(|(_, value)| value).max();
-        *totals.entry(resource).or_default() += most.unwrap_or(0) / ONE;
-    }
-    totals.retain(|resource, count| !resource.is_empty() && *count > 0);
-    totals
 }

@@ -1,22 +1,51 @@
 //! The queries. They fetch samples as they were scraped, since a step would repeat a dead pod's
 //! last sample for five minutes, and they fetch an hour at a time, which no limit on points meets.
+//! Each selector names one metric, since Google's managed Prometheus takes no pattern for a name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use chargebook_engine::calendar::SECOND;
 
-use super::claims::is_gpu_annotation;
+use super::annotations::is_gpu_annotation;
 use super::names::*;
-use super::series::{LOOKBACK, Series};
+use super::owners::{self, KINDS};
+use super::resources::Resource;
+use super::series::{LOOKBACK, PodName, Series};
 use super::server::Server;
 use crate::book::collectors::Prometheus;
 use crate::error::Result;
 
-/// Metrics with no `resource` label pass this too.
-const GPU_RESOURCES: &str = r#"resource=~"|nvidia_com_(gpu|gpu_shared|mig_.+)""#;
+/// Leaves the resources that device plugins offer. Metrics with no `resource` label pass too.
+const DEVICES: &str =
+    r#"resource!~"cpu|memory|pods|storage|ephemeral_storage|hugepages_.+|attachable_volumes_.+""#;
+const KUBE_STATE_METRICS: &str = r#"job=~".*kube-state-metrics.*""#;
 /// Keeps a URL within what proxies take.
 const MAX_NAMES_BYTES: usize = 3000;
+
+const OF_CARDS: [&str; 9] = [
+    CARD_ENERGY,
+    CARD_POWER,
+    CARD_MEMORY_USED,
+    CARD_MEMORY_FREE,
+    CARD_MEMORY_RESERVED,
+    CARD_UTILIZATION,
+    SLICE_ACTIVITY,
+    SHARE_MEMORY_USED,
+    SHARE_UTILIZATION,
+];
+/// Every pod has these, so they are fetched only for pods that have to do with a GPU.
+const OF_EVERY_POD: [&str; 9] = [
+    POD_INFO,
+    POD_ANNOTATIONS,
+    POD_LABELS,
+    POD_OWNER,
+    POD_SCHEDULER,
+    POD_PHASE,
+    POD_SCHEDULED,
+    POD_STARTED,
+    POD_COMPLETED,
+];
 
 pub struct Queries<'a> {
     pub server: &'a Server,
@@ -33,6 +62,16 @@ pub struct Samples {
     pub cards: Vec<Series>,
     /// Only of pods that have to do with a GPU.
     pub pods: Vec<Series>,
+    /// Of those pods' Jobs, Deployments and the like.
+    pub owners: Vec<Series>,
+    /// `up` and the number of shards, for each instance of kube-state-metrics.
+    pub exporters: Vec<Series>,
+}
+
+/// The range and the time of an hour's queries.
+struct Window {
+    range: String,
+    time: String,
 }
 
 /// JSON's escapes are a subset of PromQL's.
@@ -40,28 +79,36 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// The names of the pods that these series are about, by the label that holds them.
+fn pod_names<'a>(
+    series: impl IntoIterator<Item = &'a Series>,
+) -> BTreeMap<&'static str, BTreeSet<&'a str>> {
+    let mut names: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for series in series {
+        let label = if series.label("exported_pod").is_empty() { "pod" } else { "exported_pod" };
+        names.entry(label).or_default().insert(series.label(label));
+    }
+    names
+}
+
 impl Queries<'_> {
-    fn selector(&self, metrics: &[&str], more: &str) -> String {
-        let site_name = |usual: &&str| {
-            self.settings.names.get(*usual).cloned().unwrap_or_else(|| (*usual).to_owned())
-        };
-        let names = metrics.iter().map(site_name).collect::<Vec<_>>().join("|");
-        let cluster = self.settings.cluster_label.iter();
-        let cluster: String =
-            cluster.map(|label| format!(",{label}={}", quoted(self.cluster))).collect();
-        format!("{{__name__=~\"{names}\"{cluster},{more}}}")
+    fn selector(&self, metric: &str, matcher: &str) -> String {
+        let name = self.settings.names.get(metric).map_or(metric, String::as_str);
+        let label = self.settings.cluster_label.as_ref();
+        let cluster = label.map(|label| format!("{label}={}", quoted(self.cluster)));
+        let matchers = cluster.as_deref().into_iter().chain([matcher]);
+        let matchers: Vec<&str> = matchers.filter(|matcher| !matcher.is_empty()).collect();
+        format!("{name}{{{}}}", matchers.join(","))
     }
 
-    /// The series in a fixed order, under the usual names.
+    /// The series in a fixed order, with labels under their usual names.
     fn ask(&mut self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Vec<Series>> {
         let mut answer = self.server.ask(endpoint, parameters)?;
         self.warnings.append(&mut answer.warnings);
         for series in &mut answer.series {
-            series.labels.retain(|_, value| !value.is_empty());
+            series.tidy();
             for (usual, own) in &self.settings.names {
-                if series.name() == own {
-                    series.labels.insert("__name__".to_owned(), usual.clone());
-                } else if let Some(value) = series.labels.remove(own) {
+                if let Some(value) = series.labels.remove(own) {
                     series.labels.insert(usual.clone(), value);
                 }
             }
@@ -70,13 +117,51 @@ impl Queries<'_> {
         Ok(answer.series)
     }
 
+    /// The samples of these metrics, under their usual names.
+    fn fetch(&mut self, window: &Window, metrics: &[&str], matcher: &str) -> Result<Vec<Series>> {
+        let mut all = Vec::new();
+        for metric in metrics {
+            let query = self.selector(metric, matcher) + &window.range;
+            for mut series in self.ask("query", &[("query", &query), ("time", &window.time)])? {
+                series.labels.insert("__name__".to_owned(), (*metric).to_owned());
+                if series.times().next().is_some() {
+                    all.push(series);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// Likewise, where `label` is one of `names`.
+    fn fetch_named(
+        &mut self,
+        window: &Window,
+        metrics: &[&str],
+        label: &str,
+        names: BTreeSet<&str>,
+    ) -> Result<Vec<Series>> {
+        let mut all = Vec::new();
+        for pattern in alternatives(names) {
+            all.append(&mut self.fetch(
+                window,
+                metrics,
+                &format!("{label}=~{}", quoted(&pattern)),
+            )?);
+        }
+        Ok(all)
+    }
+
+    /// A metric's series without their samples.
+    fn list(&mut self, window: &Window, metric: &str) -> Result<Vec<Series>> {
+        let query = format!("last_over_time({}{})", self.selector(metric, ""), window.range);
+        self.ask("query", &[("query", &query), ("time", &window.time)])
+    }
+
     /// The end of each minute in which kube-state-metrics was scraped. `span` is about a day.
     pub fn heartbeat(&mut self, span: &Range<i64>) -> Result<BTreeSet<i64>> {
         let any = [NODE_INFO, NODE_LABELS, NODE_CAPACITY, POD_INFO, POD_ANNOTATIONS, POD_REQUESTS]
-            .map(|name| {
-                format!("count(count_over_time({}[1m]))", self.selector(&[name], GPU_RESOURCES))
-            });
-        let up = self.selector(&["up"], r#"job=~".*kube-state-metrics.*""#);
+            .map(|name| format!("count(count_over_time({}[1m]))", self.selector(name, DEVICES)));
+        let up = self.selector("up", KUBE_STATE_METRICS);
         let query = format!("{} or count(max_over_time({up}[1m]) == 1)", any.join(" or "));
         let [start, end] = [span.start, span.end].map(|time| (time / SECOND).to_string());
         let parameters = [("query", &*query), ("start", &start), ("end", &end), ("step", "60")];
@@ -84,50 +169,59 @@ impl Queries<'_> {
     }
 
     pub fn samples(&mut self, hour: &Range<i64>) -> Result<Samples> {
-        let window = format!("[{}s]", (hour.end - hour.start + 2 * LOOKBACK) / SECOND);
-        let time = ((hour.end + LOOKBACK) / SECOND).to_string();
-        let raw = |queries: &mut Self, metrics: &[&str], more: &str| {
-            let query = queries.selector(metrics, more) + &window;
-            queries.ask("query", &[("query", &query), ("time", &time)])
+        let window = Window {
+            range: format!("[{}s]", (hour.end - hour.start + 2 * LOOKBACK) / SECOND),
+            time: ((hour.end + LOOKBACK) / SECOND).to_string(),
         };
-        let nodes = raw(self, &[NODE_LABELS, NODE_CAPACITY], GPU_RESOURCES)?;
-        let metrics = [
-            CARD_ENERGY,
-            CARD_POWER,
-            CARD_MEMORY_USED,
-            CARD_MEMORY_FREE,
-            CARD_MEMORY_RESERVED,
-            CARD_UTILIZATION,
-            SLICE_ACTIVITY,
-            SHARE_MEMORY_USED,
-            SHARE_UTILIZATION,
-        ];
-        let cards = raw(self, &metrics, GPU_RESOURCES)?;
+        let nodes = self.fetch(&window, &[NODE_LABELS, NODE_CAPACITY], DEVICES)?;
+        let cards = self.fetch(&window, &OF_CARDS, "")?;
+        let pods = self.pods(&window, &cards)?;
+        let owners = self.owners(&window, &pods)?;
+        let mut exporters = self.fetch(&window, &["up"], KUBE_STATE_METRICS)?;
+        exporters.append(&mut self.fetch(&window, &[TOTAL_SHARDS], "")?);
+        Ok(Samples { nodes, cards, pods, owners, exporters })
+    }
 
-        // Most pods have no GPU, so only their names are fetched.
-        let asking = [POD_ANNOTATIONS, POD_REQUESTS, POD_LIMITS, POD_INFO];
-        let query = format!("last_over_time({}{window})", self.selector(&asking, GPU_RESOURCES));
-        let listed = self.ask("query", &[("query", &query), ("time", &time)])?;
-        let on_cards: BTreeSet<_> = cards.iter().map(Series::pod).collect();
-        let mut wanted: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-        for series in &listed {
-            if series.labels.keys().any(|name| name == "resource" || is_gpu_annotation(name))
-                || on_cards.contains(&series.pod())
-            {
-                let label =
-                    if series.label("exported_pod").is_empty() { "pod" } else { "exported_pod" };
-                wanted.entry(label).or_default().insert(series.label(label));
-            }
+    /// The series of each pod that asks for a GPU in any way, or is seen on one.
+    fn pods(&mut self, window: &Window, cards: &[Series]) -> Result<Vec<Series>> {
+        let metrics = [POD_REQUESTS, POD_LIMITS, INIT_REQUESTS, INIT_LIMITS, POD_CLAIMS];
+        let mut requests = self.fetch(window, &metrics, DEVICES)?;
+        requests.retain(|series| {
+            series.name() == POD_CLAIMS
+                || Resource::of(series.label("resource"), &self.settings.site).is_some()
+        });
+        let on_cards: BTreeSet<PodName<'_>> = cards.iter().map(Series::pod).collect();
+        let mut listed = self.list(window, POD_ANNOTATIONS)?;
+        if !on_cards.is_empty() {
+            listed.append(&mut self.list(window, POD_INFO)?);
         }
-        let more = [POD_LABELS, POD_PHASE, POD_SCHEDULED, POD_STARTED, POD_COMPLETED];
+        listed.retain(|series| {
+            on_cards.contains(&series.pod())
+                || series.labels.keys().any(|name| is_gpu_annotation(name))
+        });
+
         let mut pods = Vec::new();
-        for (label, names) in wanted {
-            for names in alternatives(names) {
-                let matchers = format!("{GPU_RESOURCES},{label}=~{}", quoted(&names));
-                pods.append(&mut raw(self, &[&asking[..], &more].concat(), &matchers)?);
-            }
+        for (label, names) in pod_names(requests.iter().chain(&listed)) {
+            pods.append(&mut self.fetch_named(window, &OF_EVERY_POD, label, names)?);
         }
-        Ok(Samples { nodes, cards, pods })
+        let is_of_init = |series: &&Series| [INIT_REQUESTS, INIT_LIMITS].contains(&series.name());
+        for (label, names) in pod_names(requests.iter().filter(is_of_init)) {
+            pods.append(&mut self.fetch_named(window, &[INIT_INFO, INIT_RUNNING], label, names)?);
+        }
+        pods.append(&mut requests);
+        Ok(pods)
+    }
+
+    fn owners(&mut self, window: &Window, pods: &[Series]) -> Result<Vec<Series>> {
+        let mut found: Vec<Series> = Vec::new();
+        for kind in &KINDS {
+            let named = pods.iter().chain(&found).filter_map(owners::named_by);
+            let named = named.flat_map(|owner| [Some(owner), owner.usual_parent()]).flatten();
+            let names = named.filter(|owner| owner.kind == kind.name).map(|owner| owner.name);
+            let mut series = self.fetch_named(window, kind.metrics, kind.label, names.collect())?;
+            found.append(&mut series);
+        }
+        Ok(found)
     }
 }
 

@@ -34,6 +34,7 @@ struct Sample {
     time: i64,
     /// Times 10^12. `None` for what is no reading: NaN, a negative number, or DCGM's huge blank.
     value: Option<i128>,
+    is_nan: bool,
 }
 
 impl<'de> Deserialize<'de> for Sample {
@@ -43,7 +44,8 @@ impl<'de> Deserialize<'de> for Sample {
         let time = scaled(time.get())
             .and_then(instant)
             .ok_or_else(|| serde::de::Error::custom("a sample has no time"))?;
-        Ok(Self { time, value: scaled(value).filter(|value| *value >= 0) })
+        let is_nan = value.eq_ignore_ascii_case("nan");
+        Ok(Self { time, value: scaled(value).filter(|value| *value >= 0), is_nan })
     }
 }
 
@@ -53,6 +55,13 @@ pub fn instant(seconds: i128) -> Option<i64> {
 }
 
 impl Series {
+    /// Drops what tells nothing. VictoriaMetrics gives a NaN for the scrape that found a series gone.
+    pub fn tidy(&mut self) {
+        self.labels.retain(|_, value| !value.is_empty());
+        self.samples.retain(|sample| !sample.is_nan);
+        self.samples.sort_by_key(|sample| sample.time);
+    }
+
     pub fn name(&self) -> &str {
         self.label("__name__")
     }
@@ -80,7 +89,8 @@ impl Series {
 
     /// How many samples it has in a span. One at the very start tells of the time before.
     pub fn count_in(&self, span: &Range<i64>) -> usize {
-        self.times().filter(|time| span.start < *time && *time < span.end).count()
+        let first = self.samples.partition_point(|sample| sample.time <= span.start);
+        self.samples[first..].partition_point(|sample| sample.time < span.end)
     }
 }
 

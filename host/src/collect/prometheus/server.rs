@@ -9,6 +9,7 @@ use ureq::http::{HeaderValue, Uri};
 
 use super::series::{Data, Series};
 use crate::error::{Error, Result};
+use crate::net::{self, Login};
 
 const MAX_ANSWER_BYTES: u64 = 512 << 20;
 /// Longer than Prometheus's own limit on a query, so that its reason comes through.
@@ -23,6 +24,9 @@ pub struct Server {
     /// The URL without any password.
     shown: String,
     token: Option<String>,
+    org_id: Option<String>,
+    /// The URL's password, in each form that a server could repeat.
+    passwords: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +37,9 @@ struct Envelope {
     error_type: Option<String>,
     error: Option<String>,
     warnings: Option<Vec<String>>,
+    /// VictoriaMetrics's way to say that a storage node did not answer.
+    #[serde(rename = "isPartial")]
+    is_partial: Option<bool>,
 }
 
 pub(super) struct Answer {
@@ -68,6 +75,10 @@ impl Failure {
     }
 }
 
+fn is_one_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 impl Server {
     pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
         let base = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
@@ -78,13 +89,11 @@ impl Server {
         let Some(uri) = uri.filter(|uri| !uri.path().contains('@')) else {
             return Err(Error::new(
                 "the URL is not that of a Prometheus server",
-                "write it as http://HOST:9090 or https://HOST/PREFIX, with no query",
+                "write it as http://HOST:9090 or https://HOST/PREFIX, with no query, and percent-encode any password",
             ));
         };
         let token = token.map(str::trim).map(str::to_owned);
-        let is_sound =
-            |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-        if !token.iter().all(is_sound) {
+        if token.as_deref().is_some_and(|token| !is_one_word(token)) {
             return Err(Error::new(
                 "the bearer token is empty, or has a character that a token cannot",
                 "give the token alone, on one line, without the word Bearer",
@@ -93,7 +102,25 @@ impl Server {
         let place = uri.authority().and_then(|place| place.as_str().rsplit('@').next());
         let (scheme, place) = (uri.scheme_str().unwrap_or_default(), place.unwrap_or_default());
         let shown = format!("{scheme}://{place}{}", uri.path().trim_end_matches('/'));
-        Ok(Self { agent: crate::net::agent(base, TIMEOUT), base: base.to_owned(), shown, token })
+        Ok(Self {
+            agent: net::agent(base, TIMEOUT),
+            base: base.to_owned(),
+            shown,
+            token,
+            org_id: None,
+            passwords: Login::of(&uri).map(Login::secrets).unwrap_or_default(),
+        })
+    }
+
+    /// Asks as that tenant of a store such as Mimir, which reads it from `X-Scope-OrgID`.
+    pub fn with_org_id(self, org_id: Option<&str>) -> Result<Self> {
+        if org_id.is_some_and(|id| !is_one_word(id)) {
+            return Err(Error::new(
+                "the organization's id is empty, or has a character that an id cannot",
+                "give the value of X-Scope-OrgID alone",
+            ));
+        }
+        Ok(Self { org_id: org_id.map(str::to_owned), ..self })
     }
 
     pub(super) fn ask(&self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Answer> {
@@ -114,8 +141,14 @@ impl Server {
 
     /// A server or a proxy may repeat the request's headers in what it says.
     fn safe(&self, text: &str) -> String {
-        let text = text.replace(&self.base, &self.shown);
-        excerpt(&self.token.iter().fold(text, |text, token| text.replace(token, "(token)")), 400)
+        let mut text = text.replace(&self.base, &self.shown);
+        if let Some(token) = &self.token {
+            text = text.replace(token, "(token)");
+        }
+        for password in &self.passwords {
+            text = text.replace(password, "(password)");
+        }
+        excerpt(&text, 400)
     }
 
     fn try_once(&self, endpoint: &str, parameters: &[(&str, &str)]) -> Result<Answer, Failure> {
@@ -125,6 +158,9 @@ impl Server {
         if let Some(mut value) = bearer.and_then(|value| HeaderValue::try_from(value).ok()) {
             value.set_sensitive(true);
             request = request.header("Authorization", value);
+        }
+        if let Some(org_id) = &self.org_id {
+            request = request.header("X-Scope-OrgID", org_id);
         }
         let response = request.call().map_err(|error| Failure::of_transport(&error))?;
         let (status, mut body) = (response.status(), Vec::new());
@@ -140,10 +176,14 @@ impl Server {
             ));
         }
         let said = match serde_json::from_slice::<Envelope>(&body) {
-            Ok(Envelope { status: word, data: Some(data), warnings, .. })
+            Ok(Envelope { status: word, data: Some(data), warnings, is_partial, .. })
                 if status.is_success() && word == "success" =>
             {
-                let warnings = warnings.iter().flatten().map(|text| self.safe(text)).collect();
+                let mut warnings: Vec<String> =
+                    warnings.iter().flatten().map(|text| self.safe(text)).collect();
+                if is_partial == Some(true) {
+                    warnings.push("the answer is partial".to_owned());
+                }
                 return Ok(Answer { series: data.result, warnings });
             }
             Ok(Envelope { error_type, error: Some(error), .. }) => {
@@ -159,7 +199,7 @@ impl Server {
             }
             401 | 403 => Failure::lasting(
                 cause,
-                "give a token that may query it, in CHARGEBOOK_PROMETHEUS_TOKEN or with --token-file",
+                "give a token that may query it, in CHARGEBOOK_PROMETHEUS_TOKEN or with --token-file; Mimir also needs --org-id",
             ),
             400 | 422 => Failure::lasting(
                 cause,

@@ -1,11 +1,12 @@
 //! Usage from the output of Slurm's sacct. A job is cut at each midnight, and a running one gives
 //! only its finished days, so a later export makes the same records and then more.
 
+mod coverage;
 mod table;
 mod times;
 mod tres;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use chargebook_engine::facts::MAX_LENGTH;
 use chargebook_engine::rules::name_fault;
 use chargebook_engine::words::{count, excerpt};
 
+pub use self::coverage::{Coverage, MIN_MISSED};
 use self::table::Cells;
 use self::times::Run;
 use self::tres::Gpus;
@@ -25,7 +27,20 @@ use crate::import::{Report, gunzip_whole};
 
 /// They are held in memory, at some 600 bytes each.
 const MAX_JOBS: usize = 3_000_000;
+const MAX_CLUSTERS: usize = 1000;
 const LABELS: [&str; 4] = ["account", "user", "partition", "qos"];
+
+/// A cluster and a job's id.
+pub type JobKey = (String, String);
+
+/// What one export of sacct says.
+pub struct Export {
+    pub rows: Rows,
+    /// By cluster.
+    pub coverage: BTreeMap<String, Coverage>,
+    /// The runs of jobs with GPUs that have ended.
+    pub ended: BTreeMap<JobKey, Vec<Range<i64>>>,
+}
 
 /// One run of a job. A job that is requeued or resized has several.
 struct Attempt {
@@ -37,22 +52,54 @@ struct Attempt {
 
 struct Jobs<'a> {
     settings: &'a Slurm,
-    /// By cluster and job id.
-    attempts: BTreeMap<(String, String), Vec<Attempt>>,
+    attempts: BTreeMap<JobKey, Vec<Attempt>>,
     held: usize,
     /// The last time that the file tells of, so it was not written before.
     latest: i64,
     /// The job of the last row that was not a step's.
     last_job: String,
-    stray_steps: BTreeSet<String>,
+    /// For each job, a step with GPUs that did not follow the job's own row.
+    stray_steps: BTreeMap<JobKey, Run>,
+    coverage: BTreeMap<String, Coverage>,
+    has_run_jobs: bool,
+    has_gpus: bool,
+}
+
+fn check_name(field: &str, name: &str) -> Result<(), Problem> {
+    match name_fault(name) {
+        Some(cause) => Err(Problem::new(format!("it {cause}"), "correct the row").of_field(field)),
+        None => Ok(()),
+    }
 }
 
 impl Jobs<'_> {
+    /// The row's cluster, which from now on has a coverage.
+    fn cluster(&mut self, cells: &Cells<'_>) -> Result<String, Problem> {
+        let cluster = match cells.get("cluster") {
+            "" => self.settings.site.cluster.as_str(),
+            named => check_name("Cluster", named).map(|()| named)?,
+        };
+        if !self.coverage.contains_key(cluster) {
+            if self.coverage.len() == MAX_CLUSTERS {
+                let cause = "the file has more than 1,000 clusters";
+                return Err(Problem::new(cause, "export fewer at once with -M"));
+            }
+            self.coverage.insert(cluster.to_owned(), Coverage::default());
+        }
+        Ok(cluster.to_owned())
+    }
+
     fn take(&mut self, cells: &Cells<'_>) -> Result<(), Problem> {
         let id = cells.either(["jobid", "jobidraw"]);
+        let cluster = self.cluster(cells)?;
+        self.has_gpus = self.has_gpus || tres::has_gpus(cells.get("alloctres"));
         if let Some((job, _)) = id.split_once('.') {
-            if job != self.last_job && self.stray_steps.len() < MAX_JOBS {
-                self.stray_steps.insert(excerpt(job, 60));
+            let is_stray = job != self.last_job && tres::has_gpus(cells.get("alloctres"));
+            if is_stray
+                && self.stray_steps.len() < MAX_JOBS
+                && let Some(run) = times::run(cells, &self.settings.zone)?
+            {
+                self.stray_steps.insert((cluster, excerpt(job, 256)), run);
             }
             return Ok(());
         }
@@ -68,19 +115,23 @@ impl Jobs<'_> {
             Some(Run::Running { start, reached }) => reached.unwrap_or(*start),
             None => 0,
         });
+        self.has_run_jobs |= run.is_some();
+        if let (Some(Run::Ended(span)), Some(coverage)) = (&run, self.coverage.get_mut(&cluster)) {
+            coverage.ends.push(span.end);
+        }
         let Some(run) = run.filter(|_| !gpus.is_empty()) else { return Ok(()) };
-        let cluster = Some(cells.get("cluster")).filter(|cluster| !cluster.is_empty());
-        for (field, name) in [("JobID", Some(id)), ("Cluster", cluster)] {
-            if let Some(cause) = name.and_then(name_fault) {
-                return Err(Problem::new(format!("it {cause}"), "correct the row").of_field(field));
-            }
+        check_name("JobID", id)?;
+        if let Some(name) = LABELS.iter().find(|name| cells.get(name).contains('\u{fffd}')) {
+            return Err(
+                Problem::new("the text is not UTF-8", "save the file as UTF-8").of_field(*name)
+            );
         }
         self.held += 1;
         if self.held > MAX_JOBS {
             let cause = "the file has more than 3 million jobs with GPUs";
             return Err(Problem::new(cause, "export a shorter time with -S and -E"));
         }
-        let key = (cluster.unwrap_or(&self.settings.site.cluster).to_owned(), id.to_owned());
+        let key = (cluster, id.to_owned());
         let labels = LABELS.map(|name| cells.get(name).to_owned());
         let attempts = self.attempts.entry(key).or_default();
         attempts.reserve_exact(usize::from(attempts.is_empty()));
@@ -129,10 +180,9 @@ impl Jobs<'_> {
             for (start, (day, attempt)) in days {
                 for (place, gpus) in attempt.gpus.iter().enumerate() {
                     let mut row = self.record(attempt, gpus);
-                    let place = if place == 0 { String::new() } else { format!("/{place}") };
                     let parts =
                         ["slurm", cluster, job, &start].into_iter().filter(|part| !part.is_empty());
-                    row.set("id", parts.collect::<Vec<_>>().join("/") + &place);
+                    row.set_id(&parts.collect::<Vec<_>>().join("/"), place);
                     row.set_span(&day);
                     row.set("workload", job);
                     row.set("cluster", cluster);
@@ -163,14 +213,44 @@ impl Jobs<'_> {
         row
     }
 
-    fn warn(&mut self, listener: &dyn Listener) {
-        self.attempts.keys().for_each(|(_, job)| _ = self.stray_steps.remove(job));
-        if let Some(first) = self.stray_steps.first() {
-            listener.warn(&format!(
-                "steps are never billed, and the file has only the steps of {}, such as {first}; export with sacct -X",
-                count(self.stray_steps.len(), "job")
-            ));
+    fn into_export(mut self) -> Result<Export> {
+        let rows = self.rows()?;
+        let mut coverage = std::mem::take(&mut self.coverage);
+        let strays =
+            || self.stray_steps.iter().filter(|(key, _)| !self.attempts.contains_key(*key));
+        let stray_jobs = count(strays().count(), "job");
+        for ((cluster, _), run) in strays() {
+            let cause = format!(
+                "steps are never billed, and the export has only the steps of {stray_jobs}; export with sacct -X"
+            );
+            let own = coverage.entry(cluster.clone()).or_default();
+            own.doubts.entry(cause).or_default().push(self.span(run));
         }
+        for ((cluster, _), attempts) in &self.attempts {
+            let own = coverage.entry(cluster.clone()).or_default();
+            for attempt in attempts {
+                let span = self.span(&attempt.run);
+                for cause in attempt.gpus.iter().filter_map(|gpus| Some(gpus.doubt?.cause(gpus))) {
+                    own.doubts.entry(cause).or_default().push(span.clone());
+                }
+                own.runs.push(span);
+            }
+        }
+        for coverage in coverage.values_mut() {
+            coverage.conclude(self.latest);
+        }
+        let ended_runs = |attempts: Vec<Attempt>| {
+            let runs = attempts.into_iter().filter_map(|attempt| match attempt.run {
+                Run::Ended(span) => Some(span),
+                Run::Running { .. } => None,
+            });
+            runs.collect()
+        };
+        let ended = self.attempts.into_iter().map(|(key, attempts)| (key, ended_runs(attempts)));
+        Ok(Export { rows, coverage, ended: ended.collect() })
+    }
+
+    fn warn(&self, listener: &dyn Listener) {
         let tell = |is: fn(&Attempt) -> bool, what: &str| {
             let jobs = self.attempts.values().filter(|attempts| attempts.iter().any(is)).count();
             if jobs > 0 {
@@ -201,7 +281,7 @@ pub fn read(
     name: &str,
     input: impl Read,
     listener: &dyn Listener,
-) -> Result<Rows> {
+) -> Result<Export> {
     let mut input = BufReader::new(input);
     let is_gzip =
         input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
@@ -211,11 +291,27 @@ pub fn read(
         .utf8_passthru(true)
         .strip_bom(true)
         .build(plain);
-    let (attempts, held, latest, last_job, stray_steps) = Default::default();
-    let mut jobs = Jobs { settings, attempts, held, latest, last_job, stray_steps };
+    let mut jobs = Jobs {
+        settings,
+        attempts: BTreeMap::new(),
+        held: 0,
+        latest: 0,
+        last_job: String::new(),
+        stray_steps: BTreeMap::new(),
+        coverage: BTreeMap::new(),
+        has_run_jobs: false,
+        has_gpus: false,
+    };
     let mut report = Report::default();
     table::each_row(name, BufReader::new(text), &mut report, |cells| jobs.take(cells))?;
     report.check()?;
+    if jobs.has_run_jobs && !jobs.has_gpus {
+        let problem = Problem::new(
+            "no job in it has a GPU, as when Slurm is not told to record them",
+            "in slurm.conf, name gres/gpu, each gres/gpu:TYPE, and any gres/shard or gres/mps in AccountingStorageTRES. Jobs that ran before that have no GPUs on record. If only CPU jobs ran, there is nothing to import",
+        );
+        return Err(problem.in_file(name).of_field("AllocTRES").into());
+    }
     jobs.warn(listener);
-    jobs.rows()
+    jobs.into_export()
 }

@@ -1,0 +1,43 @@
+//! The part of a card that a workload holds, kept as an exact fraction.
+
+use std::fmt;
+
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::mul_div;
+
+const ONE: i128 = Decimal::ONE.scaled();
+
+/// A part of one card, above 0 and at most 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    above: i128,
+    below: i128,
+}
+
+impl Share {
+    pub const WHOLE: Self = Self { above: 1, below: 1 };
+
+    pub fn new(above: i128, below: i128) -> Option<Self> {
+        Some(Self { above, below }).filter(|share| above <= below && share.scaled() > 0)
+    }
+
+    /// This part of a device that is itself a part of a card.
+    pub fn of(self, device: Self) -> Option<Self> {
+        Self::new(self.above.checked_mul(device.above)?, self.below.checked_mul(device.below)?)
+    }
+
+    /// Times 10^12.
+    pub fn scaled(self) -> i128 {
+        mul_div(self.above, ONE, self.below).unwrap_or(0)
+    }
+}
+
+/// As a decimal if that is exact, or if the terms are too large for a usage file.
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if u32::try_from(self.below).is_ok() && self.above * ONE % self.below != 0 {
+            return write!(f, "{}/{}", self.above, self.below);
+        }
+        write!(f, "{}", Decimal::from_scaled(self.scaled()).unwrap_or_default())
+    }
+}
