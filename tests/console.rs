@@ -153,10 +153,10 @@ fn a_restatement_shows_as_a_correction_that_leads_to_its_line() {
     book.write("usage/late.csv", COLUMNS.to_owned() + &row("late", 2, "a"));
     admin.run(&book, "push").exits(0);
     let mut visitor = Visitor::of(&admin);
-    visitor
-        .finish(&format!("{MONTH}/restate"), "reason=late")
-        .says("4.00 USD")
-        .says("February 2026");
+    let preview = visitor.finish(&format!("{MONTH}/restate"), "reason=late").says("4.00 USD");
+    assert_eq!(home.count("closings"), 1);
+    let fields = format!("reason=late&expect={}", review_id(&preview.says("nothing was posted")));
+    visitor.finish(&format!("{MONTH}/restate"), &fields).says("4.00 USD").says("February 2026");
     visitor.get(MONTH).says("Restated since");
     visitor.get("/t/acme/months/2026-02").is(200).says("has not been run");
     visitor.finish("/t/acme/run", "period=2026-02");
@@ -165,6 +165,56 @@ fn a_restatement_shows_as_a_correction_that_leads_to_its_line() {
     let by_dispute = link.replace("2026-01", "2026-02").replace("?posted=2026-02", "");
     assert_eq!(visitor::location(&visitor.get(&by_dispute)), link);
     visitor.get(&link).says(">late<");
+}
+
+fn review_id(page: &crate::support::server::Reply) -> String {
+    visitor::quoted(&page.text(), "name=\"expect\" value=\"").remove(0)
+}
+
+#[test]
+fn the_close_button_signs_only_what_its_page_showed() {
+    const FEBRUARY: &str = "/t/acme/months/2026-02";
+    let (home, book) = (TestBook::empty(), TestBook::flat(&[row("u1", 1, "a")]));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    admin.job("/periods/2026-01/close", json!({}));
+    let mut visitor = Visitor::of(&admin);
+    let send_late = |id: &str| {
+        book.write(&format!("usage/{id}.csv"), COLUMNS.to_owned() + &row(id, 2, "a"));
+        admin.run(&book, "push").exits(0);
+    };
+    let draw_page = |visitor: &mut Visitor| {
+        admin.job("/periods/2026-02/run", json!({}));
+        format!("accept=late_data&reason=small&expect={}", review_id(&visitor.get(FEBRUARY)))
+    };
+    let close = format!("{FEBRUARY}/close");
+
+    let before_restatement = draw_page(&mut visitor);
+    send_late("restated");
+    admin.job("/periods/2026-01/restate", json!({ "reason": "late" }));
+    visitor.finish(&close, &before_restatement).says("nothing was posted");
+
+    send_late("seen");
+    let before_more_data = draw_page(&mut visitor);
+    send_late("unseen");
+    visitor.finish(&close, &before_more_data).says("nothing was posted");
+    let current = draw_page(&mut visitor);
+    visitor.finish(&close, &current).says("Closed and signed");
+}
+
+#[test]
+fn upholding_asks_for_the_amount() {
+    let (home, book) = (TestBook::empty(), TestBook::flat(&[row("u1", 1, "a")]));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let line = admin.job("/periods/2026-01/run", json!({}))["lines"][0]["id"].clone();
+    admin.post("/disputes", json!({ "period": "2026-01", "line": line, "reason": "down" })).json();
+    let mut visitor = Visitor::of(&admin);
+    visitor
+        .post("/t/acme/disputes/1/uphold", "reason=yes&amount=")
+        .says("mount to credit is empty");
+    visitor.post("/t/acme/disputes/1/settle", "reason=voided").is(303);
+    visitor.get("/t/acme/disputes").says("Settled");
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn unzipped(path: &Path) -> Vec<u8> {
 }
 
 /// The set's book, keys and store, on whichever database the suite is being run on.
-fn restored(set: &Path) -> TestBook {
+pub fn restored(set: &Path) -> TestBook {
     let book = TestBook::empty();
     copy(&set.join("book"), &book.path(""));
     copy(&set.join("keys"), &book.path("../keys"));

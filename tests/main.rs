@@ -20,6 +20,7 @@ mod id_index;
 mod library;
 #[cfg(target_os = "linux")]
 mod limits;
+mod month_end;
 mod pins;
 mod prometheus;
 mod properties;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::sync::Mutex;
 
-use chargebook_engine::blob::Hash;
+use chargebook_engine::blob::{Blob, Hash};
 use chargebook_engine::bundle::Bundle;
 use chargebook_engine::codec::Document;
 use chargebook_engine::facts::Facts;
@@ -63,7 +63,12 @@ impl Pins {
         self.archive.get(&format!("{name}/store.db"))
     }
 
-    pub fn bundle(&self, name: &str) -> Members {
+    pub fn blob(&self, hash: &str) -> Vec<u8> {
+        let packed = self.archive[&format!("blobs/{hash}.zst")].clone();
+        Blob { hash: hash.parse().unwrap(), packed }.unpack().unwrap()
+    }
+
+    fn bundle(&self, name: &str) -> Members {
         let folder = format!("{name}/");
         let mut bundle = Members::new();
         for (path, bytes) in &self.archive {

@@ -1,7 +1,7 @@
 //! Whole minor units: the only rounding of money, and the only way that a pool is divided.
 
 use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::mul_div;
+use chargebook_sdk::abi::{mul_div, spread};
 use ethnum::U256;
 
 use crate::codec::encoded_as;
@@ -26,11 +26,11 @@ impl Money {
         self.0
     }
 
-    pub(crate) const fn plus(self, other: Self) -> Self {
+    pub const fn plus(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
 
-    pub(crate) const fn minus(self, other: Self) -> Self {
+    pub const fn minus(self, other: Self) -> Self {
         Self(self.0 - other.0)
     }
 
@@ -45,6 +45,11 @@ impl Money {
     /// That part of it, rounded half-even. `share` is from 0 to 1.
     pub(crate) fn share(self, share: Decimal) -> Self {
         Self(mul_div(self.0, share.scaled(), Decimal::ONE.scaled()).unwrap_or(self.0))
+    }
+
+    /// Divides it by the size of each weight, rounding the running total.
+    pub(crate) fn spread(self, weights: &[i128]) -> impl Iterator<Item = Self> {
+        spread(self.0, weights).map(Self)
     }
 
     /// Divides it by largest remainder. Ties go to the earlier weight, and a negative amount
@@ -102,11 +107,6 @@ impl Tally {
     /// `None` past 10^15.
     pub const fn sum(self) -> Option<Decimal> {
         Decimal::from_scaled(self.scaled)
-    }
-
-    /// What is left of `whole` after these amounts, or zero if they exceed it.
-    pub fn left_of(self, whole: Decimal) -> Decimal {
-        shown(whole.scaled().saturating_sub(self.scaled).max(0))
     }
 
     pub const fn count(self) -> u64 {

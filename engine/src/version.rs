@@ -53,6 +53,26 @@ impl EngineVersion {
         self >= Self::V2
     }
 
+    /// A bucket has a list price and a unit, and a module that cancels surcharges is a blocker.
+    pub(crate) fn has_list_prices(self) -> bool {
+        self >= Self::V2
+    }
+
+    /// A fee for the whole period falls on each of its hours, for a later hourly step.
+    pub(crate) fn spreads_fees_by_hour(self) -> bool {
+        self >= Self::V2
+    }
+
+    /// A line knows the part of it that fell under each parent.
+    pub(crate) fn splits_lines_at_moves(self) -> bool {
+        self >= Self::V2
+    }
+
+    /// A manual entry moves a bill by its whole amount: only other teams share what it leaves in a pool.
+    pub(crate) fn enters_after_allocation(self) -> bool {
+        self >= Self::V2
+    }
+
     /// Each acceptance names one blocker's subject and size.
     pub(crate) fn requires_sized_acceptances(self) -> bool {
         self >= Self::V2

@@ -177,6 +177,9 @@ pub struct Bucket<'a> {
     class: Class,
     quantity: Decimal,
     amount: Decimal,
+    /// The outer `None` is for a policy that did not declare it.
+    list_price: Option<Option<Decimal>>,
+    unit: Option<&'a str>,
 }
 
 impl<'a> Bucket<'a> {
@@ -203,6 +206,28 @@ impl<'a> Bucket<'a> {
     /// What earlier steps charged for that quantity, to this step's pool.
     pub fn amount_so_far(&self) -> Decimal {
         self.amount
+    }
+
+    /// The part of [`amount_so_far`](Self::amount_so_far) that a commitment or a tier replaces: what
+    /// the base steps and `time-of-use` charged, or else the steps that `replaces` names. `None` if
+    /// some of the usage has charges, and none of those steps prices it. Needs
+    /// [`Field::ListPrice`](crate::Field::ListPrice).
+    #[track_caller]
+    pub fn list_price(&self) -> Option<Decimal> {
+        match self.list_price {
+            Some(list_price) => list_price,
+            None => undeclared("ListPrice"),
+        }
+    }
+
+    /// The unit of its quantity: `GPU-hours`, the records' own, or empty if they give none. Needs
+    /// [`Field::BucketUnit`](crate::Field::BucketUnit).
+    #[track_caller]
+    pub fn unit(&self) -> &'a str {
+        match self.unit {
+            Some(unit) => unit,
+            None => undeclared("BucketUnit"),
+        }
     }
 }
 
@@ -282,6 +307,8 @@ fn usage<'a>(request: &'a Request<'a>) -> Usage<'a> {
     let [hour, member] = ["bucket.hour", "bucket.member"].map(|name| request.column::<i32>(name));
     let [sku, class] = ["bucket.sku", "bucket.class"].map(|name| request.column::<Text>(name));
     let numbers = decimals("bucket.quantity").zip(decimals("bucket.amount")).enumerate();
+    let list_prices = request.column::<i128>("bucket.list_price");
+    let units = request.column::<Text>("bucket.unit");
     let bucket = |(row, (quantity, amount))| {
         Some(Bucket {
             row,
@@ -291,6 +318,8 @@ fn usage<'a>(request: &'a Request<'a>) -> Usage<'a> {
             class: request.class(class.get(row)?),
             quantity,
             amount,
+            list_price: list_prices.get(row).map(Decimal::from_scaled),
+            unit: units.get(row).map(|unit| request.message.text(unit).unwrap_or_default()),
         })
     };
     let mut buckets = Vec::with_capacity(hour.len());

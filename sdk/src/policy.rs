@@ -104,6 +104,10 @@ macro_rules! fields {
             Portion(&'static str),
             /// For [`Member::earlier`](crate::Member::earlier). It lets the step have a `window`.
             Earlier,
+            /// For [`Bucket::list_price`](crate::Bucket::list_price). It lets the step have `replaces`.
+            ListPrice,
+            /// For [`Bucket::unit`](crate::Bucket::unit). Buckets are then split by unit too.
+            BucketUnit,
             /// For [`Context::table`](crate::Context::table).
             Table(&'static str),
             /// For [`Context::driver`](crate::Context::driver).
@@ -123,6 +127,8 @@ macro_rules! fields {
                     Self::Measure(name) => named(MEASURE, name),
                     Self::Portion(name) => named(PORTION, name),
                     Self::Earlier => "member.earlier".to_owned(),
+                    Self::ListPrice => "bucket.list_price".to_owned(),
+                    Self::BucketUnit => "bucket.unit".to_owned(),
                     Self::Table(name) => named(TABLE, name),
                     Self::Driver(name) => named(DRIVER, name),
                     Self::Costs => "costs".to_owned(),

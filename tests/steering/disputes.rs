@@ -39,7 +39,8 @@ fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
     admin.run(&book, "dispute uphold 1 --amount 24 --reason 'down for half the day'").exits(0);
     admin.run(&book, "dispute uphold 1 --reason again").exits(1).says(&["has been decided"]);
     a.run(&book, &contest(0)).exits(0);
-    admin.run(&book, "dispute uphold 3 --reason twice").exits(1).says(&["credited 24.00 before"]);
+    let twice = admin.run(&book, "dispute uphold 3 --amount 48 --reason twice");
+    twice.exits(1).says(&["the 24.00 that is left"]);
     admin.run(&book, "dispute reject 2 --reason 'not your node'").exits(0);
     assert_eq!(
         cells(&a.get("/disputes").json()["items"][1], "state credited credited_in"),
@@ -70,13 +71,13 @@ fn the_credits_on_a_line_never_add_up_to_more_than_the_line() {
     };
     uphold("2026-01", "20.01").exits(1).says(&["the 20.00 that is left"]);
     uphold("2026-01", "8").exits(0);
-    uphold("2026-01", "20").exits(1).says(&["the 12.00 that is left", "credited 8.00 before"]);
+    uphold("2026-01", "20").exits(1).says(&["the 12.00 that is left"]);
 
-    // A restatement has given half of it back already.
+    // A restatement gives half of it back, which takes the place of the credit.
     book.run("void u2 --reason twice").exits(0);
     book.run("restate 2026-01 --reason twice").exits(0);
-    uphold("2026-01", "12").exits(1).says(&["the 2.00 that is left", "is now 10.00"]);
-    uphold("2026-01", "2").exits(0);
+    uphold("2026-01", "12").exits(1).says(&["the 10.00 that is left", "is now 10.00"]);
+    uphold("2026-01", "10").exits(0);
     assert_eq!(book.json("close 2026-02")["total"], "-20.00");
 
     // Its correction can be credited for what that adds, and no more.

@@ -281,6 +281,7 @@ macro_rules! encoded_as {
 pub(crate) use encoded_as;
 
 encoded_as! {
+    u16 as u64: u64::from, |wide| wide.try_into().ok();
     u32 as u64: u64::from, |wide| wide.try_into().ok();
     usize as u64: |size| size as u64, |wide| wide.try_into().ok();
     i64 as i128: i128::from, |wide| wide.try_into().ok();

@@ -35,7 +35,9 @@ pub use self::usage::{
 };
 use crate::calendar::Period;
 use crate::canonical;
+use crate::ledger::Line;
 use crate::money::{Currency, Money};
+use crate::rules::Parents;
 
 /// The drivers that the engine measures itself.
 pub const USAGE_DRIVERS: [&str; 4] = ["gpu_hours", "energy_kwh", "tasks", "charges"];
@@ -100,11 +102,25 @@ canonical! {
     }
 
     /// A manual entry. Each side is a cost center or `pool:NAME`.
+    #[derive(Default)]
     pub struct Entry {
         pub debit: String,
         pub credit: String,
         pub amount: Decimal,
         pub reason: String,
+        /// If it credits a team for a disputed line, or takes such a credit back.
+        pub dispute: Option<DisputedLine> [since V2],
+    }
+
+    pub struct DisputedLine {
+        /// The dispute's number.
+        pub id: u64,
+        /// The period that the line is for.
+        pub period: Period,
+        /// As it stood when the entry was made. Its parts say under which parents the entry falls.
+        pub line: Line,
+        /// What the team then paid for the line's usage.
+        pub paid: Money,
     }
 
     /// What a period hands on to the later periods of a window.
@@ -122,6 +138,10 @@ canonical! {
         pub residual: Money,
         /// By cost center: its price and adjust lines, and all its lines.
         pub charged: BTreeMap<String, (Money, Money)>,
+        /// By cost center: the parts of its lines, where they have parts.
+        pub parts: BTreeMap<String, BTreeMap<Parents, Money>> [since V2],
+        /// By cost center: how much of the residual its manual entries left there.
+        pub entered: BTreeMap<String, Money> [since V2],
     }
 }
 

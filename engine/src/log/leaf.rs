@@ -93,6 +93,16 @@ canonical! {
         pub other_blockers: Vec<Blocker>,
         pub accepted: Vec<Acceptance>,
         pub sources: BTreeMap<String, SourceTotal>,
+        /// The account codes of what it posted, if the book had any.
+        pub codes: Option<Hash> [since V2],
+    }
+
+    /// Gives closes and restatements their account codes, or other codes than they had.
+    pub struct Recoding {
+        /// The period whose journal has the entries that reverse the old codes.
+        pub posted_in: Period,
+        /// By the leaf of a close or restatement.
+        pub codes: BTreeMap<u64, Hash>,
     }
 }
 
@@ -170,6 +180,7 @@ events! {
     Close(Closing) = "close",
     Restate(Closing) = "restate",
     Note(Note) = "note",
+    Codes(Recoding) = "codes",
 }
 
 impl Event {

@@ -10,6 +10,6 @@ pub(crate) use self::checkpoint::from_base64;
 pub use self::checkpoint::{Checkpoint, Signer, Verifier, base64};
 pub use self::history::History;
 pub use self::leaf::{
-    Closing, Event, KeyChange, Leaf, ManualEntry, Note, RecordsVoid, RulesChange, SheetLoad,
-    SourceVoid, UsageLoad,
+    Closing, Event, KeyChange, Leaf, ManualEntry, Note, Recoding, RecordsVoid, RulesChange,
+    SheetLoad, SourceVoid, UsageLoad,
 };

@@ -1,6 +1,7 @@
 //! Rules that have been checked and joined to their modules. Only a [`Program`] can be run.
 
 mod filter;
+mod list_price;
 mod read;
 mod step;
 
@@ -10,7 +11,8 @@ use chargebook_sdk::abi::{Stage, fold};
 use rayon::prelude::*;
 
 pub(crate) use self::filter::{Filter, OWNER_FIELDS};
-pub(crate) use self::read::{Read, SliceColumn, What};
+pub(crate) use self::list_price::PriceList;
+pub(crate) use self::read::{BUCKET_UNIT, LIST_PRICE, Read, SliceColumn, What};
 pub(crate) use self::step::ENTRY_STEP;
 pub use self::step::Step;
 use crate::blob::Hash;
@@ -27,6 +29,7 @@ pub(crate) struct Pool {
     pub key: String,
     /// In the order in which they run.
     pub steps: Vec<usize>,
+    pub price_lists: Vec<PriceList>,
 }
 
 pub(crate) struct Owner {
@@ -105,7 +108,10 @@ impl Program {
         if !faults.is_empty() {
             return Err(Error::Rules(faults));
         }
-        let pools = pools(&keys, &mut steps);
+        let mut pools = pools(&keys, &mut steps);
+        for pool in &mut pools {
+            list_price::assign(pool, &mut steps).map_err(|fault| Error::Rules(vec![fault]))?;
+        }
         let memory = rules
             .skus
             .iter()
@@ -184,8 +190,12 @@ fn filters(steps: &mut [Step], faults: &mut Vec<RuleFault>) -> Vec<Filter> {
 }
 
 fn pools(keys: &[&str], steps: &mut [Step]) -> Vec<Pool> {
-    let empty =
-        |key: &&str| Pool { name: String::new(), key: (*key).to_owned(), steps: Vec::new() };
+    let empty = |key: &&str| Pool {
+        name: String::new(),
+        key: (*key).to_owned(),
+        steps: Vec::new(),
+        price_lists: Vec::new(),
+    };
     let mut pools: Vec<Pool> = keys.iter().map(empty).collect();
     for step in steps.iter_mut() {
         step.pool = keys.partition_point(|key| **key < *fold(&step.spec.pool));

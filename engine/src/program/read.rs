@@ -43,7 +43,12 @@ pub(crate) enum SliceColumn {
     Portion(String),
 }
 
-const ADJUST: [&str; 15] = [
+pub(crate) const LIST_PRICE: &str = "bucket.list_price";
+pub(crate) const BUCKET_UNIT: &str = "bucket.unit";
+
+const ADJUST: [&str; 17] = [
+    LIST_PRICE,
+    BUCKET_UNIT,
     "call.cost_center",
     "call.span",
     "call.window",

@@ -33,6 +33,8 @@ pub struct Step {
     /// In order, all that may be in the scope at some time.
     pub(crate) members: Vec<u32>,
     pub(crate) base: bool,
+    /// Its place among its pool's lists, if it needs a list price.
+    pub(crate) price_list: Option<usize>,
     pub(crate) reads: Vec<Read>,
     pub(crate) skus: Vec<String>,
     /// The pools that its parameters name as targets.
@@ -69,6 +71,7 @@ impl Step {
             scope,
             members: scope.map(|top| tree.ever_under(top)).unwrap_or_default(),
             base: manifest.base,
+            price_list: None,
             reads: Vec::new(),
             skus: Vec::new(),
             pool_targets: Vec::new(),

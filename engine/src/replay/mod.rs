@@ -11,7 +11,7 @@ pub use self::standing::check_closing;
 use crate::bundle::{Bundle, BundleDays};
 use crate::ledger::Movements;
 use crate::log::{Checkpoint, Verifier};
-use crate::run::{Compiler, Run, Trail};
+use crate::run::{Compiler, Trail};
 use crate::sandbox::limits;
 use crate::words::list;
 use crate::{Error, Result};
@@ -47,7 +47,7 @@ pub fn replay(
         return Err(Error::Corrupt(format!("the checkpoint given with --since {cause}")));
     }
     let (mut report, mut before) =
-        (ReplayReport::new(bundle, trusted, trust.since.as_ref()), None::<Run>);
+        (ReplayReport::new(bundle, trusted, trust.since.as_ref()), None::<Trail>);
     let blobs = |hash, limit| bundle.blob(hash, limit);
     for (leaf, closing) in bundle.own() {
         bundle.check_proof(leaf)?;
@@ -71,7 +71,7 @@ pub fn replay(
         let posted: Movements = bundle.document(closing.posted)?;
         check_closing(history, leaf, &trail, before.as_ref(), &posted)?;
         report.add_run(leaf, closing, &trail, &replayed, &posted);
-        before = Some(trail.run);
+        before = Some(trail);
     }
     for (leaf, closing) in bundle.incoming() {
         bundle.check_proof(leaf)?;

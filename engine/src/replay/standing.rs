@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::codec::Document;
 use crate::ledger::Movements;
 use crate::log::{Event, History, Leaf};
-use crate::run::{Run, Trail};
+use crate::run::Trail;
 use crate::{Error, Result};
 
 /// `before` is the run that was last posted for the period, and `posted` is what this leaf posted.
@@ -13,7 +13,7 @@ pub fn check_closing(
     history: &History,
     leaf: &Leaf,
     trail: &Trail,
-    before: Option<&Run>,
+    before: Option<&Trail>,
     posted: &Movements,
 ) -> Result<()> {
     let (run, Some(closing)) = (&trail.run, leaf.event.closing()) else { return Ok(()) };
@@ -38,10 +38,13 @@ pub fn check_closing(
     let is_stale = skipped.any(
         |later| matches!(&later.event, Event::Entry(manual) if manual.period == closing.period),
     );
+    let due = match before {
+        Some(before) => trail.version().since(before.version()),
+        None => run.movements.clone(),
+    };
+    let before = before.map(|before| &before.run);
     let rules = before
         .map_or(rules, |before| Some(if closing.repriced { run.rules } else { before.rules }));
-    let due = before
-        .map_or_else(|| run.movements.clone(), |before| run.movements.since(&before.movements));
     let mut blockers = run.blockers.iter().chain(&closing.other_blockers);
     let is_sized = closing.accepted.iter().all(|accepted| accepted.extent.is_some());
     let accepted = (is_sized || !run.engine.requires_sized_acceptances())

@@ -12,6 +12,7 @@ use super::{Correction, Outlook};
 use crate::calendar::Period;
 use crate::ledger::Line;
 use crate::money::Money;
+use crate::rules::Parents;
 use crate::run::CREDIT_RULE;
 
 /// One cost center's, for one month.
@@ -147,6 +148,48 @@ impl Outlook<'_> {
             .collect()
     }
 
+    /// By parent, what to add to its spent and projected amounts, so that each has what fell under
+    /// it and not all that its teams at the period's end owe. `own` has each team's two amounts.
+    fn moved_amounts(
+        &self,
+        own: &BTreeMap<u32, (Money, Money)>,
+        corrections: &[Correction],
+    ) -> BTreeMap<u32, (Money, Money)> {
+        let (tree, end) = (self.subtree.tree, self.subtree.end);
+        let mut moved: BTreeMap<u32, (Money, Money)> = BTreeMap::new();
+        if !self.run.engine.splits_lines_at_moves() {
+            return moved;
+        }
+        let with_parts = self.run.movements.lines.iter().filter(|line| !line.parts.is_empty());
+        let corrections = corrections.iter().flat_map(|late| {
+            late.movements.lines.iter().map(|line| (line, late.corrects.last_hour()))
+        });
+        let mut elsewhere: BTreeMap<(u32, Parents), Money> = BTreeMap::new();
+        for (line, hour) in with_parts.map(|line| (line, end)).chain(corrections) {
+            let Some(center) = tree.find(&line.cost_center) else { continue };
+            for (parents, part) in line.parts_at(tree, hour) {
+                elsewhere.entry((center, parents)).or_default().add(part.amount);
+            }
+        }
+        elsewhere.retain(|(center, parents), _| *parents != tree.parents(*center, end));
+        let is_running = self.elapsed < self.run.calendar.hours.len();
+        for ((center, parents), amount) in elsewhere {
+            // In a month that is still running, a share is only spent as the days go by.
+            let so_far = own.get(&center).map_or(Money::ZERO, |(spent, _)| *spent);
+            let spent = if is_running { amount.min(so_far.max(Money::ZERO)) } else { amount };
+            let then = parents.iter().filter_map(|name| tree.find(name));
+            let now = tree.lineage(center, end).skip(1);
+            let changes = (then.map(|parent| (parent, spent, amount)))
+                .chain(now.map(|parent| (parent, spent.negated(), amount.negated())));
+            for (parent, spent, projected) in changes {
+                let sums = moved.entry(parent).or_default();
+                sums.0.add(spent);
+                sums.1.add(projected);
+            }
+        }
+        moved
+    }
+
     /// `corrections` were posted into the period, and count as spent.
     pub fn budgets(&self, budgets: &[Budget], corrections: &[Correction]) -> Budgets {
         let (subtree, currency) = (&self.subtree, &self.rules.currency);
@@ -181,6 +224,19 @@ impl Outlook<'_> {
                 if let Some(budget) = budgets.get(&path[depth]) {
                     passed_up = (path[depth] == center).then(|| self.money(budget.amount.scaled()));
                 }
+            }
+        }
+        for (center, (spent, projected)) in self.moved_amounts(&own, corrections) {
+            let path = tree.lineage(center, subtree.end).take_while(|it| subtree.holds(Some(*it)));
+            let mut path: Vec<u32> = path.collect();
+            path.reverse();
+            for depth in 1..path.len() {
+                sums.entry(path[..depth].to_vec()).or_default();
+            }
+            if !path.is_empty() {
+                let sum = sums.entry(path).or_default();
+                sum.spent.add(spent);
+                sum.projected.add(projected);
             }
         }
         let row = |(path, sums): (&Vec<u32>, &Sums)| {

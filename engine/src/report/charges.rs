@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Decimal;
 
+use super::Statement;
 use super::figures::ratio;
 use super::meter::Meter;
 use super::subtree::Subtree;
 use crate::Result;
 use crate::calendar::Period;
 use crate::facts::GPU_HOURS;
-use crate::money::{Money, shown};
+use crate::money::{Currency, Money, shown};
 use crate::run::Trail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,8 @@ pub enum ChargeKind {
     Remainder,
     Share,
     Entry,
+    /// What a team's move takes out of a narrowed export, or leaves in it.
+    Moved,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -176,5 +179,39 @@ impl Charges {
             subtree.holds(center)
         });
         Ok(())
+    }
+
+    /// Rows are of whole months. Where a team moved into or out of a narrowed `statement`, this adds
+    /// a row for the difference, so that each team's rows add up to its lines there.
+    pub fn tie_to(&mut self, statement: &Statement, currency: &Currency) {
+        let mut missing: BTreeMap<(String, Option<Period>, String), Money> = BTreeMap::new();
+        for line in &statement.lines {
+            let key =
+                (line.cost_center.clone(), line.corrects, line.pool.clone().unwrap_or_default());
+            missing.entry(key).or_default().add(line.money);
+        }
+        for ChargeRow { subject, corrects, billed, .. } in &self.rows {
+            let key = (subject.cost_center.clone(), *corrects, subject.pool.clone());
+            missing.entry(key).or_default().add(billed.negated());
+        }
+        missing.retain(|_, amount| *amount != Money::ZERO);
+        for ((cost_center, corrects, pool), amount) in missing {
+            let subject = Subject {
+                cost_center,
+                pool,
+                kind: ChargeKind::Moved,
+                step: String::new(),
+                rule: String::new(),
+                sku: String::new(),
+                dimensions: BTreeMap::new(),
+                unit: String::new(),
+                commitment: None,
+            };
+            let exact = currency.exact(amount);
+            self.rows.push(ChargeRow {
+                corrects,
+                ..ChargeRow::flat(subject, amount, exact, BTreeSet::new())
+            });
+        }
     }
 }

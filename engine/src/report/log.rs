@@ -41,6 +41,10 @@ impl LogRow {
                 manual.period, manual.entry.amount, manual.entry.debit, manual.entry.credit
             ),
             Event::Note(note) => note.text.clone(),
+            Event::Codes(recoding) => {
+                let leaves = recoding.codes.keys().map(u64::to_string);
+                format!("account codes of the postings of leaves {}", list(leaves))
+            }
             Event::Key(change) => format!(
                 "{} {}",
                 if change.endorsement.is_some() { "rotated to" } else { "first key" },

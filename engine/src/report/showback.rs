@@ -4,26 +4,28 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::abi::fold;
 
-use super::Entries;
 use crate::calendar::Period;
-use crate::ledger::Account;
-use crate::rules::{Rules, Tree};
+use crate::rules::{Parents, Rules, Tree};
 use crate::{Error, Result};
 
 pub struct Showback {
     tenant: bool,
     /// By each cost center's key.
     centers: BTreeMap<String, bool>,
+    /// By the keys of the cost centers that set it themselves.
+    stated: BTreeMap<String, bool>,
 }
 
 impl Showback {
-    /// A cost center is as the nearest above it that says, by the tree at the period's end.
+    /// A cost center inherits `showback` from its nearest ancestor that sets it, at the period's end.
     pub fn new(rules: &Rules, period: Period) -> Result<Self> {
         let stated = rules
             .cost_centers
             .iter()
             .filter_map(|it| Some((fold(&it.name).into_owned(), it.showback?)));
-        Self { tenant: rules.showback, centers: stated.collect() }.with_newcomers(rules, period)
+        let stated: BTreeMap<String, bool> = stated.collect();
+        Self { tenant: rules.showback, centers: stated.clone(), stated }
+            .with_newcomers(rules, period)
     }
 
     /// Adds the cost centers that only these rules have. Each is as it was under an alias, or else
@@ -33,6 +35,11 @@ impl Showback {
         let mut known = BTreeMap::new();
         for center in &rules.cost_centers {
             let mut names = [&center.name].into_iter().chain(&center.aliases);
+            if let Some(flag) =
+                names.clone().find_map(|name| self.stated.get(&*fold(name)).copied())
+            {
+                self.stated.insert(fold(&center.name).into_owned(), flag);
+            }
             known.extend(
                 tree.find(&center.name)
                     .zip(names.find_map(|name| self.centers.get(&*fold(name)).copied())),
@@ -48,19 +55,14 @@ impl Showback {
         Ok(self)
     }
 
+    /// For the part of a line that fell under those parents, or with `None` for a whole line.
+    pub(super) fn holds_part(&self, key: &String, parents: Option<&Parents>) -> bool {
+        let Some(parents) = parents else { return self.holds(key) };
+        let nearest = [key].into_iter().chain(parents).find_map(|name| self.stated.get(name));
+        nearest.copied().unwrap_or(self.tenant)
+    }
+
     pub(crate) fn holds(&self, cost_center: &str) -> bool {
         self.centers.get(&*fold(cost_center)).copied().unwrap_or(self.tenant)
-    }
-}
-
-impl Entries {
-    /// Of the corrections of a period, or with `None` of the period's own entries, drops those that
-    /// charge or credit a cost center in showback. Returns how many.
-    pub fn leave_out(&mut self, corrects: Option<Period>, showback: &Showback) -> usize {
-        let is_shown = |account: &Account| matches!(account, Account::CostCenter(name) if showback.holds(name));
-        let before = self.entries.len();
-        self.entries
-            .retain(|it| it.corrects != corrects || !(is_shown(&it.debit) || is_shown(&it.credit)));
-        before - self.entries.len()
     }
 }

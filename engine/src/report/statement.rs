@@ -6,16 +6,17 @@ use std::collections::BTreeMap;
 use chargebook_sdk::abi::fold;
 use serde::Serialize;
 
-use super::Showback;
+use super::roll_up::RollUp;
 use super::subtree::Subtree;
+use super::{CostCenterRow, Showback};
 use crate::blob::Hash;
 use crate::calendar::Period;
 use crate::codec::{Canonical, Document};
 use crate::facts::Entry;
-use crate::ledger::{Line, Movements, PoolTotal};
+use crate::ledger::{Line, Movements, Part, PoolTotal};
 use crate::money::{Currency, Money};
 use crate::program::ENTRY_STEP;
-use crate::rules::{Rules, Tree};
+use crate::rules::{Parents, Rules, Tree};
 use crate::run::{Acceptance, Blocker, BlockerKind, Run};
 use crate::{Error, Result};
 
@@ -66,20 +67,6 @@ pub struct Statement {
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct CostCenterRow {
-    pub name: String,
-    pub parent: Option<String>,
-    #[serde(skip)]
-    pub depth: usize,
-    /// Its own lines.
-    pub amount: String,
-    /// Its own lines and those of all below it.
-    pub rolled_up: String,
-    /// Whether its own lines are only shown, and stay out of the ERP journal.
-    pub showback: bool,
-}
-
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct LineRow {
     pub id: String,
     pub cost_center: String,
@@ -94,6 +81,17 @@ pub struct LineRow {
     #[serde(skip)]
     pub(super) money: Money,
     pub corrects: Option<Period>,
+    /// How much fell under which parents, for a correction or a team that moved. A narrowed
+    /// statement has none, and its line is only what fell inside.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartRow>,
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct PartRow {
+    /// In lower case, the nearest first.
+    pub parents: Vec<String>,
+    pub amount: String,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -149,6 +147,7 @@ impl LineRow {
             amount: currency.format(line.amount),
             money: line.amount,
             corrects: None,
+            parts: Vec::new(),
         }
     }
 
@@ -227,6 +226,7 @@ impl Statement {
 
         let mut lines: Vec<(Option<u32>, LineRow)> = Vec::new();
         lines.reserve(if only.is_none() { own.lines.len() } else { 0 });
+        let mut roll_up = RollUp::new(&subtree, run.engine.splits_lines_at_moves());
         let digest = run.digest();
         let corrected: Vec<(Period, Hash)> =
             corrections.iter().map(|late| (late.corrects, late.movements.hash())).collect();
@@ -237,12 +237,24 @@ impl Statement {
         {
             for line in &movements.lines {
                 let center = tree.find(&line.cost_center);
-                if subtree.holds(center) {
-                    let mut row =
-                        LineRow::new(line, corrects.unwrap_or(period), currency, spellings);
-                    center.iter().for_each(|it| tree.name(*it).clone_into(&mut row.cost_center));
-                    lines.push((center, LineRow { corrects, ..row }));
+                let line_period = corrects.unwrap_or(period);
+                let Some(inside) = roll_up.add(line, center, line_period.last_hour()) else {
+                    continue;
+                };
+                let mut row = LineRow::new(line, line_period, currency, spellings);
+                center.iter().for_each(|it| tree.name(*it).clone_into(&mut row.cost_center));
+                if subtree.is_whole() {
+                    let part = |(parents, part): (&Parents, &Part)| PartRow {
+                        parents: parents.clone(),
+                        amount: currency.format(part.amount),
+                    };
+                    row.parts = line.parts.iter().map(part).collect();
+                } else {
+                    row.quantity = inside.quantity.to_string();
+                    row.amount = currency.format(inside.amount);
+                    row.money = inside.amount;
                 }
+                lines.push((center, LineRow { corrects, ..row }));
             }
         }
         lines.sort_by_key(|(center, ..)| center.unwrap_or(u32::MAX));
@@ -266,7 +278,7 @@ impl Statement {
             currency: currency.code.clone(),
             status,
             total: currency.format(lines.iter().map(|(_, row)| row.money).sum()),
-            cost_centers: roll_up(&subtree, &lines, currency, &Showback::new(rules, period)?),
+            cost_centers: roll_up.rows(currency, &Showback::new(rules, period)?),
             lines: lines.into_iter().map(|(.., row)| row).collect(),
             pools: pools.iter().map(row).collect(),
             all_pools: PoolRow::new(
@@ -283,45 +295,4 @@ impl Statement {
             review: review(digest, &corrected),
         })
     }
-}
-
-/// The cost centers that have lines, and those above them, up to the subtree's top.
-fn roll_up(
-    subtree: &Subtree<'_>,
-    lines: &[(Option<u32>, LineRow)],
-    currency: &Currency,
-    showback: &Showback,
-) -> Vec<CostCenterRow> {
-    let (tree, end, top) = (subtree.tree, subtree.end, subtree.tops().first().copied());
-    // Keyed by the path from the top, which puts each parent before its children. A correction may
-    // be for a cost center that the book has dropped since: it comes last, by its name.
-    let mut sums: BTreeMap<(Vec<u32>, &str), (Money, Money)> = BTreeMap::new();
-    let path = |center: u32| {
-        let mut path: Vec<u32> = tree.lineage(center, end).collect();
-        path.truncate(
-            path.iter().position(|center| Some(*center) == top).map_or(usize::MAX, |last| last + 1),
-        );
-        path.reverse();
-        path
-    };
-    sums.extend(top.map(|top| ((vec![top], tree.name(top)), Default::default())));
-    for group in lines.chunk_by(|a, b| a.1.cost_center == b.1.cost_center) {
-        let amount: Money = group.iter().map(|(_, row)| row.money).sum();
-        let path = group[0].0.map_or(vec![u32::MAX], path);
-        for depth in 0..path.len() {
-            let own = depth + 1 == path.len();
-            let name = if own { &group[0].1.cost_center } else { tree.name(path[depth]) };
-            let sum = sums.entry((path[..=depth].to_vec(), name)).or_default();
-            *sum = (sum.0.plus(if own { amount } else { Money::ZERO }), sum.1.plus(amount));
-        }
-    }
-    let row = |((path, name), (own, all)): ((Vec<u32>, &str), (Money, Money))| CostCenterRow {
-        name: name.to_owned(),
-        parent: path.iter().rev().nth(1).map(|parent| tree.name(*parent).to_owned()),
-        depth: path.len() - 1,
-        amount: currency.format(own),
-        rolled_up: currency.format(all),
-        showback: showback.holds(name),
-    };
-    sums.into_iter().map(row).collect()
 }

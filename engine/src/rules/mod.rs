@@ -6,7 +6,7 @@ mod tree;
 use chargebook_sdk::{Decimal, LocalHour};
 
 pub(crate) use self::glob::Glob;
-pub use self::tree::{Tree, UNASSIGNED};
+pub use self::tree::{Parents, Tree, UNASSIGNED};
 use crate::blob::Hash;
 use crate::canonical;
 use crate::codec::named_enum;
@@ -85,6 +85,8 @@ canonical! {
         pub window: Option<Window>,
         /// JSON with sorted keys and no spaces.
         pub params: String,
+        /// The keys of the steps whose charges are its list price, in order, if the book names them.
+        pub replaces: Vec<String> [since V2],
     }
 }
 

@@ -1,5 +1,7 @@
 //! The cost centers as a tree that changes over time, and is never a loop.
 
+use std::ops::Range;
+
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::fold;
 use foldhash::{HashMap, HashSet};
@@ -13,6 +15,9 @@ pub const UNASSIGNED: &str = "unassigned";
 const MAX_DEPTH: usize = 64;
 /// How many names a misspelt one is compared with.
 const SUGGESTED: usize = 400;
+
+/// The keys of the cost centers above one, the nearest first.
+pub type Parents = Vec<String>;
 
 #[derive(Debug)]
 struct Node {
@@ -146,7 +151,7 @@ impl Tree {
         })
     }
 
-    pub(crate) fn all(&self) -> std::ops::Range<u32> {
+    pub(crate) fn all(&self) -> Range<u32> {
         0..self.nodes.len() as u32
     }
 
@@ -190,6 +195,26 @@ impl Tree {
     #[inline]
     pub fn lineage(&self, center: u32, hour: LocalHour) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(center), move |center| self.parent(*center, hour))
+    }
+
+    pub fn parents(&self, center: u32, hour: LocalHour) -> Parents {
+        self.lineage(center, hour).skip(1).map(|parent| self.key(parent).to_owned()).collect()
+    }
+
+    /// Those hours, cut wherever the cost center or one above it moves.
+    pub(crate) fn stretches(&self, center: u32, hours: Range<LocalHour>) -> Vec<Range<LocalHour>> {
+        let mut stretches = Vec::new();
+        let mut start = hours.start;
+        while start < hours.end {
+            let next_move = |center: u32| {
+                let moves = &self.nodes[center as usize].moves;
+                moves.get(moves.partition_point(|to| to.0 <= start)).map(|to| to.0)
+            };
+            let end = self.lineage(center, start).filter_map(next_move).fold(hours.end, Ord::min);
+            stretches.push(start..end);
+            start = end;
+        }
+        stretches
     }
 
     /// The lineage as a policy gets it.

@@ -3,14 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
 
 use super::{Blocker, BlockerKind, Plan};
 use crate::Result;
 use crate::ledger::{Line, Movements, Transfer};
 use crate::money::Money;
-use crate::program::ENTRY_STEP;
+use crate::rules::Parents;
 use crate::words::suggest;
 
 #[derive(Default)]
@@ -20,10 +19,14 @@ pub(super) struct PoolBook {
     pub residual: Money,
     /// By cost center: its price and adjust lines, and all its lines.
     pub charged: BTreeMap<u32, (Money, Money)>,
+    /// By cost center: the parts of its lines, where they have parts.
+    pub parts: BTreeMap<u32, BTreeMap<Parents, Money>>,
+    /// By cost center: how much of the residual its manual entries left there.
+    pub entered: BTreeMap<u32, Money>,
 }
 
 pub(super) struct Books<'a> {
-    plan: &'a Plan<'a>,
+    pub plan: &'a Plan<'a>,
     /// By key.
     pub pools: BTreeMap<String, PoolBook>,
     /// Each with its cost center.
@@ -56,6 +59,19 @@ impl<'a> Books<'a> {
             let charged = pool.charged.entry(center).or_default();
             charged.0.add(if priced { line.amount } else { Money::ZERO });
             charged.1.add(line.amount);
+            for (parents, part) in &line.parts {
+                let parts = pool.parts.entry(center).or_default();
+                parts.entry(parents.clone()).or_default().add(part.amount);
+            }
+        }
+        self.lines.push((center, line));
+    }
+
+    /// Like `charge`, for a line that no later re-split or window counts as part of the bill.
+    pub fn charge_apart(&mut self, center: u32, line: Line) {
+        if !line.pool.is_empty() {
+            let pool = self.pools.entry(fold(&line.pool).into_owned()).or_default();
+            pool.residual.add(line.amount.negated());
         }
         self.lines.push((center, line));
     }
@@ -72,48 +88,6 @@ impl<'a> Books<'a> {
                 amount,
             });
         }
-    }
-
-    /// Manual entries come before allocation, so that what they leave in a pool is shared out.
-    pub fn enter_entries(&mut self) -> Result<()> {
-        let program = self.plan.program;
-        for (entry, number) in self.plan.facts.entries.iter().zip(1..) {
-            let amount = program
-                .rules
-                .currency
-                .round(entry.amount.scaled(), || format!("manual entry {number}"))?;
-            let pool = [&entry.debit, &entry.credit]
-                .into_iter()
-                .find_map(|side| side.strip_prefix("pool:"));
-            for (side, amount) in [(&entry.debit, amount), (&entry.credit, amount.negated())] {
-                if side.starts_with("pool:") {
-                    continue;
-                }
-                let center = program.tree.find(side).unwrap_or_else(|| {
-                    let message = format!(
-                        "manual entry {number} names `{side}`, which is no longer a cost center"
-                    );
-                    let remedy = "declare it again, or as an alias";
-                    let blocker = Blocker::new(BlockerKind::Unassigned, message, remedy);
-                    self.blockers.push(blocker.about(format!("entry {number}"), entry.amount));
-                    program.tree.unassigned()
-                });
-                let line = Line {
-                    cost_center: program.tree.name(center).to_owned(),
-                    step: ENTRY_STEP.to_owned(),
-                    rule: format!(
-                        "{number}-{}",
-                        if side == &entry.debit { "debit" } else { "credit" }
-                    ),
-                    pool: pool.map_or("", |pool| program.pool_name(pool)).to_owned(),
-                    quantity: Decimal::ONE,
-                    amount,
-                    ..Line::default()
-                };
-                self.charge(center, line, false);
-            }
-        }
-        Ok(())
     }
 
     /// The movements, with lines in the order of cost centers, and the blockers.

@@ -18,7 +18,7 @@ use crate::codec::Document;
 use crate::program::{Pool, Step};
 use crate::sandbox::Fault;
 use crate::stage::adjust::adjust;
-use crate::stage::cells::Cells;
+use crate::stage::cells::{Cells, SliceListPrices};
 use crate::stage::kinds::Kinds;
 use crate::stage::price::price;
 use crate::stage::slices::Slices;
@@ -164,14 +164,22 @@ impl Work<'_, '_> {
         let (prices, adjustments) =
             daily.split_at(daily.partition_point(|step| step.stage == Stage::Price));
         let (mut running, mut charged) = (true, Vec::new());
+        let lists = job.plan.price_lists(pool).iter();
+        let mut lists: Vec<_> =
+            lists.map(|list| SliceListPrices::new(list, slices.all.len())).collect();
         for step in prices {
             let selected = slices.selected(step);
             if step.base {
                 selected.iter().for_each(|index| self.based[*index as usize] = true);
             }
+            let listed = if lists.is_empty() { &[] } else { &selected[..] };
+            let before: Vec<i128> = listed.iter().map(|it| self.amounts[*it as usize]).collect();
             running = running
                 && self
                     .attempt(step, |amounts| price(job, step, day, slices, &selected, amounts))?;
+            for list in &mut lists {
+                list.add(step, &selected, &before, &self.amounts);
+            }
             charged.push(selected);
         }
         let readers = adjustments.iter().chain(&later).chain(prices.iter().filter(|_| all_cells));
@@ -180,7 +188,7 @@ impl Work<'_, '_> {
             scopes.values().flat_map(|step| slices.kinds_in_scope(step)).collect();
         kinds.sort();
         kinds.dedup();
-        let mut cells = Cells::of(slices, &kinds, &self.amounts);
+        let mut cells = Cells::of(slices, &kinds, &self.amounts, &lists);
         // Steps mostly select the same slices, and one pass over those is enough.
         charged.dedup();
         for index in charged.iter().flatten().map(|index| *index as usize) {

@@ -9,6 +9,7 @@ use crate::blob::Hash;
 use crate::canonical;
 use crate::codec::Canonical;
 use crate::money::shown;
+use crate::program::Step;
 use crate::words::{about, count, suggest};
 
 /// A run words this many findings of one kind, and counts the rest.
@@ -20,7 +21,7 @@ canonical! {
         pub kind: BlockerKind,
         pub step: Option<usize>,
         pub reason: String,
-        /// The SKU, the cost center that was named, or the workload.
+        /// The SKU, the cost center that was named, the workload or the step.
         pub subject: String,
     }
 
@@ -76,6 +77,23 @@ impl Findings {
         self.note(finding, quantity, example);
     }
 
+    /// An outdated module's `fault` concerns that amount.
+    pub fn outdated(
+        &mut self,
+        step: &Step,
+        fault: &str,
+        amount: i128,
+        example: impl FnOnce() -> String,
+    ) {
+        let finding = Finding {
+            kind: BlockerKind::OutdatedPolicy,
+            step: Some(step.index),
+            reason: fault.to_owned(),
+            subject: step.spec.name.clone(),
+        };
+        self.note(finding, amount, example);
+    }
+
     pub fn merge(&mut self, later: Self) {
         for (finding, more) in later.all {
             let (count, quantity) = (more.count, more.quantity);
@@ -123,6 +141,10 @@ fn word(plan: &Plan<'_>, finding: &Finding, tally: &Tally) -> Blocker {
         (BlockerKind::Unrated, None) => (
             format!("no base step selects a quantity of {quantity}{of_sku}, first met in {example}"),
             "widen the `match`, `for`, `from` or `until` of a rate card, or add one".to_owned(),
+        ),
+        (BlockerKind::OutdatedPolicy, Some(step)) => (
+            format!("step `{subject}` is pinned to an old `{}`, which {reason}: {quantity} {}, first in {example}", step.spec.policy, program.rules.currency.code),
+            "move to the corrected module with `chargebook policy upgrade`".to_owned(),
         ),
         (BlockerKind::Overlap, _) => (
             format!("workload `{subject}` is on one device twice at once ({}), first as {example}", count(tally.count, "pair")),

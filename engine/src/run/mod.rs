@@ -5,10 +5,12 @@ mod blocker;
 mod books;
 mod capacity;
 mod day;
+mod entries;
 mod failure;
 mod findings;
 mod gaps;
 mod job;
+mod moves;
 mod one_day;
 mod output;
 mod overview;
@@ -52,7 +54,7 @@ use crate::blob::Blob;
 use crate::calendar::Day;
 use crate::codec::Document;
 use crate::facts::{Carry, PoolCarry};
-use crate::money::shown;
+use crate::money::{Money, shown};
 pub(crate) use crate::stage::response::Charge;
 pub use crate::stage::response::Outcome;
 
@@ -121,7 +123,9 @@ impl Job<'_> {
         let (plan, program) = (self.plan, self.plan.program);
         let (mut priced, mut books) = (Priced::of(self, days)?, Books::open(plan));
         priced.lines(plan)?.into_iter().for_each(|(center, line)| books.charge(center, line, true));
-        books.enter_entries()?;
+        if !plan.engine.enters_after_allocation() {
+            books.enter_entries()?;
+        }
         let drivers = Drivers::measure(plan, &priced, &books)?;
         let mut allocator = sharing::Allocator {
             job: self,
@@ -129,9 +133,14 @@ impl Job<'_> {
             books: &mut books,
             drivers: &drivers,
             sharings: Vec::new(),
+            weighed: Vec::new(),
         };
         allocator.run()?;
-        let sharings = allocator.sharings;
+        let sharing::Allocator { sharings, weighed, .. } = allocator;
+        if plan.engine.enters_after_allocation() {
+            books.enter_entries()?;
+            books.share_entries(&weighed)?;
+        }
         let carry = Carry {
             period: plan.calendar.period,
             pools: carried_pools(plan, &books),
@@ -192,12 +201,16 @@ fn unknown_targets<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = Blocker> + 'a
 }
 
 fn carried_pools(plan: &Plan<'_>, books: &Books<'_>) -> BTreeMap<String, PoolCarry> {
+    let key = |center: &u32| plan.program.tree.key(*center).to_owned();
     let carried = |pool: &books::PoolBook| {
-        let charged = pool
-            .charged
-            .iter()
-            .map(|(center, sums)| (plan.program.tree.key(*center).to_owned(), *sums));
-        PoolCarry { funded: pool.funded, residual: pool.residual, charged: charged.collect() }
+        let entered = pool.entered.iter().filter(|(_, amount)| **amount != Money::ZERO);
+        PoolCarry {
+            funded: pool.funded,
+            residual: pool.residual,
+            charged: pool.charged.iter().map(|(center, sums)| (key(center), *sums)).collect(),
+            parts: pool.parts.iter().map(|(center, parts)| (key(center), parts.clone())).collect(),
+            entered: entered.map(|(center, amount)| (key(center), *amount)).collect(),
+        }
     };
     books.pools.iter().map(|(key, pool)| (key.clone(), carried(pool))).collect()
 }

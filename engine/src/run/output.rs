@@ -18,9 +18,11 @@ canonical! {
 
     #[derive(Copy, PartialOrd, Ord, Hash)]
     pub(crate) struct SumKey {
-        pub step: u32,
+        pub step: u16,
         pub rule: u32,
         pub payer: Payer,
+        /// Which parents the payer had, as `Moves` counts.
+        pub moved_at: u16 [since V2],
     }
 
     /// Exact, and scaled by 10^12.
@@ -81,10 +83,10 @@ impl Output {
         &mut self,
         step: &Step,
         rule: usize,
-        payer: Payer,
+        (payer, moved_at): (Payer, u16),
         (quantity, amount): (i128, i128),
     ) {
-        let key = SumKey { step: step.index as u32, rule: rule as u32, payer };
+        let key = SumKey { step: step.index as u16, rule: rule as u32, payer, moved_at };
         self.sums.push(Sum { key, quantity, amount });
     }
 

@@ -185,10 +185,12 @@ impl Priced {
     pub fn lines(&mut self, plan: &Plan<'_>) -> Result<Vec<(u32, Line)>> {
         let (program, kinds) = (plan.program, &self.kinds);
         let mut exact: BTreeMap<_, (i128, i128, &str)> = BTreeMap::new();
+        let mut by_move: BTreeMap<_, BTreeMap<u16, (i128, i128)>> = BTreeMap::new();
         for Sum { key, quantity, amount } in compact(std::mem::take(&mut self.output.sums)) {
             let step = &program.steps[key.step as usize];
             let (center, [sku, dimensions, unit]) =
                 (key.payer.center(kinds), key.payer.texts(kinds, step));
+            let moved_at = key.moved_at;
             let key = (
                 center,
                 step.stage == Stage::Adjust,
@@ -199,12 +201,17 @@ impl Priced {
             );
             let sum = exact.entry(key).or_insert((0, 0, unit));
             *sum = (sum.0 + quantity, sum.1 + amount, if sum.2 == unit { unit } else { "" });
+            if plan.moves.has(center) {
+                let part = by_move.entry(key).or_default().entry(moved_at).or_default();
+                *part = (part.0 + quantity, part.1 + amount);
+            }
             if exact.len() > MAX_LINES {
                 return Err(too_many_lines());
             }
         }
         let mut lines = Vec::with_capacity(exact.len());
-        for ((center, _, step, rule, sku, dimensions), (quantity, amount, unit)) in exact {
+        for (key, (quantity, amount, unit)) in exact {
+            let (center, _, step, rule, sku, dimensions) = key;
             let (step, name) = (&program.steps[step], program.tree.name(center));
             let (rule, currency) = (&step.rules[rule], &program.rules.currency);
             let what = || format!("the line of `{name}` for step `{}`", step.spec.name);
@@ -213,22 +220,24 @@ impl Priced {
                 UNIT_MONEY => &currency.code,
                 own => own,
             };
-            lines.push((
-                center,
-                Line {
-                    cost_center: name.to_owned(),
-                    step: step.spec.name.clone(),
-                    rule: rule.name.clone(),
-                    pool: program.pools[step.pool].name.clone(),
-                    sku: sku.to_owned(),
-                    dimensions: pairs(dimensions)
-                        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                        .collect(),
-                    unit: unit.to_owned(),
-                    quantity: decimal(quantity, what)?,
-                    amount: currency.round(amount, what)?,
-                },
-            ));
+            let line = Line {
+                cost_center: name.to_owned(),
+                step: step.spec.name.clone(),
+                rule: rule.name.clone(),
+                pool: program.pools[step.pool].name.clone(),
+                sku: sku.to_owned(),
+                dimensions: pairs(dimensions)
+                    .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                    .collect(),
+                unit: unit.to_owned(),
+                quantity: decimal(quantity, what)?,
+                amount: currency.round(amount, what)?,
+                parts: BTreeMap::new(),
+            };
+            lines.push(match by_move.get(&key) {
+                Some(parts) => (center, plan.split_at_moves(center, line, parts)?),
+                None => (center, line),
+            });
         }
         Ok(lines)
     }

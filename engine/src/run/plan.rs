@@ -6,13 +6,14 @@ use std::ops::Range;
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::{Stage, Writer};
 
+use super::moves::Moves;
 use super::{Blocker, BlockerKind};
 use crate::blob::Hash;
 use crate::calendar::Calendar;
 use crate::codec::{Canonical, Document};
 use crate::facts::{Carry, Facts, USAGE_DRIVERS};
 use crate::money::{Money, shown};
-use crate::program::{Program, Step};
+use crate::program::{BUCKET_UNIT, LIST_PRICE, Pool, PriceList, Program, Step};
 use crate::stage::context::preamble;
 use crate::stage::drivers::{Stated, visible};
 use crate::words::about;
@@ -32,6 +33,7 @@ pub struct Plan<'a> {
     pub(crate) lengths: Vec<i128>,
     pub(crate) costs: BTreeMap<String, Money>,
     pub(crate) stated: Stated,
+    pub(crate) moves: Moves,
 }
 
 impl<'a> Plan<'a> {
@@ -43,7 +45,7 @@ impl<'a> Plan<'a> {
         spellings: &'a BTreeMap<String, String>,
     ) -> Result<Self> {
         calendar.check()?;
-        check_reads(program, facts)?;
+        check_reads(engine, program, facts)?;
         let mut sums: BTreeMap<&String, i128> = BTreeMap::new();
         for cost in &facts.costs {
             let sum = sums.entry(&cost.pool).or_default();
@@ -69,6 +71,7 @@ impl<'a> Plan<'a> {
             eras,
             lengths: (0..calendar.hours.len()).map(|hour| calendar.length(hour)).collect(),
             costs: sums.into_iter().map(round).collect::<Result<_>>()?,
+            moves: Moves::of(engine, &program.tree, calendar),
             stated: Stated::of(calendar.period, facts, &program.tree)?,
         })
     }
@@ -119,11 +122,13 @@ impl<'a> Plan<'a> {
         self.program.tree.is_open(center, self.calendar.period.hours().start)
     }
 
-    /// The step's `for` and all below it, at the period's end.
+    pub(crate) fn price_lists<'p>(&self, pool: &'p Pool) -> &'p [PriceList] {
+        if self.engine.has_list_prices() { &pool.price_lists } else { &[] }
+    }
+
+    /// The step's `for` and all below it, as `last_hour_in_scope` counts them.
     pub(crate) fn subtree<'s>(&'s self, step: &'s Step) -> impl Iterator<Item = u32> + 's {
-        let under = |center: &u32| {
-            step.scope.is_some_and(|top| self.program.tree.is_under(*center, top, self.last_hour()))
-        };
+        let under = |center: &u32| self.last_hour_in_scope(step, *center).is_some();
         step.members.iter().copied().filter(under)
     }
 
@@ -173,9 +178,15 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn check_reads(program: &Program, facts: &Facts) -> Result<()> {
+fn check_reads(engine: EngineVersion, program: &Program, facts: &Facts) -> Result<()> {
     for step in &program.steps {
         let name = &step.spec.name;
+        if !engine.has_list_prices() && (step.reads(LIST_PRICE) || step.reads(BUCKET_UNIT)) {
+            let number = engine.number();
+            return Err(Error::Corrupt(format!(
+                "step `{name}` reads a column that engine version {number} does not have"
+            )));
+        }
         if let Some(table) = step.tables().find(|table| !facts.tables.contains_key(*table)) {
             return Err(Error::refused(
                 format!("step `{name}` reads the table `{table}`, which the book does not have"),

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::Stage;
+use chargebook_sdk::{Decimal, LocalHour};
 
 use super::books::Books;
 use super::period::{MAX_LINES, Priced, too_many_lines};
 use super::usage_drivers::Drivers;
 use super::{Blocker, BlockerKind, Job, Sharing};
 use crate::Result;
-use crate::ledger::Line;
+use crate::ledger::{Line, Part};
 use crate::money::{Money, shown};
 use crate::program::Step;
+use crate::rules::Parents;
 use crate::stage::allocate::{Weights, weigh};
 use crate::stage::drivers::Values;
 use crate::words::list;
@@ -28,9 +29,11 @@ pub(super) struct Allocator<'a, 'b, 'j> {
     pub books: &'b mut Books<'a>,
     pub drivers: &'b Drivers<'a>,
     pub sharings: Vec<Sharing>,
+    /// The steps that share out a pool, with their weights, if any manual entry may need them.
+    pub weighed: Vec<(&'j Step, Weights)>,
 }
 
-impl Allocator<'_, '_, '_> {
+impl<'j> Allocator<'_, '_, 'j> {
     pub fn run(&mut self) -> Result<()> {
         let (plan, program) = (self.job.plan, self.job.plan.program);
         // By pool: the failed step on which what is in it depends.
@@ -75,7 +78,7 @@ impl Allocator<'_, '_, '_> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, drivers: &BTreeMap<&str, Values>) -> Result<()> {
+    fn step(&mut self, step: &'j Step, drivers: &BTreeMap<&str, Values>) -> Result<()> {
         let (plan, tree) = (self.job.plan, &self.job.plan.program.tree);
         let unassigned = tree.unassigned();
         let has_unassigned = !self.priced.kinds.of_center(unassigned).is_empty()
@@ -86,7 +89,12 @@ impl Allocator<'_, '_, '_> {
         match weigh(self.job, step, &centers, drivers)? {
             Ok((output, weights)) => {
                 self.priced.output.append(output);
-                self.share(step, &weights)
+                self.share(step, &weights)?;
+                let has_entries = !plan.facts.entries.is_empty() || step.spec.window.is_some();
+                if has_entries && step.scope.is_none() && weights.obstacle.is_none() {
+                    self.weighed.push((step, weights));
+                }
+                Ok(())
             }
             Err(fault) => {
                 self.priced.halts.fail(step, None, &fault);
@@ -95,19 +103,44 @@ impl Allocator<'_, '_, '_> {
         }
     }
 
-    /// What a unit's cost centers have been charged from the pool, over the step's window.
-    fn own_bill(&self, step: &Step) -> Vec<(u32, Money)> {
-        let plan = self.job.plan;
-        let pool = &self.books.pools[&plan.program.pools[step.pool].key];
-        let bill = |center| {
-            plan.charged_earlier(step, center)
-                .1
-                .plus(pool.charged.get(&center).map_or(Money::ZERO, |charged| charged.1))
-        };
-        plan.subtree(step)
-            .map(|center| (center, bill(center)))
-            .filter(|(_, bill)| *bill != Money::ZERO)
-            .collect()
+    /// What a unit's cost centers were charged from the pool while they were in the unit, over the
+    /// step's window, by the parents that they had.
+    fn own_bill(&self, step: &Step) -> Vec<(u32, BTreeMap<Parents, Money>)> {
+        let (plan, tree) = (self.job.plan, &self.job.plan.program.tree);
+        let key = &plan.program.pools[step.pool].key;
+        let pool = &self.books.pools[key];
+        let mut bills = Vec::new();
+        for center in plan.subtree(step) {
+            let mut bill: BTreeMap<Parents, Money> = BTreeMap::new();
+            let mut add = |charged: Option<&(Money, Money)>,
+                           parts: Option<&BTreeMap<Parents, Money>>,
+                           end: LocalHour| {
+                let mut rest = charged.map_or(Money::ZERO, |(_, all)| *all);
+                for (parents, amount) in parts.into_iter().flatten() {
+                    bill.entry(parents.clone()).or_default().add(*amount);
+                    rest = rest.minus(*amount);
+                }
+                let hour = if plan.engine.splits_lines_at_moves() { end } else { plan.last_hour() };
+                bill.entry(tree.parents(center, hour)).or_default().add(rest);
+            };
+            add(pool.charged.get(&center), pool.parts.get(&center), plan.last_hour());
+            for carry in plan.earlier(step) {
+                let Some(earlier) = carry.pools.get(key) else { continue };
+                for name in tree.keys(center) {
+                    let parts =
+                        earlier.parts.get(name).filter(|_| plan.engine.splits_lines_at_moves());
+                    add(earlier.charged.get(name), parts, carry.period.last_hour());
+                }
+            }
+            bill.retain(|parents, amount| {
+                let mut lineage = parents.iter().map(|name| tree.find(name)).chain([Some(center)]);
+                *amount != Money::ZERO && lineage.any(|it| it == step.scope)
+            });
+            if !bill.is_empty() {
+                bills.push((center, bill));
+            }
+        }
+        bills
     }
 
     fn share(&mut self, step: &Step, weights: &Weights) -> Result<()> {
@@ -117,8 +150,11 @@ impl Allocator<'_, '_, '_> {
         let earlier: Vec<_> =
             plan.earlier(step).filter_map(|carry| carry.pools.get(&pool.key)).collect();
         let available = match step.scope {
-            Some(_) => bills.iter().map(|(_, bill)| *bill).sum(),
-            None => book.residual.plus(earlier.iter().map(|pool| pool.residual).sum()),
+            Some(_) => bills.iter().flat_map(|(_, bill)| bill.values().copied()).sum(),
+            None => {
+                let entered = earlier.iter().flat_map(|pool| pool.entered.values().copied()).sum();
+                book.residual.plus(earlier.iter().map(|pool| pool.residual).sum()).minus(entered)
+            }
         };
         currency.round(currency.exact(available), || format!("what step `{name}` shares"))?;
         let share = step.spec.share.unwrap_or(Decimal::ONE);
@@ -160,23 +196,34 @@ impl Allocator<'_, '_, '_> {
             amount,
             ..Line::default()
         };
-        for ((center, bill), credit) in bills.iter().zip(credits(&bills, share)) {
-            self.books.charge(
-                *center,
-                line(*center, CREDIT_RULE, &currency.code, currency.exact(*bill), credit.negated()),
-                false,
-            );
+        // Rounding the running total makes the credits add up to the share of the whole bill.
+        let mut billed = Money::ZERO;
+        for (center, bill) in bills {
+            let mut whole = Part::default();
+            let mut parts = BTreeMap::new();
+            for (parents, charged) in bill {
+                let before = billed.share(share);
+                billed.add(charged);
+                let part = Part {
+                    quantity: currency.decimal(charged),
+                    amount: before.minus(billed.share(share)),
+                };
+                whole.add(part);
+                parts.insert(parents, part);
+            }
+            let credit =
+                line(center, CREDIT_RULE, &currency.code, whole.quantity.scaled(), whole.amount);
+            self.books.charge(center, plan.with_parts(center, credit, parts), false);
         }
         let unit = if let [only] = step.rules.as_slice() { only.unit.as_str() } else { "weight" };
         for (target, part) in
             weights.targets.iter().zip(parts).filter(|(target, _)| target.weight > 0)
         {
             match target.center {
-                Some(center) => self.books.charge(
-                    center,
-                    line(center, SHARE_RULE, unit, target.weight as i128, part),
-                    false,
-                ),
+                Some(center) => {
+                    let line = line(center, SHARE_RULE, unit, target.weight as i128, part);
+                    self.books.charge(center, plan.split_by_days(step, center, line), false);
+                }
                 None => self.books.transfer(name, &pool.key, &target.key["pool:".len()..], part),
             }
         }
@@ -215,14 +262,4 @@ impl Allocator<'_, '_, '_> {
         Blocker::new(BlockerKind::Unallocated, message, remedy)
             .about(format!("{} by step {}", pool.key, step.spec.name), currency.decimal(amount))
     }
-}
-
-/// That share of each bill. Rounding the running total makes them add up to the share of the sum.
-fn credits(bills: &[(u32, Money)], share: Decimal) -> impl Iterator<Item = Money> {
-    let (mut billed, mut credited) = (Money::ZERO, Money::ZERO);
-    bills.iter().map(move |(_, bill)| {
-        billed.add(*bill);
-        let before = std::mem::replace(&mut credited, billed.share(share));
-        credited.minus(before)
-    })
 }

@@ -6,6 +6,7 @@ use super::{Answers, Archive, Job, Place, Plan, Run, Witness};
 use crate::blob::{Hash, MAX_BLOB_BYTES};
 use crate::codec::Document;
 use crate::facts::Facts;
+use crate::ledger::Version;
 use crate::program::Program;
 use crate::rules::Rules;
 use crate::sandbox::{Admitted, Policy, Refusal, Sandbox, limits};
@@ -67,6 +68,10 @@ impl Trail {
         let run = Run::read(&blobs(run, MAX_BLOB_BYTES)?)?;
         let facts = Facts::decode(&blobs(run.facts, MAX_BLOB_BYTES)?)?;
         Ok(Self { program: Program::load(run.rules, blobs, compiler)?, facts, run })
+    }
+
+    pub fn version(&self) -> Version<'_> {
+        Version { run: &self.run, tree: &self.program.tree }
     }
 
     pub fn plan(&self) -> Result<Plan<'_>> {

@@ -55,7 +55,10 @@ pub(crate) fn weigh(
             "target.lineage" => out.texts(
                 name,
                 targets.iter().map(|target| match target.center {
-                    Some(center) => tree.lineage_text(center, plan.last_hour()),
+                    Some(center) => {
+                        let hour = plan.last_hour_in_scope(step, center);
+                        tree.lineage_text(center, hour.unwrap_or(plan.last_hour()))
+                    }
                     None => target.key.clone(),
                 }),
             ),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cells::Cells;
 use super::kinds::Kinds;
-use crate::program::Step;
+use crate::program::{BUCKET_UNIT, Step};
 use crate::run::Plan;
 
 /// In place of an hour, for a bucket of the whole period.
@@ -38,7 +38,7 @@ impl Bucket {
 
 /// The buckets that differ only in their hours.
 pub(super) struct Group {
-    name: [u32; 4],
+    name: [u32; 5],
     /// Its cost center's place among the members.
     pub member: usize,
 }
@@ -77,6 +77,7 @@ impl Buckets {
         let eras: Vec<u32> = plan.eras_of(hours).map(|(hour, _)| hour).collect();
         let (mut members, mut groups, mut picks) = (Vec::new(), Vec::<Group>::new(), Vec::new());
         let (first, last, mut used) = (*hours.first()?, *hours.last()?, step.scope.is_some());
+        let by_unit = step.reads(BUCKET_UNIT);
         let mut rows = vec![None; (last - first + 1) as usize];
         hours.iter().zip(0..).for_each(|(hour, row)| rows[(hour - first) as usize] = Some(row));
         for center in candidates.iter().copied() {
@@ -97,8 +98,8 @@ impl Buckets {
                     let kind = kinds.get(cell.kind);
                     matches = step.matches(kinds.text(kind.filters));
                     used |= matches;
-                    if groups.last().is_none_or(|group| group.name != kind.bucket()) {
-                        groups.push(Group { name: kind.bucket(), member: members.len() });
+                    if groups.last().is_none_or(|group| group.name != kind.bucket(by_unit)) {
+                        groups.push(Group { name: kind.bucket(by_unit), member: members.len() });
                     }
                 }
                 if matches && (cell.quantity != 0 || cell.amount != 0) {

@@ -8,6 +8,7 @@ use chargebook_sdk::abi::{mul_div, spread};
 use super::kinds::Kinds;
 use super::slices::Slices;
 use crate::canonical;
+use crate::program::{PriceList, Step};
 
 canonical! {
     /// Its numbers are scaled by 10^12.
@@ -28,37 +29,84 @@ canonical! {
         pub all: Vec<Cell>,
         /// Charges that are on no usage, by cost center and hour.
         pub fees: BTreeMap<(u32, u32), i128>,
+        /// By the pool's price list and then by cell, the part of `amount` that is its list price.
+        list_prices: Vec<Vec<Option<i128>>> [since V2],
+    }
+}
+
+/// What the steps of one price list have charged each of a day's slices.
+pub(crate) struct SliceListPrices<'a> {
+    list: &'a PriceList,
+    amounts: Vec<i128>,
+    has_source: Vec<bool>,
+}
+
+impl<'a> SliceListPrices<'a> {
+    pub fn new(list: &'a PriceList, slices: usize) -> Self {
+        Self { list, amounts: vec![0; slices], has_source: vec![false; slices] }
+    }
+
+    /// `before` has the amounts of the `selected` slices before the step, and `after` all of them now.
+    pub fn add(&mut self, step: &Step, selected: &[u32], before: &[i128], after: &[i128]) {
+        let is_source = self.list.sources.contains(&step.index);
+        if !is_source && !self.list.modifiers.contains(&step.index) {
+            return;
+        }
+        for (slice, before) in selected.iter().map(|slice| *slice as usize).zip(before) {
+            self.amounts[slice] += after[slice] - before;
+            self.has_source[slice] |= is_source;
+        }
     }
 }
 
 impl Cells {
     /// The cells of those kinds, which are in order.
-    pub fn of(slices: &Slices<'_>, kinds: &[u32], amounts: &[i128]) -> Self {
+    pub fn of(
+        slices: &Slices<'_>,
+        kinds: &[u32],
+        amounts: &[i128],
+        lists: &[SliceListPrices<'_>],
+    ) -> Self {
         let indexes = || kinds.iter().map(|kind| slices.of_kind(*kind));
-        let mut cells = Self::default();
+        let mut cells = Self { list_prices: vec![Vec::new(); lists.len()], ..Self::default() };
         cells.all.reserve(indexes().map(|own| own.len().min(25)).sum());
         for index in indexes().flatten() {
             let (slice, amount) = (&slices.all[index], amounts[index]);
-            cells.push(Cell {
+            let cell = Cell {
                 kind: slice.kind,
                 hour: slice.hour,
                 quantity: slice.quantity,
                 amount,
                 total: amount,
+            };
+            cells.push(cell, |list| {
+                lists[list].has_source[index].then(|| lists[list].amounts[index])
             });
         }
         cells
     }
 
     #[inline]
-    fn push(&mut self, cell: Cell) {
+    fn push(&mut self, cell: Cell, list_price: impl Fn(usize) -> Option<i128>) {
+        let lists = self.list_prices.iter_mut().enumerate();
         match self.all.last_mut() {
             Some(last) if (last.kind, last.hour) == (cell.kind, cell.hour) => {
                 last.quantity += cell.quantity;
                 last.amount += cell.amount;
                 last.total += cell.total;
+                // The same steps select all of one cell, so its parts all have a list price, or none has.
+                for (list, prices) in lists {
+                    if let Some(Some(sum)) = prices.last_mut() {
+                        *sum += list_price(list).unwrap_or(0);
+                    }
+                }
             }
-            _ => self.all.push(cell),
+            _ => {
+                self.all.push(cell);
+                for (list, prices) in lists {
+                    prices.push(list_price(list));
+                }
+            }
         }
     }
 
@@ -66,17 +114,32 @@ impl Cells {
     pub fn append(&mut self, later: &Self, kind: impl Fn(u32) -> u32) {
         self.all.extend(later.all.iter().map(|cell| Cell { kind: kind(cell.kind), ..*cell }));
         later.fees.iter().for_each(|(key, fee)| *self.fees.entry(*key).or_default() += fee);
+        self.list_prices.resize(later.list_prices.len(), Vec::new());
+        for (prices, more) in self.list_prices.iter_mut().zip(&later.list_prices) {
+            prices.extend(more);
+        }
     }
 
     /// In order again, with each cell moved to the hour that stands for its own.
-    pub fn merged(mut self, stands_for: impl Fn(u32) -> u32) -> Self {
-        self.all.sort_by_key(|cell| cell.kind);
-        let mut merged = Self::default();
-        self.all.iter().for_each(|cell| merged.push(Cell { hour: stands_for(cell.hour), ..*cell }));
+    pub fn merged(self, stands_for: impl Fn(u32) -> u32) -> Self {
+        let mut order: Vec<usize> = (0..self.all.len()).collect();
+        order.sort_by_key(|index| self.all[*index].kind);
+        let mut merged =
+            Self { list_prices: vec![Vec::new(); self.list_prices.len()], ..Self::default() };
+        for index in order {
+            let cell = Cell { hour: stands_for(self.all[index].hour), ..self.all[index] };
+            merged.push(cell, |list| self.list_prices[list][index]);
+        }
         for ((center, hour), fee) in self.fees {
             *merged.fees.entry((center, stands_for(hour))).or_default() += fee;
         }
         merged
+    }
+
+    /// `None` if the cell has charges, and no source of the list selects it.
+    pub fn list_price(&self, list: usize, cell: u32) -> Option<i128> {
+        let listed = *self.list_prices.get(list)?.get(cell as usize)?;
+        listed.or((self.all[cell as usize].amount == 0).then_some(0))
     }
 
     pub fn of_center(&self, kinds: &Kinds, center: u32) -> Range<usize> {
@@ -86,27 +149,40 @@ impl Cells {
     }
 
     /// Books a step's charges on a bucket, and what it took of it, to the bucket's cells by their
-    /// quantities. The charges leave with what was taken, if anything was.
-    pub fn settle(&mut self, bucket: &[u32], charged: i128, taken: i128) {
+    /// quantities. The charges leave with what was taken, if anything was. Those that stay add to
+    /// the `lists` that name the step.
+    pub fn settle(&mut self, bucket: &[u32], charged: i128, taken: i128, lists: &[usize]) {
+        let settle = |cells: &mut Self, index: u32, charged: i128, taken_here: i128| {
+            cells.all[index as usize].total += charged;
+            if taken == 0 {
+                cells.charge(index as usize, charged, lists);
+            } else {
+                cells.take(index as usize, taken_here);
+            }
+        };
         if let [only] = bucket {
-            return self.all[*only as usize].settle(charged, taken, taken == 0);
+            return settle(self, *only, charged, taken);
         }
         let weights: Vec<i128> = bucket.iter().map(|it| self.all[*it as usize].quantity).collect();
         let parts = spread(charged, &weights).zip(spread(taken, &weights));
         for (index, (charged, taken_here)) in bucket.iter().zip(parts) {
-            self.all[*index as usize].settle(charged, taken_here, taken == 0);
+            settle(self, *index, charged, taken_here);
         }
     }
-}
 
-impl Cell {
-    fn settle(&mut self, charged: i128, taken: i128, keeps_charge: bool) {
-        self.total += charged;
-        if keeps_charge {
-            self.amount += charged;
-        } else {
-            self.amount -= mul_div(self.amount, taken, self.quantity).unwrap_or(0);
-            self.quantity -= taken;
+    fn charge(&mut self, index: usize, charged: i128, lists: &[usize]) {
+        self.all[index].amount += charged;
+        for list in lists {
+            *self.list_prices[*list][index].get_or_insert(0) += charged;
         }
+    }
+
+    fn take(&mut self, index: usize, taken: i128) {
+        let cell = &mut self.all[index];
+        let list_prices = self.list_prices.iter_mut().filter_map(|prices| prices[index].as_mut());
+        for amount in list_prices.chain([&mut cell.amount]) {
+            *amount -= mul_div(*amount, taken, cell.quantity).unwrap_or(0);
+        }
+        cell.quantity -= taken;
     }
 }

@@ -8,7 +8,7 @@ use chargebook_sdk::abi::mul_div;
 use crate::Result;
 use crate::calendar::Period;
 use crate::facts::Facts;
-use crate::money::decimal;
+use crate::money::{decimal, shown};
 use crate::program::Step;
 use crate::rules::Tree;
 use crate::run::Plan;
@@ -58,14 +58,20 @@ impl Stated {
 }
 
 /// The values of open cost centers and of pools; for a step with `for`, those of its subtree alone.
+/// In a re-split, a team that moved in or out counts for its days in the unit.
 pub(crate) fn visible(plan: &Plan<'_>, step: &Step, values: Option<&Values>) -> Values {
     let (tree, Some(values)) = (&plan.program.tree, values) else { return Values::new() };
     if step.scope.is_some() {
-        let keys = plan
+        let value = |center: u32| {
+            let (inside, all) = plan.time_in_scope(step, center);
+            let value = mul_div(values.get(tree.key(center))?.scaled(), inside, all)?;
+            Some((tree.key(center).to_owned(), shown(value)))
+        };
+        return plan
             .subtree(step)
             .filter(|center| plan.is_open(*center))
-            .map(|center| tree.key(center));
-        return keys.filter_map(|key| Some((key.to_owned(), *values.get(key)?))).collect();
+            .filter_map(value)
+            .collect();
     }
     let open = |name: &str| {
         tree.find(name).map_or(name.starts_with("pool:"), |center| plan.is_open(center))

@@ -8,7 +8,7 @@ use crate::canonical;
 use crate::facts::{Dictionary, Texts};
 
 canonical! {
-    /// All but `center` are numbers of texts. The first four fields name a bucket.
+    /// All but `center` and `moved_at` are numbers of texts. The first four fields name a bucket.
     #[derive(Copy, PartialOrd, Ord, Hash)]
     pub(crate) struct Kind {
         pub center: u32,
@@ -19,6 +19,8 @@ canonical! {
         pub unit: u32,
         /// A `0` or `1` for each of the program's filters.
         pub filters: u32,
+        /// The hour from which its cost center has had the parents that it has, as `Moves` counts.
+        pub moved_at: u16 [since V2],
     }
 
     /// Texts and kinds are both sorted, so their numbers follow from the data alone.
@@ -30,15 +32,16 @@ canonical! {
 }
 
 impl Kind {
-    pub fn bucket(&self) -> [u32; 4] {
-        [self.center, self.sku, self.class, self.dimensions]
+    /// What tells buckets apart. The unit does only for a step that reads it.
+    pub fn bucket(&self, by_unit: bool) -> [u32; 5] {
+        [self.center, self.sku, self.class, self.dimensions, if by_unit { self.unit } else { 0 }]
     }
 
     fn renumbered(&self, numbers: &[u32]) -> Self {
         let [sku, class, dimensions, unit, filters] =
             [self.sku, self.class, self.dimensions, self.unit, self.filters]
                 .map(|old| numbers[old as usize]);
-        Self { center: self.center, sku, class, dimensions, unit, filters }
+        Self { sku, class, dimensions, unit, filters, ..*self }
     }
 }
 

@@ -120,7 +120,8 @@ impl Charged<'_> {
                     }
                 }
                 if any != 0 {
-                    self.output.add(self.step, rule, Payer::of_kind(kind), sums);
+                    let moved_at = self.slices.kinds.get(kind).moved_at;
+                    self.output.add(self.step, rule, (Payer::of_kind(kind), moved_at), sums);
                 }
             }
         }

@@ -145,8 +145,10 @@ impl<'a> Slices<'a> {
                     Some(total) => part(total, &span, &calendar.span(hour)),
                     None => gpu_hours(count, fraction, &span, &calendar.span(hour)),
                 };
+                let center = owners.center(row, hour);
                 let kind = kinds.add(Kind {
-                    center: owners.center(row, hour),
+                    center,
+                    moved_at: plan.moves.latest(center, hour as u32),
                     sku,
                     class,
                     dimensions,

@@ -1,24 +1,19 @@
 //! A line that its team contests. A dispute is no fact of any period, so it holds up no close.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
-use chargebook_engine::facts::Entry;
-use chargebook_engine::money::{Currency, Money, Tally};
 use chargebook_engine::report::Subtree;
-use chargebook_engine::run::Run;
 use chargebook_engine::words::excerpt;
-use chargebook_sdk::Decimal;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rules::tree_of;
-use super::statement::find;
-use super::{App, Load, Reason, View, entry};
-use crate::error::{Error, Kind, Problem, Result};
+use super::{App, Load, Reason, View};
+use crate::error::{Kind, Result};
 use crate::files::moment;
-use crate::store::{Db, NOW};
+use crate::store::Db;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +21,8 @@ pub enum Verdict {
     Open,
     Upheld,
     Rejected,
+    /// Closed with no credit, because the matter was put right in another way.
+    Settled,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +45,9 @@ pub struct Dispute {
     /// If it was upheld: what the cost center was credited, and in which period.
     pub credited: Option<String>,
     pub credited_in: Option<Period>,
+    /// How much of the credit restatements have taken back, since they refunded the same usage.
+    #[serde(default)]
+    pub taken_back: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema, clap::Args)]
@@ -56,7 +56,7 @@ pub struct Upholding {
     /// Why, for the log and the team
     #[arg(long, value_name = "TEXT")]
     pub reason: Reason,
-    /// How much to credit the team [default: the line's amount]
+    /// How much to credit the team [default: the line, or what the team paid for its usage if that is less]
     #[arg(long)]
     pub amount: Option<String>,
     /// Who bears it: a cost center, or pool:NAME [default: the line's pool]
@@ -64,50 +64,17 @@ pub struct Upholding {
     pub debit: Option<String>,
 }
 
-/// What the disputed line is now, in the latest run of its own month. A correction has the id of the
-/// line that it corrects, so that month may be an earlier one than the dispute's.
-fn standing_amount(db: &mut Db<'_>, dispute: &Dispute) -> Result<Money> {
-    let closings = db.closings(NOW)?;
-    let corrected = closings.posted_in(dispute.period).map(|stored| stored.closing.period);
-    for period in corrected.chain([dispute.period]).collect::<BTreeSet<_>>().into_iter().rev() {
-        let stored = find(db, &closings, period, View::Corrected)?.0;
-        let lines = db.document::<Run>(stored.run)?.movements.lines;
-        if let Some(line) = lines.iter().find(|line| line.id(period) == dispute.line) {
-            return Ok(line.amount);
-        }
+fn open_dispute(db: &mut Db<'_>, id: u64) -> Result<Dispute> {
+    let missing =
+        || Kind::Missing.because(format!("there is no dispute {id}"), "list the disputes");
+    let dispute = db.dispute(id)?.ok_or_else(missing)?;
+    if dispute.state != Verdict::Open {
+        return Err(Kind::Conflict.because(
+            format!("dispute {id} has been decided"),
+            "to change the outcome, make a manual entry",
+        ));
     }
-    Ok(Money::ZERO)
-}
-
-/// Credits never add up to more than what was contested, nor to more than the line is now.
-fn check_credit(
-    db: &mut Db<'_>,
-    dispute: &Dispute,
-    amount: Decimal,
-    currency: &Currency,
-) -> Result<()> {
-    let stored = |amount: &str| amount.parse::<Decimal>().map_err(Error::corrupt);
-    let (mut in_period, mut in_all) = (Tally::default(), Tally::default());
-    for earlier in db.disputes_of(&dispute.line)? {
-        let Some(credited) = earlier.credited.as_deref().map(stored).transpose()? else { continue };
-        in_all.merge(Tally::of(credited));
-        if earlier.period == dispute.period {
-            in_period.merge(Tally::of(credited));
-        }
-    }
-    let standing = currency.format(standing_amount(db, dispute)?);
-    let left = in_period.left_of(stored(&dispute.amount)?).min(in_all.left_of(stored(&standing)?));
-    if amount <= left {
-        return Ok(());
-    }
-    let (digits, before) = (currency.digits as usize, in_all.sum().unwrap_or(Decimal::MAX));
-    let cause = format!(
-        "{amount} is more than the {left:.digits$} that is left to credit: the line was contested at {}, is now {standing}, and was credited {before:.digits$} before",
-        dispute.amount
-    );
-    let remedy =
-        "credit no more than that, or reject the dispute; a manual entry has no such limit";
-    Err(Problem::new(cause, remedy).of_field("amount").into())
+    Ok(dispute)
 }
 
 impl App<'_> {
@@ -143,6 +110,7 @@ impl App<'_> {
                 decision: None,
                 credited: None,
                 credited_in: None,
+                taken_back: None,
             };
             let Dispute { id, line, cost_center, amount, .. } = &dispute;
             self.note(
@@ -181,48 +149,28 @@ impl App<'_> {
     }
 
     pub fn reject_dispute(&self, id: u64, reason: &str) -> Result<Dispute> {
-        self.settle(id, Verdict::Rejected, reason, |_, _| Ok(()))
+        self.end_dispute(id, Verdict::Rejected, reason, |_, _| Ok(()))
     }
 
-    /// The entry is made in the disputed period if that is open, and else in the first that is.
+    /// Closes a dispute with no credit, as when its line has been corrected in another way.
+    pub fn settle_dispute(&self, id: u64, reason: &str) -> Result<Dispute> {
+        self.end_dispute(id, Verdict::Settled, reason, |_, _| Ok(()))
+    }
+
+    /// With no amount, and nothing left to credit, it is closed as settled.
     pub fn uphold_dispute(&self, id: u64, upholding: &Upholding) -> Result<Dispute> {
         let program = self.program_of(Load::Stored)?;
-        self.settle(id, Verdict::Upheld, &upholding.reason, |db, dispute| {
-            let wrong =
-                |cause| Problem::new(format!("it {cause}"), "correct it").of_field("amount");
-            let amount: Decimal =
-                upholding.amount.as_ref().unwrap_or(&dispute.amount).parse().map_err(wrong)?;
-            let debit = upholding
-                .debit
-                .clone()
-                .or(dispute.pool.as_ref().map(|pool| format!("pool:{pool}")));
-            let debit = debit.ok_or_else(|| {
-                Error::new("the line has no pool to bear it", "name an account to debit")
-            })?;
-            if !amount.is_positive() {
-                return Err(Error::new(
-                    format!("{amount} is no amount to credit"),
-                    "give a positive amount",
-                ));
-            }
-            check_credit(db, dispute, amount, &program.rules.currency)?;
-            let period =
-                dispute.period.max(db.closings(NOW)?.first_open().unwrap_or(dispute.period));
-            let (credit, reason) =
-                (dispute.cost_center.clone(), format!("dispute {id}: {}", &*upholding.reason));
-            self.enter(
-                db,
-                period,
-                entry::checked(&program, period, Entry { debit, credit, amount, reason })?,
-            )?;
-            let digits = program.rules.currency.digits as usize;
-            (dispute.credited, dispute.credited_in) =
-                (Some(format!("{amount:.digits$}")), Some(period));
-            Ok(())
+        let dispute = self.read(|db| open_dispute(db, id))?;
+        let standing = self.standing_line(&dispute)?;
+        if upholding.amount.is_none() && standing.is_none() {
+            return self.settle_dispute(id, &upholding.reason);
+        }
+        self.end_dispute(id, Verdict::Upheld, &upholding.reason, |db, dispute| {
+            self.credit(db, &program, dispute, standing.as_ref(), upholding)
         })
     }
 
-    fn settle(
+    fn end_dispute(
         &self,
         id: u64,
         state: Verdict,
@@ -230,16 +178,12 @@ impl App<'_> {
         enact: impl FnOnce(&mut Db<'_>, &mut Dispute) -> Result<()>,
     ) -> Result<Dispute> {
         self.write(|db| {
-            let missing =
-                || Kind::Missing.because(format!("there is no dispute {id}"), "list the disputes");
-            let mut dispute = db.dispute(id)?.ok_or_else(missing)?;
-            if dispute.state != Verdict::Open {
-                return Err(Kind::Conflict.because(
-                    format!("dispute {id} has been decided"),
-                    "to change the outcome, make a manual entry",
-                ));
-            }
-            let verb = if state == Verdict::Upheld { "upheld" } else { "rejected" };
+            let mut dispute = open_dispute(db, id)?;
+            let verb = match state {
+                Verdict::Upheld => "upheld",
+                Verdict::Settled => "settled",
+                Verdict::Open | Verdict::Rejected => "rejected",
+            };
             self.note(
                 db,
                 "dispute",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::{Entry, Facts};
-use chargebook_engine::report::{Charges, Entries, Meter, Showback, Statement, Status, Subtree};
+use chargebook_engine::report::{Charges, Meter, Showback, Statement, Status, Subtree};
 use chargebook_engine::rules::{Rules, Tree};
 use chargebook_engine::run::Run;
 use chargebook_engine::words::count;
@@ -14,11 +14,9 @@ use super::basis::Basis;
 use super::rules::tree_of;
 use super::statement::{corrections, find};
 use super::{App, Audit, View};
-use crate::book::accounts::Accounts;
 use crate::error::Result;
 use crate::export::Statements;
 use crate::export::focus::Focus;
-use crate::export::journal::Journal;
 use crate::store::{Closings, Db, NOW, StoredRun};
 
 /// By the period corrected: its run before the restatements that posted into `period`, and after.
@@ -105,38 +103,12 @@ impl App<'_> {
             spans.insert(corrected, span(&after));
         }
         all.narrow(&audit.trail, team)?;
+        if team.is_some() {
+            let currency = &audit.trail.program.rules.currency;
+            all.tie_to(&self.statement(period, View::Closed, team)?, currency);
+        }
         let Rules { tenant, currency, .. } = audit.trail.program.rules;
         Ok(Focus { tenant, period, currency, status, spans, charges: all })
-    }
-
-    /// An open period's has the corrections posted into it, and its draft if it has one.
-    pub fn erp_journal<'a>(&self, period: Period, accounts: &'a Accounts) -> Result<Journal<'a>> {
-        let mut entries = self.read(|db| {
-            let (closings, posted) = (db.closings(NOW)?, db.postings(Some(period), Some(period))?);
-            let not_run = closings.of(period).next().is_none() && db.draft(period)?.is_none();
-            if let Some(rules) = db.latest_rules()?.filter(|_| not_run && !posted.is_empty()) {
-                self.listener
-                    .warn(&format!("{period} has not been run: it has only corrections so far"));
-                return Ok(Entries::new(&db.document(rules)?, period, &posted, None, &[])?);
-            }
-            let (stored, status) = self.reported(db, &closings, period, View::Closed)?;
-            let run: Run = db.document(stored.run)?;
-            let (rules, facts): (Rules, Facts) = (db.document(run.rules)?, db.document(run.facts)?);
-            let draft = (status == Status::Draft).then_some(&run.movements);
-            Ok(Entries::new(&rules, period, &posted, draft, &facts.entries)?)
-        })?;
-        // A correction goes where the period that it corrects went.
-        let (mut left_out, all) = (0, entries.entries.iter().map(|entry| entry.corrects));
-        for corrects in all.collect::<std::collections::BTreeSet<_>>() {
-            let of = corrects.unwrap_or(period);
-            let showback = Showback::new(&self.rules_of(of, View::Closed)?, of)?;
-            let showback = showback.with_newcomers(&self.rules_of(of, View::Corrected)?, of)?;
-            left_out += entries.leave_out(corrects, &showback);
-        }
-        if left_out > 0 {
-            self.listener.warn(&format!("{} in showback left out", count(left_out, "line")));
-        }
-        Ok(Journal { entries, accounts })
     }
 
     pub fn statements(&self, period: Period, cost_center: Option<&str>) -> Result<Statements> {

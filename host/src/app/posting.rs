@@ -7,7 +7,7 @@ use chargebook_engine::log::{Closing, Event};
 use chargebook_engine::run::Acceptance;
 
 use super::compute::Computed;
-use super::{App, late};
+use super::{App, codes, late};
 use crate::error::{Error, Kind, Result};
 use crate::store::{Db, Keep};
 
@@ -51,6 +51,7 @@ impl App<'_> {
             other_blockers: computed.basis.blockers.clone(),
             accepted,
             sources: run.sources.clone(),
+            codes: codes::fix_on_posting(db, run, movements)?,
         };
         let event = if posted_in == closing.period { Event::Close } else { Event::Restate };
         let seq = db.append(self.because(reason), event(closing.clone()))?;

@@ -3,11 +3,14 @@
 use chargebook_engine::EngineVersion;
 use chargebook_engine::blob::Hash;
 use chargebook_engine::calendar::Period;
+use chargebook_engine::ledger::Version;
 use chargebook_engine::report::{Correction, Statement, Status};
 use chargebook_engine::run::Run;
 
 use super::basis::Needs;
+use super::credits::{self, TakeBack};
 use super::posting::{Posting, overtaken};
+use super::rules::tree_of;
 use super::unknown_names::UsageSince;
 use super::{App, Consent, Load, blockers};
 use crate::book::Book;
@@ -89,10 +92,20 @@ impl App<'_> {
         let inherited = self.earlier_acceptances(&closings, period, &computed)?;
         let accepted = consent.acceptances(&computed, &inherited);
 
-        let movements = computed.run.movements.since(&before.movements);
+        let tree_before = tree_of(&self.read(|db| db.document(before.rules))?)?;
+        let versions = [
+            Version { run: &before, tree: &tree_before },
+            Version { run: &computed.run, tree: &program.tree },
+        ];
+        let movements = versions[1].since(versions[0]);
+        let currency = &program.rules.currency;
+        let entries = &computed.snapshot.facts.entries;
+        let take_backs = self.read(|db| credits::take_backs(db, versions, entries, currency))?;
+        let mut shown = movements.clone();
+        shown.lines.extend(take_backs.iter().map(TakeBack::line));
         let spellings =
             before.spellings.clone().into_iter().chain(computed.run.spellings.clone()).collect();
-        let corrections = [Correction { corrects: period, movements, spellings }];
+        let corrections = [Correction { corrects: period, movements: shown, spellings }];
         let mut statement =
             Statement::new(&program.rules, &computed.run, Status::Restated, &corrections, None)?
                 .with_blockers(&computed.basis.blockers, &accepted);
@@ -121,9 +134,13 @@ impl App<'_> {
             }
             Self::keep_rules(db, program)?;
             let posted_in = now.first_open().unwrap_or(period.next());
+            if credits::take_backs(db, versions, entries, currency)? != take_backs {
+                return Err(overtaken("credits have changed: a dispute was upheld"));
+            }
+            self.take_back(db, posted_in, &take_backs, currency)?;
             let posting = Posting {
                 computed: &computed,
-                movements: &corrections[0].movements,
+                movements: &movements,
                 posted_in,
                 repriced,
                 accepted,

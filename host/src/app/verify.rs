@@ -8,7 +8,7 @@ use chargebook_engine::facts::Usage;
 use chargebook_engine::ledger::{Movements, Posted};
 use chargebook_engine::log::{Event, History};
 use chargebook_engine::replay::check_closing;
-use chargebook_engine::run::Run;
+use chargebook_engine::run::Trail;
 use chargebook_engine::words::list;
 use serde::Serialize;
 
@@ -85,7 +85,7 @@ impl App<'_> {
                 .eq(history.closings().map(|(leaf, _)| leaf)),
             "the ledger's closings are not those in the log",
         )?;
-        let (mut latest, mut due) = (BTreeMap::<Period, Run>::new(), Vec::new());
+        let (mut latest, mut due) = (BTreeMap::<Period, Trail>::new(), Vec::new());
         for stored in &closings.0 {
             let (closing, audit) = (&stored.closing, self.open(stored.stored_run())?);
             let posted: Movements = self.read(|db| db.document(closing.posted))?;
@@ -99,7 +99,7 @@ impl App<'_> {
             )?;
             due.extend(Posted::all(stored.leaf.index, closing.posted_in, closing.period, &posted));
             verified.evaluations += audit.trail.run.evaluations();
-            latest.insert(closing.period, audit.trail.run);
+            latest.insert(closing.period, audit.trail);
         }
         if let Some(at) =
             (0..due.len().max(postings.len())).find(|at| due.get(*at) != postings.get(*at))
@@ -191,6 +191,7 @@ impl App<'_> {
                 Event::Entry(_)
                 | Event::Note(_)
                 | Event::Key(_)
+                | Event::Codes(_)
                 | Event::Close(_)
                 | Event::Restate(_) => continue,
             };
@@ -205,6 +206,11 @@ impl App<'_> {
         require(
             due.iter().all(|(.., hash)| hash.is_empty() || stored.contains(&hash[..])),
             "a blob that the log names is missing",
+        )?;
+        let codings = super::codes::codings(db)?;
+        require(
+            codings.values().flatten().all(|coding| stored.contains(&coding.codes.0[..])),
+            "the account codes of a close or restatement are missing",
         )?;
         let missing = db.missing_guards()?;
         require(

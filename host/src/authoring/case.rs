@@ -133,6 +133,7 @@ impl Case {
             scope: case.optional("for", Node::text)?,
             share: case.optional("share", Node::parsed)?,
             window: None,
+            replaces: Vec::new(),
             params: params::to_json(case.get("params"), &module.manifest().params)?,
         };
         let before = case.optional("price", Node::parsed::<Decimal>)?.map(|price| Step {

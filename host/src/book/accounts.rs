@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chargebook_engine::ledger::Account;
-use chargebook_engine::rules::{Rules, Tree, name_fault};
+use chargebook_engine::rules::{Parents, Rules, Tree, name_fault};
 use chargebook_engine::words::suggest;
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::fold;
@@ -77,11 +77,24 @@ impl Accounts {
         })
     }
 
-    /// A cost center with no code takes that of the nearest one above it in that hour.
-    pub fn code(&self, account: &Account, hour: LocalHour) -> Option<&str> {
-        let inherited = |name: &str| {
+    /// Whether the book has no `[accounts]`.
+    pub fn is_absent(&self) -> bool {
+        self.tree.is_none()
+    }
+
+    /// By today's tree.
+    pub fn parents(&self, account: &Account, hour: LocalHour) -> Parents {
+        let (Account::CostCenter(name), Some(tree)) = (account, &self.tree) else {
+            return Vec::new();
+        };
+        tree.find(name).map(|center| tree.parents(center, hour)).unwrap_or_default()
+    }
+
+    /// A cost center with no code takes that of the nearest of its `parents` that has one.
+    pub fn code(&self, account: &Account, parents: &Parents) -> Option<String> {
+        let inherited = |name: &String| {
             let tree = self.tree.as_ref()?;
-            let mut lineage = tree.lineage(tree.find(name)?, hour);
+            let mut lineage = [name].into_iter().chain(parents).filter_map(|name| tree.find(name));
             lineage.find_map(|center| self.cost_centers.get(tree.key(center)))
         };
         let code = match account {
@@ -90,6 +103,6 @@ impl Accounts {
             Account::CostClearing => self.costs.as_ref(),
             Account::EntryClearing => self.entries.as_ref(),
         };
-        code.map(String::as_str)
+        code.cloned()
     }
 }

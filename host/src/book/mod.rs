@@ -15,12 +15,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use chargebook_engine::blob::Hash;
-use chargebook_engine::rules::Rules;
+use chargebook_engine::rules::{Rules, Step};
 use chargebook_engine::run::Compiler;
 use chargebook_engine::sandbox::{Admitted, limits};
 use chargebook_engine::words::suggest;
+use chargebook_sdk::abi::Stage;
 
-use self::document::{Checked, Document, Mistake, Node};
+use self::document::{Checked, Document, Mistake, Node, Value};
 pub use self::inputs::{InputFile, Inputs};
 use crate::error::{Error, Problem, Result};
 use crate::files::read_at_most;
@@ -64,6 +65,33 @@ fn refusal(document: &Document, mistakes: Vec<Mistake>) -> Error {
         mistakes.into_iter().take(100).map(|mistake| document.problem(mistake)).collect();
     problems.sort();
     problems.into()
+}
+
+/// `replaces` may be written among an adjust policy's parameters too. Returns the others.
+fn lift_replaces(
+    params: Option<&Node>,
+    module: &Admitted,
+    step: &mut Step,
+) -> Checked<Option<Node>> {
+    let manifest = module.manifest();
+    let is_the_engines = manifest.stage == Stage::Adjust
+        && manifest.params["properties"]["replaces"].is_null()
+        && (standard::module(&step.policy).is_some()
+            || manifest.reads.iter().any(|read| read == "bucket.list_price"));
+    let Some(replaces) =
+        params.and_then(|params| params.get("replaces")).filter(|_| is_the_engines)
+    else {
+        return Ok(params.cloned());
+    };
+    if !step.replaces.is_empty() {
+        return Err(replaces.mistake("the step has `replaces` twice", "remove this one"));
+    }
+    step.replaces = rules::replaces(replaces)?;
+    let mut others = params.cloned();
+    if let Some(Node { value: Value::Table(entries), .. }) = &mut others {
+        entries.retain(|entry| entry.key != "replaces");
+    }
+    Ok(others)
 }
 
 impl Book {
@@ -159,7 +187,8 @@ impl Book {
                 }
                 let module = &modules[&step.policy];
                 step.module = module.hash();
-                step.params = params::to_json(node.get("params"), &module.manifest().params)?;
+                let params = lift_replaces(node.get("params"), module, step)?;
+                step.params = params::to_json(params.as_ref(), &module.manifest().params)?;
                 Ok(())
             };
             mistakes.extend(fill_in().err());

@@ -222,9 +222,20 @@ pub fn window(node: &Node) -> Checked<Window> {
         .ok_or_else(|| node.mistake("there is no such window", "use \"quarter\" or \"year\""))
 }
 
+pub fn replaces(node: &Node) -> Checked<Vec<String>> {
+    let keys: BTreeSet<String> =
+        node.texts()?.iter().map(|name| fold(name.trim()).into_owned()).collect();
+    if keys.is_empty() {
+        return Err(node
+            .mistake("it names no step", "name the steps that give the list price, or remove it"));
+    }
+    Ok(keys.into_iter().collect())
+}
+
 fn step(node: &Node) -> Checked<Step> {
     node.with_keys(&[
         "name", "policy", "pool", "params", "from", "until", "match", "for", "share", "window",
+        "replaces",
     ])?;
     Ok(Step {
         name: name(node.required("name", "\"gpu\"")?)?,
@@ -237,5 +248,6 @@ fn step(node: &Node) -> Checked<Step> {
         share: node.optional("share", Node::parsed)?,
         window: node.optional("window", window)?,
         params: String::new(),
+        replaces: node.optional("replaces", replaces)?.unwrap_or_default(),
     })
 }

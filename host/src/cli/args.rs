@@ -120,6 +120,8 @@ pub enum Command {
     Close(closing::Close),
     /// Compute a closed period from today's facts, and post the differences
     Restate(closing::Restate),
+    /// Give a closed period today's account codes, by reversing entries in the journal
+    Recode(closing::Recode),
     /// Make a manual entry in an open period
     Entry(closing::ManualEntry),
     /// Print the postings of a period

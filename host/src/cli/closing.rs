@@ -1,4 +1,4 @@
-//! `close`, `restate` and `entry`.
+//! `close`, `restate`, `recode` and `entry`.
 
 use std::path::PathBuf;
 
@@ -94,6 +94,15 @@ pub struct ManualEntry {
     pub reason: String,
 }
 
+#[derive(Args)]
+pub struct Recode {
+    #[command(flatten)]
+    pub month: Month,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: String,
+}
+
 /// The reason is the load's only if the load amends something.
 fn manner(amend: bool, reason: &str) -> Manner<'_> {
     Manner { amend, restore: false, reason: if amend { reason } else { "" } }
@@ -180,6 +189,11 @@ pub fn restate(session: &Session<'_>, restate: &Restate) -> Result<Ending> {
     Ok(ending(&statement))
 }
 
+pub fn recode(session: &Session<'_>, Recode { month, reason }: &Recode) -> Result<()> {
+    let book = Book::open(&session.options.book)?;
+    session.show(|app| app.recode(Load::Book(&book, Manner::default()), month.period, reason))
+}
+
 pub fn entry(session: &Session<'_>, manual: ManualEntry) -> Result<()> {
     let (book, ManualEntry { month, debit, credit, amount, reason }) =
         (Book::open(&session.options.book)?, manual);
@@ -187,7 +201,7 @@ pub fn entry(session: &Session<'_>, manual: ManualEntry) -> Result<()> {
         app.entry(
             Load::Book(&book, Manner::default()),
             month.period,
-            Entry { debit, credit, amount, reason },
+            Entry { debit, credit, amount, reason, dispute: None },
         )
     })?])?;
     session.terminal.say(&format!(

@@ -90,6 +90,7 @@ fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Export(export) => exporting::export(session, export),
         Command::Report(report) => reporting::report(session, report),
         Command::Void(void) => facts::void(session, &void),
+        Command::Recode(recode) => closing::recode(session, &recode),
         Command::Entry(entry) => closing::entry(session, entry),
         Command::Journal { month } => session.show(|app| app.journal(month.period)),
         Command::Balance { period } => session.show(|app| app.trial_balance(period)),

@@ -57,6 +57,13 @@ pub enum DisputeCommand {
         #[arg(long, value_name = "TEXT")]
         reason: Reason,
     },
+    /// Close it with no credit, as when the line has been corrected in another way
+    Settle {
+        id: u64,
+        /// Why, for the log and the team
+        #[arg(long, value_name = "TEXT")]
+        reason: Reason,
+    },
     /// Credit the team, with a manual entry
     Uphold {
         id: u64,
@@ -114,6 +121,9 @@ pub fn dispute(session: &Session<'_>, command: DisputeCommand) -> Result<()> {
         DisputeCommand::List => session.show(|app| app.disputes(u64::MAX, u64::MAX)),
         DisputeCommand::Reject { id, reason } => {
             session.show(|app| app.reject_dispute(id, &reason))
+        }
+        DisputeCommand::Settle { id, reason } => {
+            session.show(|app| app.settle_dispute(id, &reason))
         }
         DisputeCommand::Uphold { id, upholding } => {
             session.show(|app| app.uphold_dispute(id, &upholding))

@@ -164,14 +164,14 @@ impl Row<'_> {
             OnDemand | Spot | Covered | Unused | Fee => "Usage",
             Purchase => "Purchase",
             Remainder if self.charge.billed < Money::ZERO => "Credit",
-            Remainder | Share | Entry => "Adjustment",
+            Remainder | Share | Entry | Moved => "Adjustment",
         }
     }
 
     fn frequency(&self) -> &'static str {
         match self.on.kind {
             ChargeKind::Purchase | ChargeKind::Fee | ChargeKind::Share => "Recurring",
-            ChargeKind::Entry => "One-Time",
+            ChargeKind::Entry | ChargeKind::Moved => "One-Time",
             _ => "Usage-Based",
         }
     }
@@ -182,7 +182,7 @@ impl Row<'_> {
             OnDemand | Purchase | Fee => Some("Standard"),
             Spot => Some("Dynamic"),
             Covered | Unused => Some("Committed"),
-            Remainder | Share | Entry => None,
+            Remainder | Share | Entry | Moved => None,
         }
     }
 
@@ -212,7 +212,9 @@ impl Row<'_> {
                 format!("Other charges, credits and rounding on {sku}")
             }
             ChargeKind::Fee | ChargeKind::Remainder | ChargeKind::Share => format!("{step} {rule}"),
+            ChargeKind::Entry if rule.is_empty() => "Manual entry".to_owned(),
             ChargeKind::Entry => format!("Manual entry: {rule}"),
+            ChargeKind::Moved => "Adjustment for a move between parents".to_owned(),
         };
         match self.charge.corrects {
             Some(period) => format!("Correction of {period}: {what}"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use chargebook_engine::ledger::Account;
-use chargebook_engine::report::Entries;
+use chargebook_engine::report::{CodedAccount, Entries};
 
 use super::DRAFT_NOTICE;
 use super::journal::Journal;
@@ -32,9 +32,9 @@ fn escaped(text: &str, syntax: &str) -> String {
     out
 }
 
-impl Journal<'_> {
-    fn account(&self, account: &Account) -> String {
-        let code = self.code(account).map(|code| escaped(code, ""));
+impl Journal {
+    fn account(&self, CodedAccount { account, code }: &CodedAccount) -> String {
+        let code = code.as_deref().map(|code| escaped(code, ""));
         let (kind, name) = match account {
             Account::CostCenter(name) => ("cost-center", name),
             Account::Pool(name) => ("pool", name),
@@ -45,7 +45,7 @@ impl Journal<'_> {
     }
 
     pub(super) fn write_hledger(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Entries { tenant, period, date, currency, entries } = &self.entries;
+        let Entries { tenant, period, date, currency, entries, .. } = &self.entries;
         let (code, zeros) = (&currency.code, "0".repeat(currency.digits as usize));
         writeln!(out, "; {}, {period}", tidy(tenant))?;
         if entries.iter().any(|entry| !entry.posted) {

@@ -4,25 +4,20 @@ use std::io::{self, Write};
 
 use chargebook_engine::ledger::Account;
 use chargebook_engine::money::Money;
-use chargebook_engine::report::{Entries, JournalEntry};
+use chargebook_engine::report::{CodedAccount, Entries, JournalEntry};
 
 use super::JournalForm;
 use super::text::{csv_error, field};
-use crate::book::accounts::Accounts;
 
 const COLUMNS: &str = "entry_id date period status account cost_center pool debit credit currency description line_id corrects";
 
-pub struct Journal<'a> {
+pub struct Journal {
     pub entries: Entries,
-    pub accounts: &'a Accounts,
 }
 
-impl Journal<'_> {
-    pub(super) fn code(&self, account: &Account) -> Option<&str> {
-        self.accounts.code(account, self.entries.period.last_hour())
-    }
-
-    fn side(&self, entry: &JournalEntry, account: &Account, amounts: [Money; 2]) -> [String; 13] {
+impl Journal {
+    fn side(&self, entry: &JournalEntry, side: &CodedAccount, amounts: [Money; 2]) -> [String; 13] {
+        let CodedAccount { account, code } = side;
         let Entries { period, date, currency, .. } = &self.entries;
         let [debit, credit] = amounts.map(|amount| currency.format(amount));
         [
@@ -30,7 +25,7 @@ impl Journal<'_> {
             date.to_string(),
             period.to_string(),
             if entry.posted { "posted" } else { "draft" }.to_owned(),
-            self.code(account).map_or_else(|| field(&account.to_string()), field),
+            code.as_deref().map_or_else(|| field(&account.to_string()), field),
             if let Account::CostCenter(name) = account { field(name) } else { String::new() },
             if let Account::Pool(name) = account { field(name) } else { String::new() },
             debit,

@@ -5,6 +5,7 @@ use chargebook_engine::words::count;
 
 use super::page::or_blank;
 use super::{Grid, Page, Printable};
+use crate::app::codes::Recoded;
 use crate::app::{Collected, Verified};
 
 impl Printable for Journal {
@@ -150,5 +151,21 @@ impl Printable for Collected {
 
     fn grid(&self) -> Grid {
         Grid::new(["#blobs", "#bytes"], [[self.blobs.to_string(), self.bytes.to_string()]])
+    }
+}
+
+impl Printable for Recoded {
+    fn page(&self, page: &mut Page) {
+        let period = self.period;
+        page.line(match self.posted_in {
+            Some(open) => format!(
+                "{period} is recoded. The journal of {open} reverses its entries, and makes them again under the new codes."
+            ),
+            None => format!("No code of {period} differs from the book's, so nothing has changed."),
+        });
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::new(["period", "posted_in"], [[self.period.to_string(), or_blank(&self.posted_in)]])
     }
 }

@@ -142,20 +142,31 @@ fn totals(statement: &Statement, page: &mut Page) {
         page.grid(&pool_grid(&statement.pools, Some(&statement.all_pools)));
     }
     let nested = statement.cost_centers.iter().any(|center| center.depth > 0);
-    let rows = statement.cost_centers.iter().enumerate().map(|(index, center)| {
+    let rows = statement.cost_centers.iter().enumerate().flat_map(|(index, center)| {
         let has_children =
             statement.cost_centers.get(index + 1).is_some_and(|next| next.depth > center.depth);
-        let rolled_up = if nested && (has_children || center.depth == 0) {
-            center.rolled_up.clone()
-        } else {
-            String::new()
-        };
-        [
-            format!("{}{}", "  ".repeat(center.depth), center.name),
+        let rolled_up =
+            if (nested && (has_children || center.depth == 0)) || !center.moves.is_empty() {
+                center.rolled_up.clone()
+            } else {
+                String::new()
+            };
+        let indent = "  ".repeat(center.depth);
+        let own = [
+            format!("{indent}{}", center.name),
             center.amount.clone(),
             rolled_up,
             if center.showback { "showback" } else { "" }.to_owned(),
-        ]
+        ];
+        let moves = center.moves.iter().map(move |moved| {
+            [
+                format!("{indent}  ({})", moved.words()),
+                String::new(),
+                moved.amount.clone(),
+                String::new(),
+            ]
+        });
+        [own].into_iter().chain(moves)
     });
     let total = ["Total".to_owned(), statement.total.clone(), String::new(), String::new()];
     let corrected = statement.status != Status::Restated

@@ -7,7 +7,7 @@ use super::show::{self, Pager};
 use super::visit::Visit;
 use crate::app::disputes::{Dispute, Upholding, Verdict};
 use crate::auth::Access;
-use crate::error::Result;
+use crate::error::{Problem, Result};
 
 #[derive(Template)]
 #[template(path = "console/disputes.html")]
@@ -34,10 +34,21 @@ pub fn contest(v: &Visit<'_>) -> Result<Shown> {
 
 pub fn uphold(v: &Visit<'_>) -> Result<Shown> {
     let (amount, debit) = (v.sent.optional("amount")?, v.sent.optional("debit")?);
+    if amount.is_none() {
+        let problem = Problem::new(
+            "the amount to credit is empty",
+            "type it; to credit nothing, settle or reject",
+        );
+        return Err(problem.of_field("amount").into());
+    }
     let upholding = Upholding { reason: v.sent.reason()?, amount, debit };
     Ok(listed(v, &v.app.uphold_dispute(v.sent.required("id")?, &upholding)?))
 }
 
 pub fn reject(v: &Visit<'_>) -> Result<Shown> {
     Ok(listed(v, &v.app.reject_dispute(v.sent.required("id")?, &v.sent.reason()?)?))
+}
+
+pub fn settle(v: &Visit<'_>) -> Result<Shown> {
+    Ok(listed(v, &v.app.settle_dispute(v.sent.required("id")?, &v.sent.reason()?)?))
 }

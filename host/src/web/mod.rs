@@ -56,6 +56,7 @@ const FORMS: [(&str, Access, Handler); 11] = [
     ("/proposals/{id}/reject", Access::APPROVE, rules::reject),
     ("/months/{period}/lines/{line}/contest", Access::CONTEST, disputes::contest),
     ("/disputes/{id}/uphold", Access::APPROVE, disputes::uphold),
+    ("/disputes/{id}/settle", Access::APPROVE, disputes::settle),
     ("/disputes/{id}/reject", Access::APPROVE, disputes::reject),
 ];
 

@@ -5,16 +5,22 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::prelude::*;
 
-const CREDITED: &str = "covered, so its earlier charge is credited";
+const CREDITED: &str = "covered, so its list price is credited";
 const COVERED: &str = "covered, at the committed price";
 const SPOT: &str = "spot is never covered";
 const OTHER_SKU: &str = "the commitment is not for this SKU";
 const NOTHING: &str = "there is nothing to cover";
 const USED_UP: &str = "the hour's commitment was used up";
+const NO_LIST_PRICE: &str =
+    "it has charges and no list price; name the steps that the commitment replaces, in `replaces`";
+const OTHER_UNIT: &str =
+    "it is not in GPU-hours; leave it out with `match`, or commit to a `spend`";
 const UNUSED: &str = "committed and not used in this hour";
 const ALL_USED: &str = "the hour's commitment was used in full";
 
 /// Covers on-demand usage with a commitment, hour by hour, and charges its holder for the rest.
+///
+/// It replaces the list price. Other steps' surcharges and refunds stand.
 ///
 /// Give either `sku`, `gpus` and `price`; or `spend` with `discount` or `prices`.
 #[derive(Deserialize, JsonSchema)]
@@ -27,7 +33,7 @@ pub struct CommitDiscount {
     price: Option<NonNegative>,
     /// The amount committed for each hour.
     spend: Option<NonNegative>,
-    /// With `spend`: the part taken off what covered usage was charged.
+    /// With `spend`: the part taken off the list price of covered usage.
     discount: Option<Share>,
     /// With `spend`: the committed price of each SKU that is covered.
     prices: Option<BTreeMap<Name, NonNegative>>,
@@ -65,28 +71,45 @@ impl CommitDiscount {
 impl Terms<'_> {
     /// A bucket's committed price, or why it has none.
     fn price(&self, bucket: &Bucket) -> Result<Decimal, &'static str> {
-        match self {
+        let list_price = bucket.list_price();
+        let price = match self {
             _ if bucket.class() == Class::Spot => Err(SPOT),
             _ if bucket.quantity().is_zero() => Err(NOTHING),
-            Self::Gpus { sku, price, .. } => {
-                sku.covers(bucket.sku()).then_some(*price).ok_or(OTHER_SKU)
+            Self::Gpus { sku, .. } if !sku.covers(bucket.sku()) => Err(OTHER_SKU),
+            Self::Gpus { sku, .. } if sku.is_any() && !is_gpu_time(bucket) => Err(OTHER_SKU),
+            Self::Gpus { .. } if !is_gpu_time(bucket) && !bucket.unit().is_empty() => {
+                Err(OTHER_UNIT)
             }
-            Self::Discount { .. } if !bucket.amount_so_far().is_positive() => Err(NOTHING),
-            Self::Discount { discount, .. } => {
-                Ok(bucket.amount_so_far().mul_div(Decimal::ONE - *discount, bucket.quantity()))
-            }
+            Self::Gpus { price, .. } => Ok(*price),
+            Self::Discount { discount, .. } => match list_price {
+                None => Err(NO_LIST_PRICE),
+                Some(listed) if !listed.is_positive() => Err(NOTHING),
+                Some(listed) => Ok(listed.mul_div(Decimal::ONE - *discount, bucket.quantity())),
+            },
             Self::Prices { prices, .. } => {
                 let price = prices.get(bucket.sku()).or_else(|| prices.get("*"));
                 price.map(|price| price.get()).ok_or(OTHER_SKU)
             }
-        }
+        }?;
+        list_price.map(|_| price).ok_or(NO_LIST_PRICE)
     }
 }
 
 impl Policy for CommitDiscount {
     const RULES: &[Rule] = &[Rule::new("credit"), Rule::new("committed")];
-    const REASONS: &[&str] =
-        &[CREDITED, COVERED, SPOT, OTHER_SKU, NOTHING, USED_UP, UNUSED, ALL_USED];
+    const REASONS: &[&str] = &[
+        CREDITED,
+        COVERED,
+        SPOT,
+        OTHER_SKU,
+        NOTHING,
+        NO_LIST_PRICE,
+        OTHER_UNIT,
+        USED_UP,
+        UNUSED,
+        ALL_USED,
+    ];
+    const READS: &[Field] = &[Field::ListPrice, Field::BucketUnit];
 
     fn setup(&mut self, setup: &mut Setup) -> Result<()> {
         let unused = Rule::new("unused").on_each_hour();
@@ -113,6 +136,10 @@ impl Adjust for CommitDiscount {
             for bucket in usage.buckets_in(hour) {
                 match terms.price(bucket) {
                     Ok(price) => eligible.push((bucket, price)),
+                    Err(reason @ (NO_LIST_PRICE | OTHER_UNIT)) => {
+                        answers.on(bucket).unrated("credit", reason)?;
+                        answers.on(bucket).skip("committed", reason)?;
+                    }
                     Err(reason) => answers.on(bucket).skip_rest(reason)?,
                 }
             }
@@ -139,6 +166,16 @@ impl Adjust for CommitDiscount {
     }
 }
 
+/// Records that state their own quantity may spell its unit in other ways, such as `gpu_hours`.
+fn is_gpu_time(bucket: &Bucket) -> bool {
+    bucket.unit().get(..3).is_some_and(|start| start.eq_ignore_ascii_case("gpu"))
+}
+
+/// Every eligible bucket has one.
+fn list_price(bucket: &Bucket) -> Decimal {
+    bucket.list_price().unwrap_or_default()
+}
+
 fn quantity(buckets: &[Eligible]) -> Decimal {
     buckets.iter().map(|(bucket, _)| bucket.quantity()).sum()
 }
@@ -157,7 +194,7 @@ fn cover_by_saving(
     eligible.sort_by_key(|(bucket, _)| bucket.sku());
     let mut skus: Vec<_> = eligible.chunk_by(|a, b| a.0.sku() == b.0.sku()).collect();
     skus.sort_by_cached_key(|buckets| {
-        let charged: Decimal = buckets.iter().map(|(bucket, _)| bucket.amount_so_far()).sum();
+        let charged: Decimal = buckets.iter().map(|(bucket, _)| list_price(bucket)).sum();
         let saving = (charged - cost(buckets)).checked_div(charged.max(Decimal::ZERO));
         (Reverse(saving.map(|saving| saving.round(6))), rank_by_price(terms, buckets))
     });
@@ -195,7 +232,7 @@ fn cover(
             rules.skip_rest(USED_UP)?;
             continue;
         }
-        let charged = bucket.amount_so_far().mul_div(part, bucket.quantity());
+        let charged = list_price(bucket).mul_div(part, bucket.quantity());
         rules.apply_amount("credit", CREDITED, part, -charged)?;
         rules.apply("committed", COVERED, part, *price)?;
         rules.take(part)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::prelude::*;
 
-const CREDITED: &str = "repriced, so its earlier charge is credited";
+const CREDITED: &str = "repriced, so its list price is credited";
 const GRADUATED: &str = "its part of each tier entered, at that tier's price";
 const VOLUME: &str = "at the price of the tier reached";
 const FEE: &str = "its part of the tiers' fees, by quantity";
@@ -12,12 +12,18 @@ const NO_FEE: &str = "it has no usage in a tier with a fee";
 const SPOT: &str = "spot is never repriced";
 const OTHER_SKU: &str = "the tiers are not for this SKU";
 const NOTHING: &str = "there is nothing to reprice";
+const NO_LIST_PRICE: &str =
+    "it has charges and no list price; name the steps that the tiers replace, in `replaces`";
+const MIXED_UNITS: &str =
+    "the usage is in several units, which cannot be added; narrow the step with `sku` or `match`";
 const BEYOND: &str = "usage is beyond the `up_to` of the last tier";
 
 const MAX_TIERS: usize = 32;
 const EDGE_PLACES: u32 = 6;
 
 /// Reprices a month's on-demand usage by how much of it there was.
+///
+/// It replaces the list price. Other steps' surcharges and refunds stand.
 ///
 /// With `for`, that cost center and all below it climb the tiers together.
 #[derive(Deserialize, JsonSchema)]
@@ -57,8 +63,20 @@ impl Tier {
 
 impl Policy for Tiers {
     const RULES: &[Rule] = &[Rule::new("credit"), Rule::new("tier")];
-    const REASONS: &[&str] =
-        &[CREDITED, GRADUATED, VOLUME, FEE, NO_FEE, SPOT, OTHER_SKU, NOTHING, BEYOND];
+    const REASONS: &[&str] = &[
+        CREDITED,
+        GRADUATED,
+        VOLUME,
+        FEE,
+        NO_FEE,
+        SPOT,
+        OTHER_SKU,
+        NOTHING,
+        NO_LIST_PRICE,
+        MIXED_UNITS,
+        BEYOND,
+    ];
+    const READS: &[Field] = &[Field::ListPrice, Field::BucketUnit];
 
     fn setup(&mut self, setup: &mut Setup) -> Result<()> {
         if !(1..=MAX_TIERS).contains(&self.tiers.len()) {
@@ -134,7 +152,8 @@ impl Tiers {
         };
         for bucket in buckets {
             let mut rules = answers.on(*bucket);
-            rules.apply_amount("credit", CREDITED, bucket.quantity(), -bucket.amount_so_far())?;
+            let list_price = bucket.list_price().unwrap_or_default();
+            rules.apply_amount("credit", CREDITED, bucket.quantity(), -list_price)?;
             rules.take(bucket.quantity())?;
         }
         // Sharing each band by what is left makes the parts add up to the bands and to the buckets.
@@ -180,6 +199,19 @@ fn share_fees(
     Ok(())
 }
 
+fn leave_unrated(
+    buckets: &[&Bucket],
+    reason: &'static str,
+    usage: &Usage,
+    answers: &mut Answers,
+) -> Result<()> {
+    for bucket in buckets {
+        answers.on(*bucket).unrated("tier", reason)?;
+        answers.on(*bucket).skip("credit", reason)?;
+    }
+    usage.members().iter().try_for_each(|member| answers.on(member).skip_rest(reason))
+}
+
 impl Adjust for Tiers {
     const GRAIN: Grain = Grain::Period;
 
@@ -188,16 +220,18 @@ impl Adjust for Tiers {
         for bucket in usage.buckets() {
             match self.exemption(bucket) {
                 Some(reason) => answers.on(bucket).skip_rest(reason)?,
+                None if bucket.list_price().is_none() => {
+                    answers.on(bucket).unrated("credit", NO_LIST_PRICE)?;
+                    answers.on(bucket).skip("tier", NO_LIST_PRICE)?;
+                }
                 None => buckets.push(bucket),
             }
         }
+        if buckets.windows(2).any(|pair| !pair[0].unit().eq_ignore_ascii_case(pair[1].unit())) {
+            return leave_unrated(&buckets, MIXED_UNITS, usage, answers);
+        }
         let Some(bands) = self.bands(buckets.iter().map(|bucket| bucket.quantity()).sum()) else {
-            for bucket in buckets {
-                answers.on(bucket).unrated("tier", BEYOND)?;
-                answers.on(bucket).skip("credit", BEYOND)?;
-            }
-            let mut members = usage.members().iter();
-            return members.try_for_each(|member| answers.on(member).skip_rest(BEYOND));
+            return leave_unrated(&buckets, BEYOND, usage, answers);
         };
         self.reprice(&buckets, &bands, answers)?;
         if self.has_fees() {

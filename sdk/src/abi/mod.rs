@@ -1,6 +1,9 @@
 //! Version 1 of the policy ABI, shared with the engine. `docs/abi.md` is its specification.
 //!
 //! A message is a header, the columns' data, and a directory that names and locates each column.
+//!
+//! The results of `mul_div`, `spread`, `fold` and `Writer` are hashed into closed months, and so
+//! never change. `tests/pins.rs` holds their vectors.
 
 mod manifest;
 mod reader;

@@ -230,7 +230,7 @@ impl<P: Exported> Test<P> {
         P: Adjust,
     {
         let mut out = self.preamble()?;
-        let inputs = usage.write(P::GRAIN, self.reads("member.earlier"), &mut out);
+        let inputs = usage.write(P::GRAIN, |name| self.reads(name), &mut out);
         self.call(out, &inputs)
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::report::Inputs;
 use super::slices::FIRST_HOUR;
 use super::{decimal, parsed};
-use crate::abi::{Subject, Writer};
+use crate::abi::{NO_DECIMAL, Subject, Writer};
 use crate::{Decimal, Grain, LocalHour, Name};
 
 /// A bucket for a [`TestUsage`].
@@ -17,6 +17,8 @@ pub struct TestBucket {
     class: &'static str,
     quantity: Decimal,
     amount: Decimal,
+    list_price: Option<Decimal>,
+    unit: String,
 }
 
 impl TestBucket {
@@ -30,14 +32,29 @@ impl TestBucket {
             class: "on-demand",
             quantity: decimal(quantity),
             amount: Decimal::ZERO,
+            list_price: Some(Decimal::ZERO),
+            unit: "GPU-hours".to_owned(),
         }
     }
 
-    /// Sets what earlier steps charged for it.
+    /// Sets what earlier steps charged for it, all of which is its list price.
     #[must_use]
     #[track_caller]
     pub fn charged(self, amount: &str) -> Self {
-        Self { amount: decimal(amount), ..self }
+        Self { amount: decimal(amount), list_price: Some(decimal(amount)), ..self }
+    }
+
+    /// Sets how much of what it was [`charged`](Self::charged) is its list price, if it has one.
+    #[must_use]
+    #[track_caller]
+    pub fn list_price(self, amount: Option<&str>) -> Self {
+        Self { list_price: amount.map(decimal), ..self }
+    }
+
+    /// Sets the unit of its quantity.
+    #[must_use]
+    pub fn unit(self, unit: &str) -> Self {
+        Self { unit: unit.to_owned(), ..self }
     }
 
     /// Makes it spot usage.
@@ -143,7 +160,12 @@ impl TestUsage {
         Self { settles: false, ..self }
     }
 
-    pub(super) fn write(mut self, grain: Grain, reads_earlier: bool, out: &mut Writer) -> Inputs {
+    pub(super) fn write(
+        mut self,
+        grain: Grain,
+        reads: impl Fn(&str) -> bool,
+        out: &mut Writer,
+    ) -> Inputs {
         if self.hours.is_empty() {
             self.hours.insert(parsed(FIRST_HOUR));
         }
@@ -176,7 +198,15 @@ impl TestUsage {
         out.column("bucket.amount", buckets().map(|bucket| bucket.amount.scaled()));
         out.texts("member.name", self.members.keys().map(Name::as_str));
         out.column("member.total", self.members.values().map(|member| member.now.scaled()));
-        if reads_earlier {
+        if reads("bucket.list_price") {
+            let scaled =
+                |bucket: &TestBucket| bucket.list_price.map_or(NO_DECIMAL, Decimal::scaled);
+            out.column("bucket.list_price", buckets().map(scaled));
+        }
+        if reads("bucket.unit") {
+            out.texts("bucket.unit", buckets().map(|bucket| &bucket.unit));
+        }
+        if reads("member.earlier") {
             let earlier = self.members.values().map(|member| member.earlier.scaled());
             out.column("member.earlier", earlier);
         }

@@ -15,7 +15,7 @@ pub use self::push::{Push, RulesCommand};
 use super::Ending;
 use super::args::{Command, Import};
 use super::auditing::{Evaluations, Explain, Trail, filed_checkpoint};
-use super::closing::{Close, ManualEntry, Restate};
+use super::closing::{Close, ManualEntry, Recode, Restate};
 use super::facts::Void;
 use super::policy::PolicyCommand;
 use super::reporting::Report;
@@ -174,6 +174,9 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Dispute(DisputeCommand::Reject { id, reason }) => {
             post(&format!("/disputes/{id}/reject"), json!({ "reason": reason }))
         }
+        Command::Dispute(DisputeCommand::Settle { id, reason }) => {
+            post(&format!("/disputes/{id}/settle"), json!({ "reason": reason }))
+        }
         Command::Dispute(DisputeCommand::Uphold { id, upholding }) => {
             post(&format!("/disputes/{id}/uphold"), json!(upholding))
         }
@@ -206,6 +209,9 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             let body =
                 json!({ "debit": debit, "credit": credit, "amount": amount, "reason": reason });
             post(&of(month.period, "entries"), body)
+        }
+        Command::Recode(Recode { month, reason }) => {
+            post(&of(month.period, "recode"), json!({ "reason": reason }))
         }
         Command::Journal { month } => get(&of(month.period, "journal"), json!({})),
         Command::Balance { period } => get("/balance", json!({ "period": period })),

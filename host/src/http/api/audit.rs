@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Month, Nothing, Paging};
+use crate::app::codes::Recoded;
 use crate::app::{Load, Proof, Reason};
 use crate::auth::Access;
 use crate::error::{Kind, Problem, Result};
@@ -24,6 +25,12 @@ pub fn routes() -> Vec<Route> {
             Access::APPROVE,
             make_entry,
             "Make a manual entry in an open period",
+        ),
+        Route::new(
+            "POST /periods/{period}/recode",
+            Access::APPROVE,
+            recode,
+            "Give a closed period the account codes in force, by reversing entries",
         ),
         Route::new(
             "GET /periods/{period}/journal",
@@ -91,8 +98,22 @@ fn make_entry(
     Ok(vec![call.app.entry(
         Load::Stored,
         period,
-        Entry { debit, credit, amount, reason: reason.to_string() },
+        Entry { debit, credit, amount, reason: reason.to_string(), dispute: None },
     )?])
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Recoding {
+    reason: Reason,
+}
+
+fn recode(
+    call: &Call<'_>,
+    Month { period }: Month,
+    Json(recoding): Json<Recoding>,
+) -> Result<Recoded> {
+    call.app.recode(Load::Stored, period, &recoding.reason)
 }
 
 fn journal(call: &Call<'_>, Month { period }: Month, (): ()) -> Result<Journal> {

@@ -56,6 +56,12 @@ pub fn routes() -> Vec<Route> {
             "Let the line stand",
         ),
         Route::new(
+            "POST /disputes/{id}/settle",
+            Access::APPROVE,
+            settle_dispute,
+            "Close a dispute with no credit",
+        ),
+        Route::new(
             "POST /disputes/{id}/uphold",
             Access::APPROVE,
             uphold_dispute,
@@ -143,6 +149,14 @@ fn reject_dispute(
     Json(Why { reason }): Json<Why>,
 ) -> Result<Dispute> {
     call.app.reject_dispute(id, &reason)
+}
+
+fn settle_dispute(
+    call: &Call<'_>,
+    Id { id }: Id,
+    Json(Why { reason }): Json<Why>,
+) -> Result<Dispute> {
+    call.app.settle_dispute(id, &reason)
 }
 
 fn uphold_dispute(

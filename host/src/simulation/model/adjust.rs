@@ -56,8 +56,8 @@ fn quantity(usage: &Usage<'_, '_>) -> Number {
     usage.iter().map(|slice| &slice.quantity).sum()
 }
 
-fn charged(usage: &Usage<'_, '_>, pool: Name) -> Number {
-    usage.iter().map(|slice| slice.amount(pool)).sum()
+fn list_price(usage: &Usage<'_, '_>, pool: Name) -> Number {
+    usage.iter().map(|slice| slice.list_price(pool)).sum()
 }
 
 impl<'a> Adjusting<'a, '_> {
@@ -73,17 +73,18 @@ impl<'a> Adjusting<'a, '_> {
         self.charges.push(Charge { team, step: self.step, rule, sku, when, amount });
     }
 
-    /// Takes this part of one team's usage of one SKU, credits what that was charged, and charges
+    /// Takes this part of one team's usage of one SKU, credits its list price, and charges
     /// `amount` for it.
     fn take(&mut self, usage: Usage<'a, '_>, part: &Number, rule: Name, amount: Number) {
         let (record, pool, rest) = (usage[0].record, self.step.pool, Number::whole(1).minus(part));
         let hours = usage.iter().map(|slice| (slice.hour, slice.quantity.clone()));
-        let (when, credit) = (When::ByQuantity(hours.collect()), charged(&usage, pool).times(part));
+        let (when, credit) =
+            (When::ByQuantity(hours.collect()), list_price(&usage, pool).times(part));
         self.charge(record.team, "credit", record.sku, when.clone(), credit.negated());
         self.charge(record.team, rule, record.sku, when, amount);
         for slice in usage {
             slice.quantity = slice.quantity.times(&rest);
-            slice.amounts.insert(pool, slice.amount(pool).times(&rest));
+            slice.list_prices.insert(pool, slice.list_price(pool).times(&rest));
         }
     }
 
@@ -96,7 +97,7 @@ impl<'a> Adjusting<'a, '_> {
                 ["*", slice.record.sku].contains(sku).then(|| milli(*price))
             }
             Commitment::Discount { discount, .. } => {
-                Some(slice.amount(pool).times(&milli(1000 - discount)).over(&slice.quantity))
+                Some(slice.list_price(pool).times(&milli(1000 - discount)).over(&slice.quantity))
             }
             Commitment::Prices { prices, .. } => {
                 prices.get(slice.record.sku).or(prices.get("*")).copied().map(milli)
@@ -121,7 +122,7 @@ impl<'a> Adjusting<'a, '_> {
             let mut groups = grouped(usage, |slice| by_sku.then_some(slice.record.sku));
             groups.sort_by_cached_key(|usage| {
                 let cost: Number = costs(usage);
-                let saving = Number::whole(1).minus(&cost.over(&charged(usage, pool)));
+                let saving = Number::whole(1).minus(&cost.over(&list_price(usage, pool)));
                 (Reverse(saving.millionths()), cost.over(&quantity(usage)).millionths())
             });
             let mut left = spend.clone();

@@ -27,8 +27,10 @@ pub struct Books {
     pub pools: BTreeMap<Name, Pool>,
     /// The price and adjust lines, by pool and team.
     pub priced: BTreeMap<(Name, Name), i64>,
-    /// All lines, by pool and team.
+    /// All lines but those of entries, by pool and team.
     pub charged: BTreeMap<(Name, Name), i64>,
+    /// What each team's entries have left in each pool.
+    entered: BTreeMap<(Name, Name), i64>,
     pub drivers: Drivers,
     /// Their kinds, but for `late_data`.
     pub blockers: BTreeSet<&'static str>,
@@ -38,13 +40,13 @@ pub struct Books {
 impl Books {
     /// Only an entry between two teams has no pool.
     pub(super) fn post(&mut self, team: Name, line: [&str; 3], pool: Option<Name>, cents: i64) {
-        if cents == 0 {
-            return;
-        }
-        self.lines.insert(key(team, line), cents);
-        if let Some(pool) = pool {
+        *self.lines.entry(key(team, line)).or_default() += cents;
+        self.lines.retain(|_, cents| *cents != 0);
+        if let Some(pool) = pool.filter(|_| cents != 0) {
             self.pools.entry(pool).or_default().charged += cents;
-            *self.charged.entry((pool, team)).or_default() += cents;
+            if line[0] != "entry" {
+                *self.charged.entry((pool, team)).or_default() += cents;
+            }
         }
     }
 
@@ -55,8 +57,51 @@ impl Books {
             if !account.starts_with("pool:") {
                 let line = ["entry", &format!("{number}-{side}"), ""];
                 self.post(account, line, other.strip_prefix("pool:"), cents);
+                if let Some(pool) = other.strip_prefix("pool:") {
+                    *self.entered.entry((pool, account)).or_default() -= cents;
+                }
             }
         }
+    }
+
+    /// The other targets bear what each team's entries have left in the step's pool.
+    pub(super) fn share_entries(&mut self, month: &Month<'_>, step: &Step, policy: &Allocate) {
+        let (mut left, mut drivers) = (self.entered.clone(), self.drivers.clone());
+        for (_, earlier) in month.earlier.range(step.window(month.number).start..month.number) {
+            for (key, cents) in &earlier.entered {
+                *left.entry(*key).or_default() += cents;
+            }
+            for (key, value) in &earlier.drivers {
+                drivers.entry(*key).or_default().add(value);
+            }
+        }
+        let rule = format!("shared-{}", step.pool);
+        let line = ["entry", rule.as_str(), ""];
+        for ((_, team), cents) in left.into_iter().filter(|((pool, _), _)| *pool == step.pool) {
+            let cents = half_even(&ratio(cents * step.share.unwrap_or(1000), 1000));
+            let mut weights = weights::of(step, policy, &drivers);
+            weights.remove(team);
+            if weights.is_empty() || cents == 0 {
+                continue;
+            }
+            *self.entered.entry((step.pool, team)).or_default() -= cents;
+            let so_far = |team| self.lines.get(&key(team, line)).copied().unwrap_or(0);
+            let engine = |team| month.engine_line(team, line) - so_far(team);
+            for (target, cents) in rounding::apportion(cents, &weights, engine, &mut self.ties) {
+                match target.strip_prefix("pool:") {
+                    Some(pool) => {
+                        self.transfer(step.pool, pool, cents);
+                        *self.entered.entry((pool, team)).or_default() += cents;
+                    }
+                    None => self.post(target, line, Some(step.pool), cents),
+                }
+            }
+        }
+    }
+
+    fn transfer(&mut self, from: Name, to: Name, cents: i64) {
+        self.pools.entry(from).or_default().transferred -= cents;
+        self.pools.entry(to).or_default().transferred += cents;
     }
 
     fn residual(&self, pool: Name) -> i64 {
@@ -67,7 +112,8 @@ impl Books {
         let (mut left, mut drivers) = (self.residual(step.pool), self.drivers.clone());
         let mut is_funded = self.is_funded(step.pool);
         for (_, earlier) in month.earlier.range(step.window(month.number).start..month.number) {
-            left += earlier.residual(step.pool);
+            let entered = earlier.entered.iter().filter(|((pool, _), _)| *pool == step.pool);
+            left += earlier.residual(step.pool) - entered.map(|(_, cents)| cents).sum::<i64>();
             is_funded |= earlier.is_funded(step.pool);
             for (key, value) in &earlier.drivers {
                 drivers.entry(*key).or_default().add(value);
@@ -100,10 +146,7 @@ impl Books {
         let engine = |team| month.engine_line(team, line);
         for (target, cents) in rounding::apportion(cents, &weights, engine, &mut self.ties) {
             match target.strip_prefix("pool:") {
-                Some(pool) => {
-                    self.pools.entry(step.pool).or_default().transferred -= cents;
-                    self.pools.entry(pool).or_default().transferred += cents;
-                }
+                Some(pool) => self.transfer(step.pool, pool, cents),
                 None => self.post(target, line, Some(step.pool), cents),
             }
         }
@@ -119,7 +162,8 @@ impl Books {
         let totals = |books: &Self| {
             let residuals = books.pools.iter().map(|(name, pool)| ((*name, ""), pool.residual()));
             let drivers = books.drivers.iter().map(|(key, value)| (*key, value.millionths()));
-            let mut totals: [BTreeMap<_, _>; 4] = [
+            let mut totals: [BTreeMap<_, _>; 5] = [
+                books.entered.clone(),
                 books.priced.clone(),
                 books.charged.clone(),
                 residuals.collect(),

@@ -17,7 +17,7 @@ use self::charge::{Charge, When};
 use self::number::Number;
 use self::slices::Slice;
 use self::weights::Drivers;
-use super::world::{Facts, Name, Policy, Rules, Step};
+use super::world::{Facts, Name, Policy, Price, Rules, Step};
 
 /// Cents, by cost center, step, rule and SKU. A line of nothing is left out.
 pub type Lines = BTreeMap<[String; 4], i64>;
@@ -51,10 +51,15 @@ impl<'a> Month<'a> {
             }
         }
         self.round(&charges, &mut books);
-        self.facts.entries.iter().zip(1..).for_each(|(entry, number)| books.enter(number, *entry));
         for step in self.steps() {
             if let Policy::Allocate(policy) = &step.policy {
                 books.allocate(self, step, policy);
+            }
+        }
+        self.facts.entries.iter().zip(1..).for_each(|(entry, number)| books.enter(number, *entry));
+        for step in self.steps().filter(|step| step.unit.is_none()) {
+            if let Policy::Allocate(policy) = &step.policy {
+                books.share_entries(self, step, policy);
             }
         }
         let has_step = |pool| self.rules.steps.iter().any(|step| step.pool == pool);
@@ -101,6 +106,9 @@ impl<'a> Month<'a> {
                 books.blockers.extend(amounts.is_none().then_some("unrated"));
                 for (rule, amount) in amounts.unwrap_or_default() {
                     slice.amounts.entry(step.pool).or_default().add(&amount);
+                    if matches!(policy, Price::RateCard { .. } | Price::TimeOfUse { .. }) {
+                        slice.list_prices.entry(step.pool).or_default().add(&amount);
+                    }
                     let (record, when) = (slice.record, When::hour(slice.hour));
                     let (team, sku) = (record.team, record.sku);
                     charges.push(Charge { team, step, rule, sku, when, amount });

@@ -12,6 +12,8 @@ pub struct Slice<'a> {
     pub quantity: Number,
     /// What has been charged for those, by pool.
     pub amounts: BTreeMap<Name, Number>,
+    /// The part of those amounts that rate cards and `time-of-use` charged.
+    pub list_prices: BTreeMap<Name, Number>,
 }
 
 pub fn cut(facts: &Facts, month: usize) -> Vec<Slice<'_>> {
@@ -19,8 +21,8 @@ pub fn cut(facts: &Facts, month: usize) -> Vec<Slice<'_>> {
     for record in facts.records.values() {
         for hour in (record.start / 60..=(record.end - 1) / 60).filter(|hour| month.contains(hour))
         {
-            let (quantity, amounts) = Default::default();
-            let slice = Slice { record, hour, quantity, amounts };
+            let (quantity, amounts, list_prices) = Default::default();
+            let slice = Slice { record, hour, quantity, amounts, list_prices };
             let (above, below) = record.fraction;
             slices
                 .push(Slice { quantity: slice.accrued(record.count * above, below * 60), ..slice });
@@ -32,13 +34,22 @@ pub fn cut(facts: &Facts, month: usize) -> Vec<Slice<'_>> {
 /// One for each hour, team, SKU and class. Its record stands for no more than those.
 pub fn buckets(slices: Vec<Slice<'_>>) -> Vec<Slice<'_>> {
     let mut buckets = BTreeMap::<_, Slice<'_>>::new();
-    for Slice { record, hour, quantity, amounts } in slices {
-        let empty = Slice { record, hour, quantity: Number::default(), amounts: BTreeMap::new() };
+    for Slice { record, hour, quantity, amounts, list_prices } in slices {
+        let empty = Slice {
+            record,
+            hour,
+            quantity: Number::default(),
+            amounts: BTreeMap::new(),
+            list_prices: BTreeMap::new(),
+        };
         let bucket = buckets.entry((hour, record.team, record.sku, record.spot)).or_insert(empty);
         bucket.quantity.add(&quantity);
         amounts
             .iter()
             .for_each(|(pool, amount)| bucket.amounts.entry(pool).or_default().add(amount));
+        for (pool, list_price) in list_prices {
+            bucket.list_prices.entry(pool).or_default().add(&list_price);
+        }
     }
     buckets.into_values().collect()
 }
@@ -67,6 +78,10 @@ impl Slice<'_> {
 
     pub fn amount(&self, pool: Name) -> Number {
         self.amounts.get(pool).cloned().unwrap_or_default()
+    }
+
+    pub fn list_price(&self, pool: Name) -> Number {
+        self.list_prices.get(pool).cloned().unwrap_or_default()
     }
 
     pub fn is_selected_by(&self, step: &Step) -> bool {

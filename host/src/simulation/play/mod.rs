@@ -256,6 +256,7 @@ impl Game<'_> {
             credit: credit.into(),
             amount: format!("{cents}e-2").parse().unwrap(),
             reason: "simulated".into(),
+            dispute: None,
         };
         self.attempt(|app, book| {
             app.entry(Load::Book(book, Manner::default()), period(month), entry.clone())

@@ -159,8 +159,9 @@ impl Step {
     }
 
     pub fn runs_in(&self, month: usize) -> bool {
-        let waits =
-            matches!(self.policy, Policy::Allocate(_)) && self.window(month).end > month + 1;
+        let has_later_month =
+            self.window(month).end > month + 1 && !self.during(hours(month + 1)).is_empty();
+        let waits = matches!(self.policy, Policy::Allocate(_)) && has_later_month;
         !waits && !self.during(hours(month)).is_empty()
     }
 

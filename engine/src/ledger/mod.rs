@@ -1,16 +1,24 @@
 //! Double entry. Every movement of money becomes a [`Posting`], which balances by construction.
 
+mod codes;
+mod corrections;
+mod credits;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
-use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
+use chargebook_sdk::{Decimal, LocalHour};
 
+pub use self::codes::AccountCodes;
+pub use self::corrections::Version;
+pub use self::credits::{CreditLimit, Netting, paid_for};
 use crate::blob::Hash;
 use crate::calendar::Period;
 use crate::canonical;
 use crate::codec::{Canonical, put_text};
 use crate::money::{Money, shown};
+use crate::rules::{Parents, Tree};
 
 canonical! {
     #[derive(Default)]
@@ -25,6 +33,15 @@ canonical! {
         pub sku: String,
         pub dimensions: BTreeMap<String, String>,
         pub unit: String,
+        pub quantity: Decimal,
+        pub amount: Money,
+        /// How much of it fell under which parents. With none, it lies wholly where its cost center
+        /// was at the end of the period that it is for.
+        pub parts: BTreeMap<Parents, Part> [since V2],
+    }
+
+    #[derive(Copy, Default)]
+    pub struct Part {
         pub quantity: Decimal,
         pub amount: Money,
     }
@@ -62,7 +79,24 @@ pub(crate) fn line_id<'a>(
     Hash::of(&out).short()
 }
 
+impl Part {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.quantity = shown(self.quantity.scaled() + other.quantity.scaled());
+        self.amount.add(other.amount);
+    }
+}
+
 impl Line {
+    /// Its parts, or if it has none, the whole of it under the parents that it had in that hour.
+    pub fn parts_at(&self, tree: &Tree, hour: LocalHour) -> BTreeMap<Parents, Part> {
+        if !self.parts.is_empty() {
+            return self.parts.clone();
+        }
+        let parents = tree.find(&self.cost_center).map(|center| tree.parents(center, hour));
+        let whole = Part { quantity: self.quantity, amount: self.amount };
+        BTreeMap::from([(parents.unwrap_or_default(), whole)])
+    }
+
     pub fn id(&self, period: Period) -> String {
         let dimensions =
             self.dimensions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
@@ -197,6 +231,14 @@ pub(crate) struct PoolTotal {
 impl Movements {
     /// `period` is the one that they are for, which a correction is not posted in.
     pub(crate) fn postings(&self, period: Period) -> Vec<Posting> {
+        self.postings_with_parents(period).map(|(posting, _)| posting).collect()
+    }
+
+    /// A line has a posting for each of its parts, which comes with that part's parents.
+    pub(crate) fn postings_with_parents(
+        &self,
+        period: Period,
+    ) -> impl Iterator<Item = (Posting, Option<&Parents>)> {
         let pool = |name: &str| {
             if name.is_empty() {
                 Account::EntryClearing
@@ -204,10 +246,10 @@ impl Movements {
                 Account::Pool(fold(name).into_owned())
             }
         };
-        let costs = self.costs.iter().map(|(name, cost)| {
+        let costs = self.costs.iter().map(move |(name, cost)| {
             Posting::new(pool(name), Account::CostClearing, *cost, "cost".to_owned(), None)
         });
-        let transfers = self.transfers.iter().map(|transfer| {
+        let transfers = self.transfers.iter().map(move |transfer| {
             Posting::new(
                 pool(&transfer.to),
                 pool(&transfer.from),
@@ -216,11 +258,23 @@ impl Movements {
                 None,
             )
         });
-        let lines = self.lines.iter().map(|line| {
-            let center = Account::CostCenter(fold(&line.cost_center).into_owned());
-            Posting::new(center, pool(&line.pool), line.amount, line.memo(), Some(line.id(period)))
+        let lines = self.lines.iter().flat_map(move |line| {
+            let whole = line.parts.is_empty().then_some((line.amount, None));
+            let parts = line.parts.iter().map(|(parents, part)| (part.amount, Some(parents)));
+            whole.into_iter().chain(parts).filter_map(move |(amount, parents)| {
+                let center = Account::CostCenter(fold(&line.cost_center).into_owned());
+                let memo = match parents.filter(|_| line.parts.len() > 1) {
+                    Some(parents) if parents.is_empty() => {
+                        format!("{}, with no parent", line.memo())
+                    }
+                    Some(parents) => format!("{}, under {}", line.memo(), parents.join(" in ")),
+                    None => line.memo(),
+                };
+                let id = Some(line.id(period));
+                Some((Posting::new(center, pool(&line.pool), amount, memo, id)?, parents))
+            })
         });
-        costs.chain(transfers).chain(lines).flatten().collect()
+        costs.chain(transfers).flatten().map(|posting| (posting, None)).chain(lines)
     }
 
     /// By key. The residual is the movement on the pool's account.
@@ -244,50 +298,6 @@ impl Movements {
             .values_mut()
             .for_each(|pool| pool.residual = pool.cost.plus(pool.transferred).minus(pool.charged));
         pools
-    }
-
-    /// What must be posted to get from `before` to these. A line whose amount is the same is left out.
-    #[must_use]
-    pub fn since(&self, before: &Self) -> Self {
-        let (mut costs, mut transfers, mut lines) =
-            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for (movements, undo) in [(self, false), (before, true)] {
-            let signed = |amount: Money| if undo { amount.negated() } else { amount };
-            for (pool, cost) in &movements.costs {
-                costs.entry(pool.clone()).or_insert(Money::ZERO).add(signed(*cost));
-            }
-            for transfer in &movements.transfers {
-                let key = (fold(&transfer.step), &transfer.from, &transfer.to);
-                let blank = || Transfer { amount: Money::ZERO, ..transfer.clone() };
-                transfers.entry(key).or_insert_with(blank).amount.add(signed(transfer.amount));
-            }
-            for line in &movements.lines {
-                let key = (
-                    [&line.cost_center, &line.step, &line.pool].map(|name| fold(name)),
-                    &line.rule,
-                    &line.sku,
-                    &line.dimensions,
-                );
-                let change = lines.entry(key).or_insert_with(|| Line {
-                    quantity: Decimal::ZERO,
-                    amount: Money::ZERO,
-                    ..line.clone()
-                });
-                change.quantity = shown(
-                    change.quantity.scaled()
-                        + if undo { -line.quantity } else { line.quantity }.scaled(),
-                );
-                change.amount.add(signed(line.amount));
-            }
-        }
-        Self {
-            costs: costs.into_iter().filter(|(_, cost)| *cost != Money::ZERO).collect(),
-            transfers: transfers
-                .into_values()
-                .filter(|transfer| transfer.amount != Money::ZERO)
-                .collect(),
-            lines: lines.into_values().filter(|line| line.amount != Money::ZERO).collect(),
-        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! The adjust stage: one step over a day or the period, with a call for each cost center it concerns.
 
+mod outdated;
+mod timing;
+
 use std::ops::Range;
 
 use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::{Subject, Text, Writer, spread};
+use chargebook_sdk::abi::{NO_DECIMAL, Subject, Text, Writer, spread};
 use foldhash::HashMap;
 
 use super::buckets::{Bucket, Buckets, Group};
@@ -13,7 +16,7 @@ use super::response::{Inputs, Outcome, Response, Verdict, invalid};
 use crate::Result;
 use crate::calendar::Day;
 use crate::money::shown;
-use crate::program::Step;
+use crate::program::{BUCKET_UNIT, LIST_PRICE, Step};
 use crate::run::{Input, Job, Output, Payer, Place, Plan, Seen};
 use crate::sandbox::Fault;
 
@@ -45,7 +48,18 @@ pub(crate) fn adjust(
             return Ok(Ok(Default::default()));
         };
         let (hours, holder) = (&hours[..], *holder);
-        let call = Call { plan, step, kinds, hours, holder, members, cells, buckets, groups };
+        let call = Call {
+            plan,
+            step,
+            kinds,
+            pool: before,
+            hours,
+            holder,
+            members,
+            cells,
+            buckets,
+            groups,
+        };
         let request = match call.request(preamble.clone()) {
             Ok(request) => request,
             Err(fault) => return Ok(Err(fault)),
@@ -59,10 +73,13 @@ pub(crate) fn adjust(
             Ok(effects)
         })
     })?;
+    let lists = plan.price_lists(&plan.program.pools[step.pool]).iter().enumerate();
+    let lists: Vec<usize> =
+        lists.filter(|(_, list)| list.sources.contains(&step.index)).map(|(at, _)| at).collect();
     Ok(answered.map(|(output, effects)| {
         for Effects { cells: indexes, buckets, fees } in effects {
             for (range, charged, taken) in buckets {
-                cells.settle(&indexes[range], charged, taken);
+                cells.settle(&indexes[range], charged, taken, &lists);
             }
             fees.into_iter().for_each(|(key, fee)| *cells.fees.entry(key).or_default() += fee);
         }
@@ -83,6 +100,7 @@ struct Call<'a> {
     plan: &'a Plan<'a>,
     step: &'a Step,
     kinds: &'a Kinds,
+    pool: &'a Cells,
     hours: &'a [u32],
     holder: u32,
     members: Vec<(u32, i128)>,
@@ -94,6 +112,11 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     fn kind(&self, bucket: &Bucket) -> &'a Kind {
         self.kinds.get(bucket.kind)
+    }
+
+    fn list_price(&self, bucket: &Bucket) -> Option<i128> {
+        let list = self.step.price_list?;
+        self.cells[bucket.cells()].iter().map(|cell| self.pool.list_price(list, *cell)).sum()
     }
 
     fn describe(&self, bucket: usize) -> String {
@@ -115,7 +138,11 @@ impl<'a> Call<'a> {
         let mut totals = self.members.iter().flat_map(|(center, total)| {
             [*total, plan.program.rules.currency.exact(earlier(*center))]
         });
-        if !self.buckets.iter().all(|it| fits(it.quantity) && fits(it.amount)) || !totals.all(fits)
+        let listed = if step.reads(LIST_PRICE) { &self.buckets[..] } else { &[] };
+        let list_prices: Vec<Option<i128>> = listed.iter().map(|it| self.list_price(it)).collect();
+        if !self.buckets.iter().all(|it| fits(it.quantity) && fits(it.amount))
+            || !totals.all(fits)
+            || !list_prices.iter().flatten().copied().all(fits)
         {
             return Err(Fault("would get a bucket or total past 10^15, an overflow".to_owned()));
         }
@@ -154,6 +181,10 @@ impl<'a> Call<'a> {
                 "bucket.class" => self.texts(&mut out, name, |kind| kind.class),
                 "bucket.quantity" => out.column(name, buckets.map(|bucket| bucket.quantity)),
                 "bucket.amount" => out.column(name, buckets.map(|bucket| bucket.amount)),
+                LIST_PRICE => {
+                    out.column(name, list_prices.iter().map(|it| it.unwrap_or(NO_DECIMAL)))
+                }
+                BUCKET_UNIT => self.texts(&mut out, name, |kind| kind.unit),
                 "member.name" => out.texts(name, members.map(|member| tree.key(member.0))),
                 "member.total" => out.column(name, members.map(|member| member.1)),
                 "member.earlier" => out.column(
@@ -201,7 +232,7 @@ impl<'a> Call<'a> {
                 )));
             }
         }
-        let mut sums: HashMap<(u32, Payer), (i128, i128)> = HashMap::default();
+        let mut sums: HashMap<(u32, (Payer, u16)), (i128, i128)> = HashMap::default();
         response.each_verdict(|verdict| {
             if verdict.outcome == Outcome::Skipped {
                 return;
@@ -212,8 +243,20 @@ impl<'a> Call<'a> {
                 let payer = bucket.map_or(Payer::of_fee(center, charge.sku), |bucket| {
                     Payer::of_kind(bucket.kind)
                 });
-                let sum = sums.entry((verdict.rule as u32, payer)).or_default();
-                *sum = (sum.0 + charge.quantity, sum.1 + charge.amount);
+                let mut add = |moved_at: u16, quantity: i128, amount: i128| {
+                    let sum = sums.entry((verdict.rule as u32, (payer, moved_at))).or_default();
+                    *sum = (sum.0 + quantity, sum.1 + amount);
+                };
+                if self.plan.moves.has(center) {
+                    let (stretches, by_quantity, by_amount) = self.stretches(&verdict, &charge);
+                    let parts = spread(charge.quantity, &by_quantity)
+                        .zip(spread(charge.amount, &by_amount));
+                    for (moved_at, (quantity, amount)) in stretches.into_iter().zip(parts) {
+                        add(moved_at, quantity, amount);
+                    }
+                } else {
+                    add(0, charge.quantity, charge.amount);
+                }
                 match on {
                     Subject::Bucket => charged[verdict.input] += charge.amount,
                     Subject::Hour => {
@@ -233,6 +276,9 @@ impl<'a> Call<'a> {
         });
         sums.into_iter()
             .for_each(|((rule, payer), sum)| output.add(step, rule as usize, payer, sum));
+        if self.plan.engine.has_list_prices() && step.is_outdated() {
+            self.note_outdated_results(response, output);
+        }
         for (row, (bucket, charged)) in self.buckets.iter().zip(charged).enumerate() {
             let (taken, start) = (response.taken(row), effects.cells.len());
             if charged != 0 || taken != 0 {
@@ -241,20 +287,6 @@ impl<'a> Call<'a> {
             }
         }
         Ok(effects)
-    }
-
-    /// A fee on the whole call falls evenly on its hours, for a later step that sees only some.
-    fn over_time(&self, center: u32, amount: i128) -> Vec<((u32, u32), i128)> {
-        let (plan, tree) = (self.plan, &self.plan.program.tree);
-        let covered = |(hour, _): &(u32, usize)| {
-            self.step.covers(tree, center, plan.calendar.hours[*hour as usize].local)
-        };
-        let (hours, weights): (Vec<u32>, Vec<i128>) = plan
-            .eras_of(self.hours)
-            .filter(covered)
-            .map(|(hour, count)| (hour, count as i128))
-            .unzip();
-        hours.into_iter().map(|hour| (center, hour)).zip(spread(amount, &weights)).collect()
     }
 
     fn seen(&self, verdict: &Verdict, response: &Response<'_>) -> Seen<'a> {
