@@ -1,49 +1,105 @@
 //! The standard policies: each page's example is true, and native code answers as the module does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use chargebook_engine::bundle::{Bundle, BundleDays};
+use chargebook_engine::rules::Step;
 use chargebook_engine::run::{Answers, Job, Place, Trail};
-use chargebook_engine::sandbox::Sandbox;
-use chargebook_sdk::guest::respond;
+use chargebook_engine::sandbox::{Admitted, Sandbox};
+use chargebook_sdk::abi::Manifest;
+use chargebook_sdk::guest::{Exported, manifest, respond};
 
+use crate::pins::Pins;
 use crate::support::{TestBook, items, repository};
 
-type Native = fn(&[u8]) -> Vec<u8>;
+const STALE: &str =
+    "a policy's behaviour has changed: raise its version, and run scripts/build-policies NAME";
 
-const NATIVE: [(&str, Native); 13] = [
-    ("activity-based", respond::<chargebook_policy_activity_based::ActivityBased>),
-    ("burst", respond::<chargebook_policy_burst::Burst>),
-    ("commit-discount", respond::<chargebook_policy_commit_discount::CommitDiscount>),
-    ("energy", respond::<chargebook_policy_energy::Energy>),
-    ("fixed-split", respond::<chargebook_policy_fixed_split::FixedSplit>),
-    ("formula", respond::<chargebook_policy_formula::Formula>),
-    ("headcount-split", respond::<chargebook_policy_headcount_split::HeadcountSplit>),
-    ("rate-card", respond::<chargebook_policy_rate_card::RateCard>),
-    ("reciprocal", respond::<chargebook_policy_reciprocal::Reciprocal>),
-    ("spot-discount", respond::<chargebook_policy_spot_discount::SpotDiscount>),
-    ("subscription", respond::<chargebook_policy_subscription::Subscription>),
-    ("tiers", respond::<chargebook_policy_tiers::Tiers>),
-    ("time-of-use", respond::<chargebook_policy_time_of_use::TimeOfUse>),
+/// A standard policy, compiled from today's source into this test.
+struct Native {
+    manifest: fn() -> Manifest,
+    respond: fn(&[u8]) -> Vec<u8>,
+}
+
+const fn native<P: Exported>() -> Native {
+    Native { manifest: manifest::<P>, respond: respond::<P> }
+}
+
+const NATIVE: [Native; 13] = [
+    native::<chargebook_policy_activity_based::ActivityBased>(),
+    native::<chargebook_policy_burst::Burst>(),
+    native::<chargebook_policy_commit_discount::CommitDiscount>(),
+    native::<chargebook_policy_energy::Energy>(),
+    native::<chargebook_policy_fixed_split::FixedSplit>(),
+    native::<chargebook_policy_formula::Formula>(),
+    native::<chargebook_policy_headcount_split::HeadcountSplit>(),
+    native::<chargebook_policy_rate_card::RateCard>(),
+    native::<chargebook_policy_reciprocal::Reciprocal>(),
+    native::<chargebook_policy_spot_discount::SpotDiscount>(),
+    native::<chargebook_policy_subscription::Subscription>(),
+    native::<chargebook_policy_tiers::Tiers>(),
+    native::<chargebook_policy_time_of_use::TimeOfUse>(),
 ];
 
-/// Computes the closed period natively, which must give its digest. Returns the policies called.
+fn natives() -> BTreeMap<String, Native> {
+    NATIVE.into_iter().map(|native| ((native.manifest)().name, native)).collect()
+}
+
+fn shipped_module(name: &str) -> Admitted {
+    let bytes = std::fs::read(repository().join(format!("host/modules/{name}.wasm"))).unwrap();
+    Admitted::new(&bytes).unwrap()
+}
+
+/// If a bundle's modules are all shipped today, computes its close with native code in their place,
+/// which must give the recorded responses. Returns the policies that answered.
+fn answer_natively(bundle: &Bundle, sandbox: &Sandbox) -> BTreeSet<String> {
+    let run = bundle.own().next().unwrap().1.run;
+    let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
+    let natives = natives();
+    let steps = &trail.program.rules.steps;
+    let is_shipped = |step: &Step| {
+        natives.contains_key(&step.policy) && shipped_module(&step.policy).hash() == step.module
+    };
+    if !steps.iter().all(is_shipped) {
+        return BTreeSet::new();
+    }
+    let called = Mutex::new(BTreeSet::new());
+    let answer = |place: Place, request: &[u8]| {
+        let policy = &steps[place.step].policy;
+        called.lock().unwrap().insert(policy.clone());
+        Ok(Some((natives[policy].respond)(request)))
+    };
+    let plan = trail.plan().unwrap();
+    let days = BundleDays::new(bundle, &trail.run, &|| {});
+    let (run, _) = Job::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
+    assert_eq!((run.digest(), &run.calls), (trail.run.digest(), &trail.run.calls), "{STALE}");
+    called.into_inner().unwrap()
+}
+
 fn natively(book: &TestBook, period: &str, sandbox: &Sandbox) -> BTreeSet<String> {
     book.run(&format!("bundle {period} -o b.zip")).exits(0);
     let bundle = Bundle::open(std::fs::File::open(book.path("b.zip")).unwrap()).unwrap();
-    let run = bundle.own().next().unwrap().1.run;
-    let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
-    let called = Mutex::new(BTreeSet::new());
-    let answer = |place: Place, request: &[u8]| {
-        let policy = &trail.program.rules.steps[place.step].policy;
-        called.lock().unwrap().insert(policy.clone());
-        Ok(Some(NATIVE.iter().find(|(name, _)| name == policy).unwrap().1(request)))
-    };
-    let (plan, days) = (trail.plan().unwrap(), BundleDays::new(&bundle, &trail.run, &|| {}));
-    let (run, _) = Job::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
-    assert_eq!((run.digest(), &run.calls), (trail.run.digest(), &trail.run.calls));
-    called.into_inner().unwrap()
+    answer_natively(&bundle, sandbox)
+}
+
+#[test]
+fn each_shipped_module_has_the_manifest_of_its_source() {
+    assert_eq!(NATIVE.len(), repository().join("policies").read_dir().unwrap().count());
+    for (name, native) in natives() {
+        let shipped = Manifest { build: None, ..shipped_module(&name).manifest().clone() };
+        assert_eq!(shipped, (native.manifest)(), "{STALE}");
+    }
+}
+
+#[test]
+fn the_source_answers_the_pinned_calls_as_the_shipped_modules_did() {
+    let sandbox = Sandbox::new(1, 1).unwrap();
+    let mut called = BTreeSet::new();
+    for bundle in Pins::of_version(1).bundles() {
+        called.extend(answer_natively(&bundle, &sandbox));
+    }
+    assert!(called.len() >= 10, "{called:?}");
 }
 
 #[test]
@@ -51,7 +107,7 @@ fn each_worked_example_is_true_in_the_sandbox_and_natively() {
     let (sandbox, listed) = (Sandbox::new(1, 1).unwrap(), TestBook::empty().json("policy list"));
     let listed: BTreeSet<_> =
         items(&listed).iter().map(|it| it["name"].as_str().unwrap()).collect();
-    assert_eq!(listed, NATIVE.iter().map(|(name, _)| *name).collect());
+    assert_eq!(listed, natives().keys().map(String::as_str).collect());
     for name in listed {
         println!("{name}");
         let page = repository().join(format!("docs/policies/{name}.md"));

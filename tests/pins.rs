@@ -68,6 +68,11 @@ impl Pins {
         Blob { hash: hash.parse().unwrap(), packed }.unpack().unwrap()
     }
 
+    pub fn bundles(&self) -> impl Iterator<Item = Bundle> {
+        let names = self.words.keys().filter(|name| self.store(name).is_none());
+        names.map(|name| Bundle::open(Cursor::new(zipped(&self.bundle(name)))).unwrap())
+    }
+
     fn bundle(&self, name: &str) -> Members {
         let folder = format!("{name}/");
         let mut bundle = Members::new();

@@ -4,7 +4,7 @@ use chargebook_sdk::abi::Writer;
 use serde_json::json;
 
 use crate::support::modules::{Module, ONE, charging, verdicts};
-use crate::support::{COLUMNS, FLAT, TestBook, assert_conserved, items, repository, row};
+use crate::support::{COLUMNS, FLAT, TestBook, assert_conserved, items, row};
 
 const OWN_STEP: &str =
     "[[step]]\nname = \"mine\"\npolicy = \"policies/mine.wasm\"\npool = \"gpu\"\n";
@@ -238,23 +238,4 @@ fn compiled_code_is_used_only_if_it_is_private_and_intact() {
         .unwrap();
     check();
     assert!(!file.exists());
-}
-
-#[test]
-fn every_standard_module_was_built_from_todays_source() {
-    let book = TestBook::empty();
-    let listed = book.json("policy list");
-    assert_eq!(items(&listed).len(), repository().join("policies").read_dir().unwrap().count());
-    for name in items(&listed).iter().map(|policy| policy["name"].as_str().unwrap()) {
-        let output = book
-            .command(&format!("policy check {name} --source"))
-            .arg(repository().join("policies").join(name))
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "run scripts/build-policies: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-    }
 }

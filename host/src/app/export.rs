@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chargebook_engine::calendar::Period;
 use chargebook_engine::facts::{Entry, Facts};
-use chargebook_engine::report::{Charges, Meter, Showback, Statement, Status, Subtree};
+use chargebook_engine::report::{Charges, Meter, Statement, Status, Subtree};
 use chargebook_engine::rules::{Rules, Tree};
 use chargebook_engine::run::Run;
 use chargebook_engine::words::count;

@@ -45,7 +45,7 @@ const PAGES: [(&str, Access, Handler); 12] = [
     ("/{*other}", Access::BILLS, missing),
 ];
 
-const FORMS: [(&str, Access, Handler); 11] = [
+const FORMS: [(&str, Access, Handler); 12] = [
     ("/run", Access::DRAFT, jobs::run),
     ("/months/{period}/close", Access::APPROVE, jobs::close),
     ("/months/{period}/restate", Access::APPROVE, jobs::restate),

@@ -30,7 +30,7 @@ pub struct Books {
     /// All lines but those of entries, by pool and team.
     pub charged: BTreeMap<(Name, Name), i64>,
     /// What each team's entries have left in each pool.
-    entered: BTreeMap<(Name, Name), i64>,
+    pub entered: BTreeMap<(Name, Name), i64>,
     pub drivers: Drivers,
     /// Their kinds, but for `late_data`.
     pub blockers: BTreeSet<&'static str>,
