@@ -2,6 +2,7 @@
 
 use super::{book, costs};
 use crate::support::TestBook;
+use crate::support::server::Server;
 
 const HEADER: &str = "BillingAccountId,BillingCurrency,BillingPeriodStart,ChargePeriodStart,ChargePeriodEnd,ResourceId,ServiceName,BilledCost\n";
 
@@ -152,4 +153,23 @@ fn an_account_that_the_last_close_had_needs_a_bill() {
     book.run("close 2026-03").exits(3).says(&["focus:gpu:february has no bill of account `4400`"]);
     book.run("close 2026-03 --accept no_cost --reason 'the account is closed'").exits(0);
     book.run("run 2026-04").exits(0);
+}
+
+#[test]
+fn the_service_takes_the_same_flags() {
+    let home = TestBook::empty();
+    let book = book();
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let import = |rows: String, flags: &str| {
+        book.write("delivery.csv", format!("{HEADER}{rows}"));
+        admin.run(&book, &format!("import focus delivery.csv --pool gpu {flags}"))
+    };
+    let cost = || admin.run(&book, "--format json run 2026-01").json()["pools"][0]["cost"].clone();
+    import(january(1..=10, 0..1, "10"), "").exits(0);
+    import(january(8..=12, 0..1, "1"), "").exits(1).says(&["--append", "--replace"]);
+    import(january(8..=12, 0..1, "1"), "--append").exits(0);
+    assert_eq!(cost(), "105.00");
+    import(january(2..=3, 0..1, "7"), "--replace").exits(0);
+    assert_eq!(cost(), "14.00");
 }

@@ -142,7 +142,12 @@ impl Stage<'_> {
     /// What it prints, or null if it has nothing to print yet.
     fn shown(&self, line: &str) -> Value {
         let outcome = self.run(line);
-        let is_early = ["nothing is stored yet", "has not been run", "nothing has been run"];
+        let is_early = [
+            "nothing is stored yet",
+            "has not been run",
+            "nothing has been run",
+            "has nothing of the tenant",
+        ];
         match is_early.iter().any(|words| outcome.stderr.contains(words)) {
             true => Value::Null,
             false => outcome.exits(0).json(),

@@ -67,6 +67,7 @@ fn hledger_and_the_csv_agree_with_every_cost_center() {
     assert_agrees(&book, "2026-02");
     book.write("book.toml", book.read("book.toml") + CODES).run("close 2026-02").exits(0);
     assert_agrees(&book, "2026-02");
+    // January's correction was exported before the book had codes, and keeps its accounts.
     insta::assert_snapshot!(hledger(&book, "balance --flat"));
 }
 

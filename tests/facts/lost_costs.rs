@@ -132,18 +132,21 @@ fn monthly_drivers_are_lost_as_costs_are() {
 }
 
 /// The first release kept no parts.
+/// A store of that schema has no parts, and none of today's fingerprints.
+const AS_SCHEMA_4: &str = "DELETE FROM sheet_parts; DELETE FROM sources WHERE source = '(book)'";
+
 #[test]
 fn a_store_without_parts_raises_nothing_until_a_file_loses_rows() {
     let book = closed();
     book.write("costs/all.csv", costs(FEBRUARY))
         .write("costs/west.csv", costs("2026-02,gpu,700\n"));
     bills_of(&book, "run 2026-02", &[], "a 5100, b 400");
-    book.sql("DELETE FROM sheet_parts").unwrap();
+    book.sql(AS_SCHEMA_4).unwrap();
     bills_of(&book, "run 2026-02", &[], "a 5100, b 400");
     std::fs::remove_file(book.path("costs/west.csv")).unwrap();
     bills_of(&book, "run 2026-02", VANISHED, "a 5100, b 400");
     bills_of(&book, "run 2026-02 --withdraw --reason wrong", &[], "a 4400, b 400");
-    book.sql("DELETE FROM sheet_parts").unwrap();
+    book.sql(AS_SCHEMA_4).unwrap();
     book.write("costs/all.csv", costs(&format!("{FEBRUARY}2026-01,power,1000\n")));
     bills_of(&book, "restate 2026-01 --reason bill", VANISHED, "");
 }

@@ -107,9 +107,10 @@ fn quantities_in_other_units_are_not_added_to_gpu_hours() {
         owed(&with_storage(step("commit", "commit-discount", &commit)).json("run 2026-01")),
         "a=10 b=180"
     );
-    let draft = blocked(&with_storage(step("tiers", "tiers", TIERS)), "run 2026-01", "unrated");
+    let pooled = format!("for = \"lab\"\n{TIERS}");
+    let draft = blocked(&with_storage(step("tiers", "tiers", &pooled)), "run 2026-01", "unrated");
     assert!(text(&draft["blockers"][0]["message"]).contains("several units"));
-    let old = with_storage(step("old", "old.wasm", TIERS));
+    let old = with_storage(step("old", "old.wasm", &pooled));
     old.write("old.wasm", Pins::of_version(1).blob(OLD_TIERS));
     blocked(&old, "run 2026-01", "outdated_policy");
 }

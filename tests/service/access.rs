@@ -14,14 +14,14 @@ use crate::support::{Outcome, TestBook, items, repository};
 /// even if it is limited to a cost center.
 const ALLOWED: [(&str, &str); 11] = [
     ("V", "contest"),
-    ("p", "reject_dispute uphold_dispute"),
+    ("p", "reject_dispute settle_dispute uphold_dispute"),
     ("UpdV", "list_periods activity budgets anomalies variance list_disputes"),
-    ("i", "ingest void put_sheets import_sacct import_focus"),
+    ("i", "ingest list_files void put_sheets import_sacct import_focus"),
     ("U", "put_module propose"),
     ("Upd", "list_proposals review"),
     ("upd", "rules_in_force list_versions version list_jobs job job_result"),
     ("up", "compute_effect run compare cancel_job"),
-    ("p", "approve reject close restate make_entry collect"),
+    ("p", "approve reject close restate recode make_entry collect"),
     ("pd", "verify journal export_journal bundle balance log checkpoint proof keys"),
     ("UpdV", "statement lines explain evaluations efficiency export_focus export_statements"),
 ];

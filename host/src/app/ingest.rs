@@ -66,20 +66,8 @@ impl Sending {
 }
 
 impl App<'_> {
-    /// For the simulation, whose sources send records that only add.
-    #[cfg(test)]
-    pub fn ingest(
-        &self,
-        files: Vec<UsageFile>,
-        settings: &Settings,
-        manner: Manner<'_>,
-    ) -> Result<Ingested> {
-        let files = files.into_iter().map(|file| (Sending::Records, file)).collect();
-        self.ingest_as(files, settings, manner)
-    }
-
     /// Takes in each file as its `Sending` says, all of them or none.
-    pub fn ingest_as(
+    pub fn ingest(
         &self,
         files: Vec<(Sending, UsageFile)>,
         settings: &Settings,
@@ -102,7 +90,7 @@ impl App<'_> {
         let sifts = batch.files.iter().any(|(name, _)| sendings[name] == Sending::File);
         let (loaded, listings) = self.write(|db| {
             db.enrol()?;
-            let loaded = self.store_sent(db, batch, settings, manner, |name| sendings[name])?;
+            let loaded = self.store_usage(db, batch, settings, manner, |name| sendings[name])?;
             Ok((loaded, if sifts { sift_all(db)? } else { Vec::new() }))
         })?;
         for (name, listing) in listings.iter().filter(|(name, _)| sendings.contains_key(name)) {
@@ -151,21 +139,8 @@ impl App<'_> {
         })
     }
 
-    /// Stores the files of a book, and the records of any source that is not `in_book`.
-    pub(super) fn store_usage(
-        &self,
-        db: &mut Db<'_>,
-        batch: Batch,
-        settings: &Settings,
-        manner: Manner<'_>,
-        in_book: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Intake>> {
-        let sending = |name: &str| if in_book(name) { Sending::BookFile } else { Sending::Records };
-        self.store_sent(db, batch, settings, manner, sending)
-    }
-
     /// Stores the records, and marks the rows that a file has lost.
-    fn store_sent(
+    pub(super) fn store_usage(
         &self,
         db: &mut Db<'_>,
         batch: Batch,

@@ -13,7 +13,7 @@ use chargebook_engine::words::{count, suggest};
 use super::ahead::FirstDays;
 use super::rules::check_fixed;
 use super::vanished::{LostFacts, ReadSheet, sift_all};
-use super::{App, Manner};
+use super::{App, Manner, Sending};
 use crate::book::Book;
 use crate::error::{Problem, Result};
 use crate::import::sheets::SheetFiles;
@@ -77,12 +77,9 @@ impl App<'_> {
         let sheet_files = SheetFiles::open(&inputs)?;
         let fingerprint = sheet_files.fingerprint(&settings);
         let has_changed = known.get(BOOK_SOURCE).is_none_or(|it| it.fingerprint != fingerprint);
-        // A store of the first release does not say which file gave which cost.
-        let is_read = has_changed
-            || (ReadSheet::has_several_files(&inputs)
-                && !self.read(|db| db.has_sheet_parts(BOOK_SOURCE))?);
-        let sheet =
-            is_read.then(|| sheet_files.read(&program.tree, &settings, &mut report)).transpose()?;
+        let sheet = has_changed
+            .then(|| sheet_files.read(&program.tree, &settings, &mut report))
+            .transpose()?;
         sheet.iter().for_each(|sheet| warn_of_unread_drivers(sheet, &program, &mut report));
         let files = inputs.usage.iter().map(UsageFile::from);
         let (mut batch, unchanged) =
@@ -103,7 +100,7 @@ impl App<'_> {
                 let tree = &program.tree;
                 self.store_sheet_files(db, BOOK_SOURCE, sheet, Some(fingerprint), tree, reason)?;
             }
-            let intakes = self.store_usage(db, batch, &settings, manner, |_| true)?;
+            let intakes = self.store_usage(db, batch, &settings, manner, |_| Sending::BookFile)?;
             if !is_listed {
                 self.store_book_files(db, &names)?;
             }

@@ -104,6 +104,7 @@ impl App<'_> {
                     own.map(|record| record.span.clone()).collect()
                 };
                 coverage.runs.extend(own_spans(&unshown));
+                coverage.runs.extend(own_spans(&outcome.replaced));
                 coverage.doubts.insert(DIFFERS.to_owned(), own_spans(&outcome.disputed));
                 let source = match cluster.as_str() {
                     "" => SOURCE.to_owned(),

@@ -61,12 +61,13 @@ pub fn each_standing(
 }
 
 /// Withdraws every copy of `records`, and logs their ids. `kind` says whether they stay void.
+/// Returns how many ids that is.
 pub fn withdraw(
     db: &mut Db<'_>,
     author: Author<'_>,
     kind: SegmentKind,
     records: &ByDay,
-) -> Result<()> {
+) -> Result<u64> {
     let seq = db.log_size()?;
     let first_segment = db.next_segment()?;
     let mut entries = Vec::new();
@@ -92,10 +93,13 @@ pub fn withdraw(
     entries.dedup();
     db.index_ids(first_segment, entries)?;
     ids.sort_unstable();
+    ids.dedup();
+    let id_count = ids.len() as u64;
     let void = RecordsVoid {
         ids,
         touches: covering(segments.iter().map(|(_, segment)| &segment.extent)),
         segments: segments.iter().map(|(_, segment)| segment.blob).collect(),
     };
-    db.append(author, Event::VoidRecords(void)).map(drop)
+    db.append(author, Event::VoidRecords(void))?;
+    Ok(id_count)
 }

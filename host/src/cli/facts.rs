@@ -71,7 +71,7 @@ pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
     let manner = Manner { restore: ingest.restore, ..ingest.amend.manner() };
     let files = files.into_iter().map(|file| (Sending::of(&file), file)).collect();
     let settings = Settings::of_book(&book);
-    session.print(&session.app(Missing::Create, |app| app.ingest_as(files, &settings, manner))?)
+    session.print(&session.app(Missing::Create, |app| app.ingest(files, &settings, manner))?)
 }
 
 pub fn void(session: &Session<'_>, void: &Void) -> Result<()> {

@@ -24,7 +24,7 @@ pub fn init(session: &Session<'_>, dir: Option<PathBuf>) -> Result<()> {
     let files = samples::write_starter(&session.options.book)?;
     let next = vec![
         format!("Its data is made up. Bill its month: {} run {PERIOD}", session.command()),
-        "Stored usage outlives its file, so change `tenant` when you put in your own data."
+        "Change `tenant` when you put in your own data, so that it starts a ledger of its own."
             .to_owned(),
     ];
     session.print(&Written { folder: session.options.book.display().to_string(), files, next })

@@ -103,8 +103,8 @@ impl<'a> SheetFiles<'a> {
         let describe = |(role, file, bytes): &(Role<'_>, &InputFile, Vec<u8>)| {
             let own = settings.fingerprint(&file.name, Hash::of(bytes));
             match role {
-                Role::Costs => format!("costs {own}\n"),
-                Role::Drivers => format!("drivers {own}\n"),
+                Role::Costs => format!("costs {own} {}\n", file.name),
+                Role::Drivers => format!("drivers {own} {}\n", file.name),
                 Role::Capacity => format!("capacity {own}\n"),
                 Role::Table(name) => format!("table {name} {own}\n"),
             }

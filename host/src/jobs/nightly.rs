@@ -32,6 +32,9 @@ pub fn prometheus(service: &Service, tenant: &str) -> Result<Server> {
         .map(|path| read_at_most(path, 64 << 10).map_err(Error::io("read", path)))
         .transpose()?;
     Server::new(url, token.as_deref().map(String::from_utf8_lossy).as_deref())
+        .and_then(|server| {
+            server.with_org_id(settings.and_then(|it| it.prometheus_org_id.as_deref()))
+        })
         .map_err(|error| error.of_kind(Kind::Fault))
 }
 

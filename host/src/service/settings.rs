@@ -106,6 +106,7 @@ fn scalar<T: std::str::FromStr<Err: std::fmt::Display>>(node: &Node) -> Checked<
 pub struct Tenant {
     pub prometheus_url: Option<String>,
     pub prometheus_token_file: Option<PathBuf>,
+    pub prometheus_org_id: Option<String>,
     pub webhook: Option<Webhook>,
 }
 
@@ -141,6 +142,7 @@ fn tenant(node: &Node) -> Checked<Tenant> {
     node.with_keys(&[
         "prometheus_url",
         "prometheus_token_file",
+        "prometheus_org_id",
         "webhook_url",
         "webhook_secret_file",
     ])?;
@@ -148,6 +150,7 @@ fn tenant(node: &Node) -> Checked<Tenant> {
         webhook: node.optional("webhook_url", |url| webhook(node, url))?,
         prometheus_url: node.optional("prometheus_url", Node::text)?,
         prometheus_token_file: node.optional("prometheus_token_file", Node::parsed)?,
+        prometheus_org_id: node.optional("prometheus_org_id", Node::text)?,
     })
 }
 

@@ -54,11 +54,6 @@ impl Db<'_> {
         rows.into_iter().map(|(key, sheet)| Ok((key, self.document(sheet)?))).collect()
     }
 
-    pub fn has_sheet_parts(&mut self, source: &str) -> Result<bool> {
-        let sql = "SELECT count(*) FROM sheet_parts WHERE tenant = $1 AND source = $2";
-        Ok(self.number(sql, values![source])? > 0)
-    }
-
     /// The sources whose sheets have lost rows.
     pub fn sheets_with_losses(&mut self) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT source FROM sheet_parts WHERE tenant = $1 AND standing = $2 ORDER BY source";

@@ -7,6 +7,7 @@ use chargebook_engine::facts::{NumberField, Record, TextField, Usage};
 use chargebook_engine::words::{count, excerpt};
 
 use super::Taken;
+use crate::app::Sending;
 use crate::app::histories::{ByDay, Shelf, histories};
 use crate::app::rules::check_fixed;
 use crate::app::withdrawn::{each_standing, withdraw};
@@ -41,6 +42,8 @@ impl Offer<'_> {
 pub struct Outcome {
     pub taken: Taken,
     pub disputed: Vec<Disputed>,
+    /// The stored records that new ones have replaced.
+    pub replaced: Vec<Disputed>,
 }
 
 /// One of the source's own records that stays, though the data now gives another amount.
@@ -121,6 +124,7 @@ fn compare(
                 continue;
             }
             if replaces(&records.span(row), &old.span(held.row)) {
+                comparison.outcome.replaced.push(Disputed::of(old, held.row));
                 continue;
             }
             comparison.outcome.taken.differing += 1;
@@ -206,7 +210,8 @@ impl App<'_> {
         }
         let reason = if manner.amend { manner.reason } else { "more of its data has come" };
         let manner = Manner { amend: true, restore: false, reason };
-        let stored = batch.map(|batch| self.store_usage(db, batch, &settings, manner, |_| false));
+        let stored =
+            batch.map(|batch| self.store_usage(db, batch, &settings, manner, |_| Sending::Records));
         for intake in stored.transpose()?.into_iter().flatten() {
             (taken.added, taken.repeated, taken.amended) =
                 (intake.added, intake.repeated, intake.amended);

@@ -33,11 +33,6 @@ pub struct ReadSheet {
 }
 
 impl ReadSheet {
-    /// Whether reading them would tell more than their sum does.
-    pub fn has_several_files(inputs: &Inputs) -> bool {
-        inputs.costs.len() > 1 || inputs.drivers.len() > 1
-    }
-
     /// `sheet` is what all of `inputs` were read as, and they had no problem.
     pub fn new(sheet: Sheet, inputs: &Inputs, tree: &Tree, settings: &Settings) -> Result<Self> {
         let read_alone = |alone: Inputs| {
@@ -100,11 +95,8 @@ impl App<'_> {
     ) -> Result<()> {
         let mut old = db.sheet_parts(source)?;
         if old.is_empty() {
-            // A store of the first release has no parts. Unchanged files have lost nothing since.
-            let latest = db.source(source)?.map(|known| known.fingerprint);
-            let is_unchanged = latest.is_some() && latest == fingerprint;
-            let standing = if is_unchanged { Standing::Dropped } else { Standing::Given };
-            old.insert((UNKNOWN_FILE.to_owned(), standing), latest_sheet(db, source)?);
+            // A store of schema 4 does not say which file gave which cost.
+            old.insert((UNKNOWN_FILE.to_owned(), Standing::Given), latest_sheet(db, source)?);
         }
         let closed = db.closings(NOW)?.latest().map(|latest| latest.closing.period).collect();
         let parts = Comparison { old: &old, new: &read.parts, closed: &closed, tree }.parts();

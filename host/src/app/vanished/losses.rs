@@ -142,8 +142,8 @@ impl Losses {
     }
 
     /// How many usage, cost and driver rows they are.
-    pub fn row_count(&self) -> u64 {
-        let mut rows: u64 = self.files.iter().map(|loss| loss.rows.len()).sum();
+    pub fn sheet_row_count(&self) -> u64 {
+        let mut rows = 0;
         for part in self.sheets.iter().flat_map(|loss| loss.lost.values()) {
             rows += part.costs.values().flatten().count() as u64;
             rows += part.monthly_drivers.values().flatten().count() as u64;

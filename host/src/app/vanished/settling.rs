@@ -141,9 +141,9 @@ impl App<'_> {
             self.note(db, TOPIC, format!("withdrawn: {}", blocker.message), reason)?;
         }
         let Withdrawal { losses, records } = withdrawal;
-        let voided = losses.row_count();
+        let mut voided = losses.sheet_row_count();
         if !losses.files.is_empty() {
-            withdraw(db, self.because(reason), SegmentKind::Withdrawn, &records)?;
+            voided += withdraw(db, self.because(reason), SegmentKind::Withdrawn, &records)?;
             clear_listings(db, losses.files)?;
         }
         for SheetLoss { source, rest, .. } in losses.sheets {

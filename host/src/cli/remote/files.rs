@@ -12,7 +12,7 @@ use zip::ZipArchive;
 
 use super::client::{Client, Payload, with_query};
 use super::refuse;
-use crate::app::Ingested;
+use crate::app::{Ingested, Sending};
 use crate::cli::args::{Amend, Command, Import};
 use crate::cli::collecting::Collect;
 use crate::cli::exporting::{Export, Target, fill_folder};
@@ -26,10 +26,12 @@ impl Client<'_> {
     /// Each file is a load of its own.
     fn ingest(&self, ingest: &Ingest) -> Result<()> {
         let mut all = Ingested::default();
-        for UsageFile { name: source, path } in ingest.usage_files(self.session)? {
+        for file in ingest.usage_files(self.session)? {
+            let is_file = Sending::of(&file) == Sending::File;
+            let UsageFile { name: source, path } = file;
             let query = json!({
                 "source": source, "amend": ingest.amend.amend, "restore": ingest.restore,
-                "reason": ingest.amend.reason,
+                "reason": ingest.amend.reason, "file": is_file.to_string(),
             });
             match self.with_file(path.as_deref().unwrap_or(Path::new("-")), |path| {
                 self.fetch(&with_query("POST /usage", &query), Payload::File(path))

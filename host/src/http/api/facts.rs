@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Nothing;
-use crate::app::cloud_bill::{self, BillFile, CloudCosts};
+use crate::app::cloud_bill::{self, BillFile, CloudCosts, Overlap};
 use crate::app::collect::Taken;
 use crate::app::jobs::Task;
 use crate::app::{Ingested, Manner, Reason, Sending, Voided, is_file_name, source_name};
@@ -112,7 +112,7 @@ fn ingest(call: &Call<'_>, ingest: Ingest, Upload(path): Upload) -> Result<Warne
     };
     let file = UsageFile { name, path: Some(path.to_path_buf()) };
     let settings = Settings::of_book(&call.app.active_book()?);
-    let ingested = call.app.ingest_as(vec![(sending, file)], &settings, manner)?;
+    let ingested = call.app.ingest(vec![(sending, file)], &settings, manner)?;
     call.service.metrics.records.inc_by(ingested.loaded.iter().map(|intake| intake.added).sum());
     warned(call, Ok(ingested))
 }
@@ -271,6 +271,12 @@ struct Focus {
     cost: Option<String>,
     /// The name under which a later import replaces this one. The default is each billing account.
     source: Option<String>,
+    /// Add it to what is stored for its months, even where their charges overlap.
+    #[serde(default)]
+    append: bool,
+    /// Put it in the place of what is stored for its months, even if it covers less.
+    #[serde(default)]
+    replace: bool,
     #[serde(default)]
     dry_run: bool,
 }
@@ -298,7 +304,8 @@ fn import_focus(call: &Call<'_>, focus: Focus, Upload(path): Upload) -> Result<W
     );
     let book = call.app.active_book()?;
     let costs = cloud_bill::read(&book, [Ok(file)], &request, call.watch)?;
-    warned(call, if focus.dry_run { Ok(costs) } else { call.app.store_bill(&book, costs) })
+    let costs = costs.on_overlap(Overlap::of_flags(focus.append, focus.replace)?);
+    warned(call, if focus.dry_run { costs.checked() } else { call.app.store_bill(&book, costs) })
 }
 
 #[derive(Deserialize, JsonSchema)]

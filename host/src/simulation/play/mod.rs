@@ -167,7 +167,11 @@ impl Game<'_> {
         // Without `restore`, a file that equals its source's last load would be passed over.
         let manner = Manner { amend, restore: true, reason: "simulated" };
         self.attempt(|app, book| {
-            app.ingest(vec![file.clone()], &Settings::of(&book.rules), manner)
+            app.ingest(
+                vec![(crate::app::Sending::Records, file.clone())],
+                &Settings::of(&book.rules),
+                manner,
+            )
         })?;
         for (id, record) in records {
             if self.records.insert(id.clone(), record.clone()).is_some_and(|old| old != *record) {
