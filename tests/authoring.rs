@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use chargebook_engine::blob::Blob;
+use chargebook_format::blob::Blob;
 
 use crate::support::{COLUMNS, FLAT, Outcome, TestBook, bills, items, repository, row};
 
@@ -72,7 +72,8 @@ fn each_stage_goes_from_new_through_test_and_build_to_a_bill() {
 
 #[test]
 fn a_build_is_the_same_in_another_folder_and_names_its_source() {
-    let ((_turn, target), book) = (workshop(), TestBook::empty());
+    let (_turn, target) = workshop();
+    let book = TestBook::empty();
     let [one, other] = ["one/mine", "quite/another/mine"].map(|folder| {
         book.run(&format!("policy new {folder} --stage price")).exits(0);
         within(&target, &mut book.command(&format!("policy build {folder}"))).exits(0);
@@ -95,7 +96,7 @@ fn a_panic_shows_its_line_and_is_narrowed_to_its_record() {
     let skip = "rules.skip(\"priority\", \"ordinary queue\")";
     book.edit("mine/src/lib.rs", skip, "panic!(\"no queue\")");
     within(&target, &mut book.command("policy build mine")).exits(0);
-    let panic = ["no queue", "src/lib.rs:21"];
+    let panic = ["no queue", "src/lib.rs:22"];
     within(&target, &mut book.command("policy test mine")).exits(1).says(&panic);
     book.run("run 2026-01 --save-failed call.bin").exits(3).says(&panic).says(&["policy_failed"]);
     let desk = TestBook::empty();
@@ -147,7 +148,7 @@ fn a_pinned_module_stays_until_the_book_is_upgraded() {
     let current = book.json("run 2026-01")["digest"].clone();
     book.run("policy upgrade").exits(0).says(&["already"]);
     // An earlier release's module: the same code, with an empty custom section after it.
-    let module = std::fs::read(repository().join("host/modules/rate-card.wasm")).unwrap();
+    let module = std::fs::read(repository().join("host/book/modules/rate-card.wasm")).unwrap();
     let Blob { hash, packed } = Blob::pack(&[&module[..], b"\0\x02\x01x"].concat()).unwrap();
     let packed: String = packed.iter().map(|byte| format!("{byte:02x}")).collect();
     let [module, packed] = [hash.to_string(), packed]

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_engine::blob::Blob;
-use chargebook_engine::facts::{NumberField, Usage};
-use chargebook_engine::log::Event;
+use chargebook_format::blob::Blob;
+use chargebook_format::facts::{NumberField, Usage};
+use chargebook_format::log::Event;
 use chargebook_sdk::Decimal;
 
 use crate::reports::steady;
@@ -37,7 +37,8 @@ fn bundle(book: &TestBook, period: &str) -> Vec<u8> {
 fn closed() -> (TestBook, Vec<u8>, String) {
     let book = open_book();
     book.run("close 2026-01").exits(0);
-    let (zip, key) = (bundle(&book, "2026-01"), book.run("key").exits(0).stdout);
+    let zip = bundle(&book, "2026-01");
+    let key = book.run("key").exits(0).stdout;
     (book, zip, key.trim().to_owned())
 }
 
@@ -59,7 +60,8 @@ fn the_report_has_what_an_auditor_files() {
     book.run("close 2026-01 --accept unassigned --reason 'owner unknown'").exits(0);
     book.edit("costs.csv", "gpu,100", "gpu,130");
     book.run("restate 2026-01 --reason 'late invoice'").exits(0);
-    let (zip, key) = (bundle(&book, "2026-01"), book.run("key").stdout);
+    let zip = bundle(&book, "2026-01");
+    let key = book.run("key").stdout;
     insta::assert_snapshot!(steady(replay(&zip, &format!("--key {key}")).exits(0)));
     replay(&zip, "").exits(0).says(&["signer was not checked"]);
 
@@ -149,7 +151,7 @@ fn a_forgery_signed_with_the_true_key_is_caught_where_it_does_not_follow() {
     );
     caught(&|it| it.rules.steps[0].module = it.add(Module::new("price").bytes()), &["step `gpu`"]);
     let dearer = |it: &mut Forgery| {
-        let call = it.run.calls.iter().position(|call| call.place.day == 5).unwrap();
+        let call = it.run.calls.iter().position(|call| call.id.day == 5).unwrap();
         let mut response = it.blob(it.run.calls[call].response);
         let [two, three] = [2 * ONE, 3 * ONE].map(|number| (number as i64).to_le_bytes());
         while let Some(at) = response.windows(8).position(|cell| cell == two) {
@@ -181,7 +183,8 @@ fn a_forgery_signed_with_the_true_key_is_caught_where_it_does_not_follow() {
 
 #[test]
 fn a_wrong_key_and_a_rewritten_history_are_caught() {
-    let ((book, zip, key), (other, _, other_key)) = (closed(), closed());
+    let (book, zip, key) = closed();
+    let (other, _, other_key) = closed();
     replay(&zip, &format!("--key {other_key}")).exits(1).says(&["not signed by that key"]);
     replay(&zip, "--key nonsense").exits(1).says(&["--key `nonsense`"]);
 
@@ -223,7 +226,8 @@ fn a_malformed_file_is_refused() {
 #[test]
 fn a_bundle_alone_explains_its_lines_and_their_evaluations_add_up() {
     let (book, zip, _) = closed();
-    let (desk, statement) = (TestBook::empty(), book.json("statement 2026-01"));
+    let desk = TestBook::empty();
+    let statement = book.json("statement 2026-01");
     desk.write("b.zip", zip);
     let sheet = desk.run("--format csv evaluations --bundle b.zip --step gpu").exits(0).stdout;
     assert_eq!(sheet, book.run("--format csv evaluations 2026-01 --step gpu").stdout);

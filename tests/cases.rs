@@ -1,6 +1,8 @@
 //! Runs the books in `tests/cases`. Each `[[do]]` writes its `files`, runs its `command`, and checks
 //! the keys that it has. Every statement is also checked for the conservation of money.
 
+mod list;
+
 use std::collections::BTreeSet;
 
 use chargebook_sdk::Decimal;
@@ -8,6 +10,11 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table};
 
 use crate::support::{TestBook, assert_conserved, bills, items, number, repository};
+
+const STEP_KEYS: [&str; 5] = ["files", "command", "exit", "says", "holds"];
+/// The keys that check a statement, so that a step which prints none may not have them.
+const STATEMENT_KEYS: [&str; 7] =
+    ["blockers", "cost_centers", "corrections", "within", "total", "residual", "same_digest"];
 
 fn texts(item: Option<&Item>) -> Vec<&str> {
     item.and_then(Item::as_array).into_iter().flatten().map(|text| text.as_str().unwrap()).collect()
@@ -38,15 +45,17 @@ fn check_statement(statement: &Value, step: &Table) {
                 .filter(|line| !only_corrections || !line["corrects"].is_null()),
         );
         let got = off.clone();
-        entries(step.get(key)).for_each(|(name, amount)| {
-            *off.entry(name.to_owned()).or_default() -= amount.parse().unwrap()
-        });
+        for (name, amount) in entries(step.get(key)) {
+            *off.entry(name.to_owned()).or_default() -= amount.parse().unwrap();
+        }
         assert!(
             off.values().all(|off| off.abs() <= decimal("within").unwrap_or_default()),
             "{key} are {got:?}"
         );
     }
-    decimal("total").into_iter().for_each(|total| assert_eq!(number(&statement["total"]), total));
+    if let Some(total) = decimal("total") {
+        assert_eq!(number(&statement["total"]), total);
+    }
     for (name, residual) in entries(step.get("residual")) {
         let pool = items(&statement["pools"]).iter().find(|pool| pool["name"] == name).unwrap();
         assert_eq!(number(&pool["residual"]), residual.parse().unwrap(), "the residual of {name}");
@@ -60,11 +69,27 @@ fn assert_holds(printed: &Value, holds: &Item) {
     }
 }
 
+/// A misspelt key would otherwise check nothing.
+fn assert_only_keys(table: &Table, known: &[&str]) {
+    for (key, _) in table {
+        assert!(known.contains(&key), "`{key}` is not one of {known:?}");
+    }
+}
+
+fn write_files(book: &TestBook, table: &Table) {
+    for (name, text) in entries(table.get("files")) {
+        book.write(name, text);
+    }
+}
+
 fn run_case(case: &DocumentMut) {
-    let (book, mut digests) = (TestBook::empty(), Vec::new());
-    entries(case.get("files")).for_each(|(name, text)| _ = book.write(name, text));
+    assert_only_keys(case, &["about", "source", "files", "do"]);
+    let book = TestBook::empty();
+    let mut digests = Vec::new();
+    write_files(&book, case);
     for step in case["do"].as_array_of_tables().unwrap() {
-        entries(step.get("files")).for_each(|(name, text)| _ = book.write(name, text));
+        assert_only_keys(step, &[&STEP_KEYS[..], &STATEMENT_KEYS].concat());
+        write_files(&book, step);
         let usual = if texts(step.get("blockers")).is_empty() { 0 } else { 3 };
         let status = step.get("exit").map_or(usual, |status| status.as_integer().unwrap() as i32);
         let command = step["command"].as_str().unwrap();
@@ -77,8 +102,13 @@ fn run_case(case: &DocumentMut) {
             assert_holds(&outcome.json(), holds);
         }
         let prints_statement = matches!(status, 0 | 3) && !step.contains_key("holds");
+        if !prints_statement {
+            assert_only_keys(step, &STEP_KEYS);
+        }
         let statement = prints_statement.then(|| outcome.json());
-        statement.iter().for_each(|statement| check_statement(statement, step));
+        if let Some(statement) = &statement {
+            check_statement(statement, step);
+        }
         digests.push(statement.map(|statement| statement["digest"].clone()));
         if let Some(earlier) = step.get("same_digest") {
             assert_eq!(digests.last(), digests.get(earlier.as_integer().unwrap() as usize));
@@ -86,51 +116,14 @@ fn run_case(case: &DocumentMut) {
     }
 }
 
-fn run_folder(name: &str) {
-    let paths: BTreeSet<_> = repository()
-        .join("tests/cases")
-        .join(name)
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    assert!(!paths.is_empty());
-    let fails = |path: &&std::path::PathBuf| {
-        println!("{}", path.display());
-        std::panic::catch_unwind(|| {
-            run_case(&std::fs::read_to_string(path).unwrap().parse().unwrap())
-        })
-        .is_err()
-    };
-    assert_eq!(paths.iter().filter(fails).collect::<Vec<_>>(), [] as [&std::path::PathBuf; 0]);
+/// `name` is the file's, with `_` for `-`.
+fn run_file(folder: &str, name: &str) {
+    let path = repository().join(format!("tests/cases/{folder}/{}.toml", name.replace('_', "-")));
+    run_case(&std::fs::read_to_string(path).unwrap().parse().unwrap());
 }
 
 #[test]
-fn core() {
-    run_folder("core");
-}
-
-#[test]
-fn close() {
-    run_folder("close");
-}
-
-#[test]
-fn files() {
-    run_folder("files");
-}
-
-#[test]
-fn faults() {
-    run_folder("faults");
-}
-
-#[test]
-fn edges() {
-    run_folder("edges");
-}
-
-#[test]
-fn policies() {
-    run_folder("policies");
+#[should_panic(expected = "`totl` is not one of")]
+fn a_misspelt_key_fails_its_case() {
+    run_case(&"[[do]]\ncommand = 'run 2026-01'\ntotl = '1.00'".parse().unwrap());
 }

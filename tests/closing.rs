@@ -20,7 +20,8 @@ fn closed() -> TestBook {
 #[test]
 fn a_closed_period_shows_as_closed_and_as_corrected() {
     let book = closed();
-    let (close, journal) = (book.json("statement 2026-01"), book.json("journal 2026-01"));
+    let close = book.json("statement 2026-01");
+    let journal = book.json("journal 2026-01");
     book.write("usage/late.csv", [COLUMNS, &row("u3", 1, "b")].concat());
     book.run("run 2026-02").exits(3).says(&["late_data", "restate 2026-01"]);
     assert_eq!(book.json("restate 2026-01 --reason 'late export'")["total"], "2.00");

@@ -154,7 +154,8 @@ fn a_bill_for_a_closed_month_is_late_data() {
 fn a_refused_bill_changes_nothing() {
     let book = book();
     book.run("import focus bill.csv --pool gpu").exits(0);
-    let (leaves, one) = (book.count("log"), bill("111", "1"));
+    let leaves = book.count("log");
+    let one = bill("111", "1");
     let refusals = [
         (one.replace("USD", "Bucks"), "", "stdin:2: BillingCurrency: `Bucks` is not a currency"),
         (bill("111", "NULL"), "", "stdin:2: BilledCost: it is empty"),

@@ -37,7 +37,8 @@ fn kill(
     child.kill().unwrap();
     // It may hold a connection.
     drop(due);
-    let (took, output) = (started.elapsed(), child.wait_with_output().unwrap());
+    let took = started.elapsed();
+    let output = child.wait_with_output().unwrap();
     if output.status.signal() != Some(libc::SIGKILL) {
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         return Err(took);
@@ -56,7 +57,8 @@ fn kill(
 fn growth(book: &TestBook, table: &str) -> impl FnMut() -> bool + use<> {
     sqlx::any::install_default_drivers();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let (url, sql) = (book.url(), format!("SELECT count(*) FROM {table}"));
+    let url = book.url();
+    let sql = format!("SELECT count(*) FROM {table}");
     let mut connection = None;
     // Before the first step there may be neither a file nor a table.
     let mut count = move || {
@@ -122,7 +124,8 @@ impl Aim {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_and_posts_nothing_twice() {
-    let (count, seed) = (setting("CHARGEBOOK_CRASHES", 12), setting("CHARGEBOOK_CRASH_SEED", 1));
+    let count = setting("CHARGEBOOK_CRASHES", 12);
+    let seed = setting("CHARGEBOOK_CRASH_SEED", 1);
     let twin = Twin::play(Stage::new(TestBook::empty()));
     let mut aims: Vec<Aim> = (twin.lives.iter())
         .map(|life| Aim { life: *life, commit: *life * 9 / 10, effects: [0; 3], misses: 0 })
@@ -140,8 +143,8 @@ fn a_kill_at_any_moment_loses_nothing_and_posts_nothing_twice() {
             }
             let draw = xxhash_rust::xxh3::xxh3_64(format!("{seed} {round} {index}").as_bytes());
             let moment = MOMENTS[(round as usize + index) % MOMENTS.len()];
-            let (acknowledged, due) =
-                (stage.log_before(index), aim.age(moment, (draw % 1000) as u32));
+            let acknowledged = stage.log_before(index);
+            let due = aim.age(moment, (draw % 1000) as u32);
             let mut grown = (moment == Moment::OnSight).then(|| growth(&stage.book, step.table));
             eprint!("round {round}: `{}`, {moment:?} after {due:.1?}: ", step.line);
             match kill(&stage, step.line, move |age| {
@@ -205,7 +208,8 @@ fn a_kill_as_the_schema_the_compiled_code_or_the_key_is_made_does_no_harm() {
 
 #[test]
 fn code_that_a_killed_process_began_to_keep_is_swept_away_later() {
-    let (book, cache) = (TestBook::on_sqlite(), tempfile::tempdir().unwrap());
+    let book = TestBook::on_sqlite();
+    let cache = tempfile::tempdir().unwrap();
     let code = cache.path().join("code");
     std::fs::DirBuilder::new().mode(0o700).create(&code).unwrap();
     let files = [(".tmpOld", 61), (".tmpNew", 1), ("whole", 61)];

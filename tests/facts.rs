@@ -242,8 +242,8 @@ fn bad_costs_drivers_and_capacity_are_listed_with_their_lines() {
 
 #[test]
 fn tenants_that_share_a_store_see_nothing_of_each_other() {
-    let (first, second) =
-        (TestBook::flat(&[row("u1", 1, "a")]), TestBook::flat(&[row("u1", 5, "b")]));
+    let first = TestBook::flat(&[row("u1", 1, "a")]);
+    let second = TestBook::flat(&[row("u1", 5, "b")]);
     assert_eq!(first.total(), "2.00");
     let shared = format!("--db '{}'", first.url());
     second

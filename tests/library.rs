@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use chargebook_engine::bundle::{Bundle, BundleDays};
-use chargebook_engine::rules::Step;
-use chargebook_engine::run::{Answers, Job, Place, Trail};
-use chargebook_engine::sandbox::{Admitted, Sandbox};
+use chargebook_engine::call::Answers;
+use chargebook_engine::replay::BundleDays;
+use chargebook_engine::run::{Computation, RecordedRun};
+use chargebook_format::bundle::Bundle;
+use chargebook_format::record::CallId;
+use chargebook_format::rules::Step;
+use chargebook_sandbox::{Admitted, Sandbox};
 use chargebook_sdk::abi::Manifest;
 use chargebook_sdk::guest::{Exported, manifest, respond};
 
@@ -47,7 +50,7 @@ fn natives() -> BTreeMap<String, Native> {
 }
 
 fn shipped_module(name: &str) -> Admitted {
-    let bytes = std::fs::read(repository().join(format!("host/modules/{name}.wasm"))).unwrap();
+    let bytes = std::fs::read(repository().join(format!("host/book/modules/{name}.wasm"))).unwrap();
     Admitted::new(&bytes).unwrap()
 }
 
@@ -55,9 +58,10 @@ fn shipped_module(name: &str) -> Admitted {
 /// which must give the recorded responses. Returns the policies that answered.
 fn answer_natively(bundle: &Bundle, sandbox: &Sandbox) -> BTreeSet<String> {
     let run = bundle.own().next().unwrap().1.run;
-    let trail = Trail::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
+    let recorded =
+        RecordedRun::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
     let natives = natives();
-    let steps = &trail.program.rules.steps;
+    let steps = &recorded.program.rules.steps;
     let is_shipped = |step: &Step| {
         natives.contains_key(&step.policy) && shipped_module(&step.policy).hash() == step.module
     };
@@ -65,15 +69,16 @@ fn answer_natively(bundle: &Bundle, sandbox: &Sandbox) -> BTreeSet<String> {
         return BTreeSet::new();
     }
     let called = Mutex::new(BTreeSet::new());
-    let answer = |place: Place, request: &[u8]| {
+    let answer = |place: CallId, request: &[u8]| {
         let policy = &steps[place.step].policy;
         called.lock().unwrap().insert(policy.clone());
         Ok(Some((natives[policy].respond)(request)))
     };
-    let plan = trail.plan().unwrap();
-    let days = BundleDays::new(bundle, &trail.run, &|| {});
-    let (run, _) = Job::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
-    assert_eq!((run.digest(), &run.calls), (trail.run.digest(), &trail.run.calls), "{STALE}");
+    let plan = recorded.plan().unwrap();
+    let days = BundleDays::new(bundle, &recorded.run, &|| {});
+    let (run, _) =
+        Computation::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
+    assert_eq!((run.digest(), &run.calls), (recorded.run.digest(), &recorded.run.calls), "{STALE}");
     called.into_inner().unwrap()
 }
 
@@ -104,21 +109,24 @@ fn the_source_answers_the_pinned_calls_as_the_shipped_modules_did() {
 
 #[test]
 fn each_worked_example_is_true_in_the_sandbox_and_natively() {
-    let (sandbox, listed) = (Sandbox::new(1, 1).unwrap(), TestBook::empty().json("policy list"));
+    let sandbox = Sandbox::new(1, 1).unwrap();
+    let listed = TestBook::empty().json("policy list");
     let listed: BTreeSet<_> =
         items(&listed).iter().map(|it| it["name"].as_str().unwrap()).collect();
     assert_eq!(listed, natives().keys().map(String::as_str).collect());
     for name in listed {
         println!("{name}");
         let page = repository().join(format!("docs/policies/{name}.md"));
-        let (page, mut book, mut called) =
-            (std::fs::read_to_string(page).unwrap(), TestBook::empty(), BTreeSet::new());
+        let page = std::fs::read_to_string(page).unwrap();
+        let mut book = TestBook::empty();
+        let mut called = BTreeSet::new();
         for block in page.split("```").skip(1).step_by(2) {
             let (head, text) = block.split_once('\n').unwrap();
             if let Some((_, file)) = head.split_once(" file=") {
                 book.write(file, text);
             } else if let Some((_, period)) = head.split_once(" lines=") {
-                let (close, mut rows) = (book.json(&format!("close {period}")), text.lines());
+                let close = book.json(&format!("close {period}"));
+                let mut rows = text.lines();
                 let columns: Vec<&str> = rows.next().unwrap().split(',').collect();
                 let row = |line: &serde_json::Value| {
                     let cells = columns.iter().map(|key| line[key].as_str().unwrap_or_default());

@@ -4,6 +4,7 @@
 
 mod authoring;
 mod book_file;
+mod browser;
 mod bundles;
 mod cases;
 mod closing;
@@ -16,6 +17,7 @@ mod efficiency;
 mod exports;
 mod facts;
 mod golden;
+mod guides;
 mod id_index;
 mod library;
 #[cfg(target_os = "linux")]

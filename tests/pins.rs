@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::sync::Mutex;
 
-use chargebook_engine::blob::{Blob, Hash};
-use chargebook_engine::bundle::Bundle;
-use chargebook_engine::codec::Document;
-use chargebook_engine::facts::Facts;
-use chargebook_engine::ledger::Movements;
-use chargebook_engine::replay::{Trust, replay};
-use chargebook_engine::rules::Rules;
-use chargebook_engine::run::{Compiler, Run};
-use chargebook_engine::sandbox::{Admitted, Policy, Sandbox};
+use chargebook_engine::program::Compiler;
+use chargebook_engine::replay::Trust;
+use chargebook_format::blob::{Blob, Hash};
+use chargebook_format::bundle::Bundle;
+use chargebook_format::codec::Document;
+use chargebook_format::facts::Facts;
+use chargebook_format::ledger::Movements;
+use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
+use chargebook_report::replay;
+use chargebook_sandbox::{Admitted, Policy, Sandbox};
 use chargebook_sdk::abi::{Text, Writer, fold, mul_div, spread};
 
 use crate::support::forge::{Members, members, zipped};
@@ -32,7 +34,7 @@ impl Compiler for CachingCompiler {
     fn compile(
         &self,
         modules: &BTreeMap<Hash, Admitted>,
-    ) -> chargebook_engine::Result<BTreeMap<Hash, Policy>> {
+    ) -> chargebook_format::Result<BTreeMap<Hash, Policy>> {
         let mut ready = self.ready.lock().unwrap();
         let mut missing = modules.clone();
         missing.retain(|hash, _| !ready.contains_key(hash));

@@ -32,7 +32,8 @@ fn collect(url: &str, from: &str, until: &str) -> String {
 
 /// One pod on the only card, which draws 100 W.
 fn busy(from: i64, until: i64) -> Metrics {
-    let (mut metrics, minutes) = (Metrics::default(), hours(from, until));
+    let mut metrics = Metrics::default();
+    let minutes = hours(from, until);
     metrics.node("n1", "NVIDIA-H100-80GB-HBM3", 1, minutes.clone());
     let labels = card("GPU-1", "NVIDIA H100 80GB HBM3", "n1");
     metrics.series(ENERGY, &labels, minutes.start..minutes.end + 1, |minute| minute * 6_000_000);
@@ -48,7 +49,9 @@ fn blockers(book: &TestBook, period: &str) -> Vec<Value> {
 #[test]
 fn any_overlapping_collections_bill_once_and_give_one_digest() {
     let server = busy(10, 14).serve();
-    let (whole, pieces, url) = (book(""), book(""), server.url());
+    let whole = book("");
+    let pieces = book("");
+    let url = server.url();
     assert_eq!(whole.json(&collect(&url, "10:00", "14:00"))["added"], 4);
     for (from, until) in
         [("12:10", "13:20"), ("10:00", "11:30"), ("11:30", "14:00"), ("10:00", "14:00")]
@@ -62,7 +65,8 @@ fn any_overlapping_collections_bill_once_and_give_one_digest() {
 
 #[test]
 fn a_dry_run_stores_nothing_and_prints_what_ingest_takes() {
-    let (server, book) = (busy(10, 12).serve(), book(""));
+    let server = busy(10, 12).serve();
+    let book = book("");
     let line = collect(&server.url(), "10:00", "12:00");
     let [csv, json] = ["", "--format json"]
         .map(|format| book.run(&format!("{format} {line} --dry-run")).exits(0).stdout);
@@ -79,7 +83,8 @@ fn a_dry_run_stores_nothing_and_prints_what_ingest_takes() {
 
 #[test]
 fn a_range_of_more_than_11000_scrapes_is_paged() {
-    let (server, book) = (busy(0, 8 * 24).serve(), book(""));
+    let server = busy(0, 8 * 24).serve();
+    let book = book("");
     let line =
         format!("collect prometheus --url {}/ --from 2026-01-05 --until 2026-01-13", server.url());
     let records = book.json(&format!("{line} --dry-run"));
@@ -94,14 +99,17 @@ fn many_pods_are_asked_for_in_parts() {
     for pod in 0..150 {
         metrics.pod(&format!("a.rather.long.name.for.a.pod-{pod}"), hours(10, 11)).asks("gpu", 1);
     }
-    let (server, book) = (metrics.serve(), book(""));
+    let server = metrics.serve();
+    let book = book("");
     assert_eq!(book.json(&collect(&server.url(), "10:00", "11:00"))["added"], 150);
 }
 
 #[test]
 fn a_gap_blocks_until_a_later_collection_fills_it() {
     let all = busy(10, 14);
-    let (holed, full, book) = (all.without(680..780).serve(), all.serve(), book(""));
+    let holed = all.without(680..780).serve();
+    let full = all.serve();
+    let book = book("");
     let taken = book.run(&format!("--format json {}", collect(&holed.url(), "10:00", "14:00")));
     let gaps = &taken.exits(0).says(&["usage_gap"]).json()["gaps"];
     assert_eq!([&gaps[0]["from"], &gaps[0]["until"]], ["2026-01-05T11:00", "2026-01-05T13:00"]);
@@ -124,7 +132,8 @@ fn a_gap_blocks_until_a_later_collection_fills_it() {
 fn an_idle_hour_is_no_gap_and_a_missed_collection_is_one() {
     let mut metrics = busy(10, 11);
     metrics.node("n1", "NVIDIA-H100-80GB-HBM3", 1, hours(11, 14));
-    let (server, book) = (metrics.serve(), book(""));
+    let server = metrics.serve();
+    let book = book("");
     book.json(&collect(&server.url(), "10:00", "11:00"));
     book.run(&collect(&server.url(), "13:00", "14:00")).exits(0).says(&["never collected"]);
     assert_eq!(blockers(&book, "2026-01"), ["usage_gap"]);
@@ -136,7 +145,9 @@ fn an_idle_hour_is_no_gap_and_a_missed_collection_is_one() {
 #[test]
 fn an_accepted_gap_replays_and_filling_it_is_late_data() {
     let all = busy(10, 13);
-    let (holed, full, book) = (all.without(hours(11, 12)).serve(), all.serve(), book(""));
+    let holed = all.without(hours(11, 12)).serve();
+    let full = all.serve();
+    let book = book("");
     book.json(&collect(&holed.url(), "10:00", "13:00"));
     assert_eq!(book.json("close 2026-01 --accept usage_gap --reason outage")["total"], "4.00");
     book.run("bundle 2026-01 -o january.zip").exits(0);
@@ -148,7 +159,8 @@ fn an_accepted_gap_replays_and_filling_it_is_late_data() {
 
 #[test]
 fn capacity_adds_up_over_collections_and_yields_to_the_books_own() {
-    let (server, book) = (busy(10, 12).serve(), book(""));
+    let server = busy(10, 12).serve();
+    let book = book("");
     book.json(&collect(&server.url(), "10:00", "11:00"));
     book.json(&collect(&server.url(), "11:00", "12:00"));
     assert_eq!(book.total(), "4.00");
@@ -164,7 +176,8 @@ fn capacity_adds_up_over_collections_and_yields_to_the_books_own() {
 
 #[test]
 fn voiding_the_source_withdraws_its_capacity_and_gaps_too() {
-    let (server, book) = (busy(10, 12).serve(), book(""));
+    let server = busy(10, 12).serve();
+    let book = book("");
     let twice = "x,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\ny,2026-01-05T10:00:00Z,2026-01-05T12:00:00Z,H100,b\n";
     book.write("usage/more.csv", [COLUMNS, twice].concat());
     let line = collect(&server.url(), "10:00", "14:00");
@@ -189,7 +202,8 @@ fn voiding_the_source_withdraws_its_capacity_and_gaps_too() {
 
 #[test]
 fn changed_settings_take_an_amendment_and_a_void_stays() {
-    let (server, book) = (busy(10, 12).serve(), book(""));
+    let server = busy(10, 12).serve();
+    let book = book("");
     let line = collect(&server.url(), "10:00", "12:00");
     book.json(&line);
     book.json("void k8s/ml/train/u600/2026-01-05T10:00:00Z --reason test");
@@ -211,8 +225,8 @@ fn clusters_in_one_server_stay_apart_under_the_sites_own_names() {
         metrics.series("notes", &format!("{pod},part=0.5"), hours(10, until), |_| 1);
     }
     let names = "names = { kube_pod_annotations = \"notes\", annotation_gpu_fraction = \"part\" }";
-    let (server, book) =
-        (metrics.serve(), book(&format!("[prometheus]\ncluster_label = \"site\"\n{names}")));
+    let server = metrics.serve();
+    let book = book(&format!("[prometheus]\ncluster_label = \"site\"\n{names}"));
     let line = collect(&server.url(), "10:00", "12:00");
     book.run(&line).exits(1).says(&["--cluster"]);
     assert_eq!(book.json(&format!("{line} --cluster west"))["added"], 1);
@@ -224,7 +238,8 @@ fn clusters_in_one_server_stay_apart_under_the_sites_own_names() {
 fn a_clock_change_makes_no_gap_and_no_double() {
     // From 2026-03-08T05:00Z, and from 2026-11-01T04:00Z.
     for (period, day, start) in [("2026-03", "08", 62 * 24 + 5), ("2026-11", "01", 300 * 24 + 4)] {
-        let (server, book) = (busy(start, start + 5).serve(), book(""));
+        let server = busy(start, start + 5).serve();
+        let book = book("");
         book.edit("book.toml", "\"UTC\"", "\"America/New_York\"");
         for hour in (0..5).map(|hour| start % 24 + hour) {
             let [from, until] =
@@ -254,7 +269,8 @@ fn refusal(status: &str, text: &str) -> Option<(String, String)> {
 
 #[test]
 fn passing_failures_are_retried_with_the_token() {
-    let (server, book) = (busy(10, 11).serve(), book(""));
+    let server = busy(10, 11).serve();
+    let book = book("");
     let gateway = server.behind(|number, head| match number {
         _ if !head.contains(&format!("Bearer {TOKEN}\r")) => refusal("401 Unauthorized", "who?"),
         1 => refusal("503 Service Unavailable", "starting"),
@@ -271,7 +287,8 @@ fn passing_failures_are_retried_with_the_token() {
 
 #[test]
 fn secrets_reach_no_message_and_no_other_address() {
-    let (server, book) = (busy(10, 11).serve(), book(""));
+    let server = busy(10, 11).serve();
+    let book = book("");
     let elsewhere = server.behind(|_, _| None);
     let moved = format!("307 Temporary Redirect\r\nLocation: {}/api/v1/query", elsewhere.url);
     let redirecting = server.behind(move |_, _| Some((moved.clone(), String::new())));
@@ -291,7 +308,8 @@ fn secrets_reach_no_message_and_no_other_address() {
 
 #[test]
 fn a_failure_stores_nothing_and_a_partial_answer_is_a_gap() {
-    let (server, book) = (busy(10, 13).serve(), book(""));
+    let server = busy(10, 13).serve();
+    let book = book("");
     let failing = server.behind(|number, _| {
         refusal("422 Unprocessable Entity", "too many samples").filter(|_| number > 8)
     });
@@ -312,7 +330,8 @@ fn a_failure_stores_nothing_and_a_partial_answer_is_a_gap() {
 
 #[test]
 fn wrong_ranges_and_settings_are_refused_and_unfinished_hours_wait() {
-    let (server, book) = (busy(10, 11).serve(), book(""));
+    let server = busy(10, 11).serve();
+    let book = book("");
     let line = |from, until| {
         format!("collect prometheus --url {} --from {from} --until {until}", server.url())
     };

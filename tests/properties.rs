@@ -111,7 +111,8 @@ proptest! {
         records.push(Record { span: (start + at, end), ..records[0].clone() });
         records[0].span.1 = start + at;
         let cut = statement(&records, [500_000, 1000]);
-        let (before, after) = (amounts(&whole), amounts(&cut));
+        let before = amounts(&whole);
+        let after = amounts(&cut);
         prop_assert_eq!(before.keys().collect::<Vec<_>>(), after.keys().collect::<Vec<_>>());
         for (id, amount) in before {
             prop_assert!((amount - after[id]).abs() <= "0.01".parse().unwrap(), "line {} went from {} to {}", id, amount, after[id]);

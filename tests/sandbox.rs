@@ -214,7 +214,8 @@ params = { drivers = { gpu_hours = 1 } }
 #[test]
 fn compiled_code_is_used_only_if_it_is_private_and_intact() {
     use std::os::unix::fs::PermissionsExt;
-    let (book, cache) = (book(), tempfile::tempdir().unwrap());
+    let book = book();
+    let cache = tempfile::tempdir().unwrap();
     book.write("policies/mine.wasm", price().bytes());
     let check = || {
         assert!(

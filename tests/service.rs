@@ -1,7 +1,10 @@
 //! The service, through its API and through the command line as its client.
 
 pub mod access;
+pub mod approval;
 mod cluster;
+mod errors;
+pub mod leaks;
 mod limits;
 mod operations;
 mod rules;
@@ -57,7 +60,8 @@ fn two_tenants_go_from_a_module_to_a_bundle_that_replays_offline() {
         let close = approver.job("/periods/2026-01/close", json!({ "expect": draft["digest"] }));
         assert_eq!([&close["status"], &close["cost_centers"][0]["amount"]], ["closed", total]);
         assert_eq!(close["cost_centers"][1]["amount"], format!("{}.00", 2 * hours));
-        let (desk, key) = (TestBook::empty(), auditor.get("/keys").json()["key"].clone());
+        let desk = TestBook::empty();
+        let key = auditor.get("/keys").json()["key"].clone();
         desk.write("b.zip", auditor.get("/periods/2026-01/bundle").is(200).body);
         let report = desk.json(&format!("replay b.zip --key {key}"));
         assert_eq!((&report["digest"], &report["tenant"]), (&draft["digest"], &tenant.into()));
@@ -67,7 +71,8 @@ fn two_tenants_go_from_a_module_to_a_bundle_that_replays_offline() {
 
 #[test]
 fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
-    let (home, book) = (TestBook::empty(), small_book());
+    let home = TestBook::empty();
+    let book = small_book();
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     book.write("late.csv", [COLUMNS, &row("u3", 2, "who")].concat());
@@ -115,12 +120,14 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
             .join(" ")
     };
     for line in lines {
-        let (there, here) = (admin.run(&book, line), book.run(line));
+        let there = admin.run(&book, line);
+        let here = book.run(line);
         assert_eq!(there.status, here.status, "{line}: {}{}", there.stderr, here.stderr);
         assert_eq!(same(there.stdout), same(here.stdout), "{line}");
     }
     let ask = |line: &str| admin.run(&book, line).exits(0);
-    ask("entry 2026-02 --debit a --credit b --amount 1 --reason moved").says(&["debited to a"]);
+    let entry = ask("entry 2026-02 --debit a --credit b --amount 1 --reason moved");
+    assert_eq!(entry.says(&["debited to a"]).stderr, "");
     ask("export journal 2026-01 --as hledger").says(&["2026-01-31"]);
     ask("export statements 2026-01 -o s.xlsx");
     assert!(std::fs::read(book.path("s.xlsx")).unwrap().starts_with(b"PK"));
@@ -194,7 +201,8 @@ fn a_list_comes_in_pages_and_an_error_as_a_problem() {
     let server = Server::start(&home, "");
     let admin = server.host(&small_book(), "acme");
     for path in ["/log", "/tokens"] {
-        let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut all = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(more) = cursor {
             let page = admin.get(&format!("{path}?limit=1{more}")).json();
             all.extend_from_slice(items(&page["items"]));

@@ -52,7 +52,8 @@ fn checkpoints_and_proofs_pass_an_independent_verifier() {
 #[test]
 fn a_missing_key_stops_a_close_and_no_new_one_is_made() {
     let book = closed();
-    let (path, log) = (book.key_files().remove(0), book.json("log"));
+    let path = book.key_files().remove(0);
+    let log = book.json("log");
 
     assert!(!path.starts_with(book.path("")));
     std::fs::rename(&path, book.path("moved")).unwrap();
@@ -68,7 +69,8 @@ fn a_missing_key_stops_a_close_and_no_new_one_is_made() {
 
 #[test]
 fn verify_refuses_an_empty_database_and_a_mistyped_tenant() {
-    let (book, desk) = (closed(), TestBook::empty());
+    let book = closed();
+    let desk = TestBook::empty();
     let verify =
         |url: String, tenant: &str| desk.run(&format!("--db {url} --tenant {tenant} verify"));
     verify(book.url(), "acne").exits(1).says(&["nothing of the tenant `acne`"]);
@@ -78,7 +80,8 @@ fn verify_refuses_an_empty_database_and_a_mistyped_tenant() {
 
 #[test]
 fn no_read_of_a_served_tenant_makes_a_key() {
-    let (home, book) = (TestBook::empty(), TestBook::flat(&[row("u1", 3, "a")]));
+    let home = TestBook::empty();
+    let book = TestBook::flat(&[row("u1", 3, "a")]);
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let log = admin.get("/log").json();
@@ -124,7 +127,8 @@ fn a_key_is_its_owners_alone() {
 #[test]
 fn bundles_verify_across_a_rotation() {
     let book = closed();
-    let (old, old_file) = (key(&book), book.key_files().remove(0));
+    let old = key(&book);
+    let old_file = book.key_files().remove(0);
     book.run("bundle 2026-01 -o before.zip").exits(0);
     book.write("filed", book.run("checkpoint").stdout);
     book.run("key --rotate --reason yearly").exits(0);

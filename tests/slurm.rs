@@ -155,8 +155,8 @@ fn the_site_says_its_zone_skus_and_spot_capacity() {
 
 #[test]
 fn a_file_may_be_compressed_or_saved_by_another_system() {
-    let (book, text) =
-        (book(""), format!("\u{feff}{HEADER}1|a|{TWO_HOURS}|gres/gpu=1\n").replace('\n', "\r\n"));
+    let book = book("");
+    let text = format!("\u{feff}{HEADER}1|a|{TWO_HOURS}|gres/gpu=1\n").replace('\n', "\r\n");
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(text.replace('|', "|#").as_bytes()).unwrap();
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -8,13 +8,14 @@ use std::error::Error;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use chargebook_engine::Result;
-
-use chargebook_engine::bundle::{Bundle, BundleDays};
-use chargebook_engine::calendar::Day;
-use chargebook_engine::facts::DayUsage;
-use chargebook_engine::run::{Answers, Archive, Job, Trail};
-use chargebook_engine::sandbox::Sandbox;
+use chargebook_engine::call::Answers;
+use chargebook_engine::replay::BundleDays;
+use chargebook_engine::run::{Computation, DayStore, RecordedRun};
+use chargebook_format::Result;
+use chargebook_format::bundle::Bundle;
+use chargebook_format::calendar::Day;
+use chargebook_format::facts::DayUsage;
+use chargebook_sandbox::Sandbox;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -22,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// By the day of the month.
 struct Days(Mutex<BTreeMap<u32, DayUsage>>);
 
-impl Archive for Days {
+impl DayStore for Days {
     fn usage(&self, day: &Day) -> Result<DayUsage> {
         Ok(self.0.lock().ok().and_then(|mut days| days.remove(&day.number())).unwrap_or_default())
     }
@@ -30,15 +31,17 @@ impl Archive for Days {
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("name a bundle")?;
-    let (bundle, sandbox) = (Bundle::open(std::fs::File::open(path)?)?, Sandbox::new(1, 1)?);
+    let bundle = Bundle::open(std::fs::File::open(path)?)?;
+    let sandbox = Sandbox::new(1, 1)?;
     let (_, close) = bundle.own().next().ok_or("it has no close")?;
-    let trail = Trail::open(close.run, &|hash, limit| bundle.blob(hash, limit), &sandbox)?;
-    let (plan, stored) = (trail.plan()?, BundleDays::new(&bundle, &trail.run, &|| {}));
+    let recorded = RecordedRun::open(close.run, &|hash, limit| bundle.blob(hash, limit), &sandbox)?;
+    let plan = recorded.plan()?;
+    let stored = BundleDays::new(&bundle, &recorded.run, &|| {});
     let days = plan.calendar.days().into_iter().map(|day| Ok((day.number(), stored.usage(&day)?)));
     let days = Days(Mutex::new(days.collect::<Result<_>>()?));
     let started = Instant::now();
     let (run, _, timeline) =
-        Job::new(&plan, &sandbox, &days, Answers::Execute).compute_with_timeline()?;
+        Computation::new(&plan, &sandbox, &days, Answers::Execute).compute_with_timeline()?;
     std::hint::black_box(timeline.finish(&run, None));
     let seconds = started.elapsed().as_secs_f64();
     println!("{}", serde_json::json!({ "seconds": seconds, "digest": run.digest() }));

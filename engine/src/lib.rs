@@ -1,28 +1,19 @@
-//! Chargebook's deterministic core: from rules and facts to lines, postings and their audit trail.
+//! The one computation, from rules and facts to lines and their audit trail. A draft, a close, an
+//! explanation and a replay all run it. It has no clock, database or network.
 //!
-//! It has no clock, database or network. Its items are public only for the `chargebook` crate.
+//! A module uses only those above it in this list.
 
 #![doc(hidden)]
 #![deny(clippy::arithmetic_side_effects)]
 
-pub mod blob;
-pub mod bundle;
-pub mod calendar;
-pub mod codec;
-mod error;
-pub mod facts;
-pub mod ledger;
-pub mod log;
-pub mod money;
 pub mod program;
-pub mod replay;
-pub mod report;
-pub mod rules;
-pub mod run;
-pub mod sandbox;
-mod stage;
-mod version;
-pub mod words;
 
-pub use error::{Error, Result, RuleFault};
-pub use version::EngineVersion;
+pub mod plan;
+
+pub mod call;
+
+mod stage;
+
+pub mod run;
+
+pub mod replay;

@@ -1,13 +1,14 @@
 //! What the fuzzers share: samples to start from, and what must hold of any bill.
 
+pub mod bench;
 pub mod month;
 
+use chargebook_report::Figure;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use chargebook::fuzzing::Bench;
-use chargebook_engine::report::Statement;
-use chargebook_sdk::Decimal;
+use self::bench::Bench;
+use chargebook_report::Statement;
 
 pub static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new().unwrap());
 
@@ -34,13 +35,14 @@ pub fn sample_book() -> PathBuf {
 
 /// The lines add up to the total, and no pool makes or loses money.
 pub fn assert_balanced(statement: &Statement) {
-    let minor = |amount: &String| amount.replace('.', "").parse::<i128>().unwrap();
+    let minor = |amount: &Figure| amount.decimal().mantissa();
     let lines: i128 = statement.lines.iter().map(|line| minor(&line.amount)).sum();
     assert_eq!(lines, minor(&statement.total));
-    assert!(statement.total.parse::<Decimal>().is_ok());
+    assert!(statement.total.amount().is_in_range());
     assert_eq!(statement.pools.iter().map(|pool| minor(&pool.transferred)).sum::<i128>(), 0);
     for pool in &statement.pools {
-        let (came, went) = ([&pool.cost, &pool.transferred], [&pool.charged, &pool.residual]);
+        let came = [&pool.cost, &pool.transferred];
+        let went = [&pool.charged, &pool.residual];
         assert_eq!(came.map(minor).iter().sum::<i128>(), went.map(minor).iter().sum::<i128>());
     }
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use chargebook_engine::blob::{Blob, Hash, MAX_BLOB_BYTES};
-use chargebook_engine::bundle::{Bundle, BundleWriter};
-use chargebook_engine::calendar::Day;
-use chargebook_engine::codec::Document;
-use chargebook_engine::facts::{DayUsage, Facts, TextColumn, Usage};
-use chargebook_engine::ledger::Movements;
-use chargebook_engine::log::{History, Leaf, Signer, merkle};
-use chargebook_engine::rules::Rules;
-use chargebook_engine::run::{Archive, Run, Trail};
+use chargebook_engine::run::{DayStore, RecordedRun};
+use chargebook_format::blob::{Blob, Hash, MAX_BLOB_BYTES};
+use chargebook_format::bundle::{Bundle, BundleWriter};
+use chargebook_format::calendar::Day;
+use chargebook_format::codec::Document;
+use chargebook_format::facts::{DayUsage, Facts, TextColumn, Usage};
+use chargebook_format::ledger::Movements;
+use chargebook_format::log::{History, Leaf, Signer, merkle};
+use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
 
 use crate::{BENCH, in_repository};
 
@@ -21,7 +22,7 @@ pub static MONTH: LazyLock<Month> = LazyLock::new(Month::open);
 pub struct Month {
     pub zip: Vec<u8>,
     /// Its close.
-    pub trail: Trail,
+    pub recorded: RecordedRun,
     /// By hash, the plain bytes.
     pub blobs: BTreeMap<Hash, Vec<u8>>,
     /// Its leaves, and then its documents.
@@ -50,7 +51,8 @@ impl Month {
         let blobs: BTreeMap<_, _> =
             hashes.map(|hash| (hash, bundle.blob(hash, MAX_BLOB_BYTES).unwrap())).collect();
         let close = bundle.own().next().unwrap().1.run;
-        let trail = Trail::open(close, &|hash, _| Ok(blobs[&hash].clone()), BENCH.compiler());
+        let recorded =
+            RecordedRun::open(close, &|hash, _| Ok(blobs[&hash].clone()), BENCH.compiler());
         let leaves = bundle.history.leaves.iter().map(Leaf::encode);
         let documents = blobs.values().filter(|bytes| is_document(bytes)).cloned();
         let keys = in_repository("tests/golden/1/keys").read_dir().unwrap();
@@ -59,7 +61,7 @@ impl Month {
         });
         Self {
             zip,
-            trail: trail.unwrap(),
+            recorded: recorded.unwrap(),
             parts: leaves.chain(documents).collect(),
             packed: blobs.iter().map(|(hash, plain)| (*hash, Blob::pack(plain).unwrap())).collect(),
             signer: signers.find(|key| bundle.checkpoint.is_signed_by(&key.verifier())).unwrap(),
@@ -73,9 +75,11 @@ impl Month {
     pub fn forged(&self, part: usize, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut parts = is_document(bytes).then(|| self.parts.clone())?;
         parts[part] = bytes.to_vec();
-        let (count, mut changed) = (self.bundle.history.leaves.len(), vec![part]);
+        let count = self.bundle.history.leaves.len();
+        let mut changed = vec![part];
         while let Some(place) = changed.pop().filter(|place| *place >= count) {
-            let (old, new) = (Hash::of(&self.parts[place]).0, Hash::of(&parts[place]).0);
+            let old = Hash::of(&self.parts[place]).0;
+            let new = Hash::of(&parts[place]).0;
             for (other, bytes) in parts.iter_mut().enumerate().filter(|(other, _)| *other != part) {
                 while let Some(at) = bytes.windows(32).position(|hash| hash == old && old != new) {
                     bytes[at..at + 32].copy_from_slice(&new);
@@ -101,9 +105,9 @@ impl Month {
     }
 }
 
-impl Archive for Month {
-    fn usage(&self, day: &Day) -> chargebook_engine::Result<DayUsage> {
-        let hash = self.trail.run.usage[day.number() as usize - 1];
+impl DayStore for Month {
+    fn usage(&self, day: &Day) -> chargebook_format::Result<DayUsage> {
+        let hash = self.recorded.run.usage[day.number() as usize - 1];
         Ok(DayUsage { records: Usage::decode(&self.blobs[&hash])?, ..DayUsage::default() })
     }
 }

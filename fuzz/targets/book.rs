@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use chargebook::fuzzing::Read;
+use chargebook_fuzz::bench::Read;
 use chargebook_fuzz::{BENCH, assert_balanced, sample_book};
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(sample_book);

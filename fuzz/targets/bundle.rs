@@ -6,10 +6,11 @@
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use chargebook_engine::bundle::Bundle;
-use chargebook_engine::replay::{Trust, replay};
+use chargebook_engine::replay::Trust;
+use chargebook_format::bundle::Bundle;
 use chargebook_fuzz::BENCH;
 use chargebook_fuzz::month::MONTH;
+use chargebook_report::replay;
 
 libfuzzer_sys::fuzz_target!(init: LazyLock::force(&MONTH), |input: &[u8]| {
     let zip = &MONTH.zip;

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use chargebook::fuzzing::Opened;
+use chargebook_fuzz::bench::Opened;
 use chargebook_fuzz::{BENCH, FILES, assert_balanced, sample, sample_book};
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(sample_book);

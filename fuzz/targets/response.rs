@@ -6,13 +6,15 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use chargebook_engine::blob::Hash;
+use chargebook_engine::call::Answers;
 use chargebook_engine::program::Program;
-use chargebook_engine::report::{Statement, Status};
-use chargebook_engine::run::{Answers, Job, Place};
-use chargebook_engine::sandbox::{Admitted, Policy};
+use chargebook_engine::run::Computation;
+use chargebook_format::blob::Hash;
+use chargebook_format::record::CallId;
 use chargebook_fuzz::month::MONTH;
 use chargebook_fuzz::{BENCH, assert_balanced};
+use chargebook_report::{Statement, Status};
+use chargebook_sandbox::{Admitted, Policy};
 
 /// A module for each stage, which answers with the bytes that its parameters spell.
 static ECHOES: LazyLock<BTreeMap<Hash, Policy>> = LazyLock::new(|| {
@@ -25,7 +27,7 @@ static ECHOES: LazyLock<BTreeMap<Hash, Policy>> = LazyLock::new(|| {
 });
 
 fn set_up(stage: usize, bytes: &[u8]) {
-    let mut rules = MONTH.trail.program.rules.clone();
+    let mut rules = MONTH.recorded.program.rules.clone();
     rules.steps.truncate(1);
     rules.steps[0].module = *ECHOES.keys().nth(stage).unwrap();
     let letters = bytes.iter().flat_map(|byte| [b'a' + (byte >> 4), b'a' + (byte & 15)]);
@@ -34,16 +36,18 @@ fn set_up(stage: usize, bytes: &[u8]) {
 }
 
 fn evaluate(call: usize, bytes: &[u8]) {
-    let (trail, calls) = (&MONTH.trail, &MONTH.trail.run.calls);
-    let recorded = |place: Place, _: &[u8]| {
-        let own = (place == calls[call % calls.len()].place).then(|| bytes.to_vec());
-        Ok(own.or_else(|| Some(MONTH.blobs[&trail.run.call(place)?.response].clone())))
+    let recorded = &MONTH.recorded;
+    let calls = &MONTH.recorded.run.calls;
+    let answer = |place: CallId, _: &[u8]| {
+        let own = (place == calls[call % calls.len()].id).then(|| bytes.to_vec());
+        Ok(own.or_else(|| Some(MONTH.blobs[&recorded.run.call(place)?.response].clone())))
     };
-    let plan = trail.plan().unwrap();
-    let job = Job::new(&plan, BENCH.compiler().sandbox(), &*MONTH, Answers::Recorded(&recorded));
-    if let Ok((run, ..)) = job.compute_with_timeline() {
+    let plan = recorded.plan().unwrap();
+    let computation =
+        Computation::new(&plan, BENCH.compiler().sandbox(), &*MONTH, Answers::Recorded(&answer));
+    if let Ok((run, ..)) = computation.compute_with_timeline() {
         assert_balanced(
-            &Statement::new(&trail.program.rules, &run, Status::Draft, &[], None).unwrap(),
+            &Statement::new(&recorded.program.rules, &run, Status::Draft, &[], None).unwrap(),
         );
     }
 }

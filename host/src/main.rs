@@ -1,9 +1,16 @@
 //! The `chargebook` command.
 
+#![deny(clippy::arithmetic_side_effects)]
+
+mod authoring;
+mod cli;
+mod client;
+mod samples;
+
 /// The system's allocator hands each day's buffers back to the kernel, and faults them in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    chargebook::main()
+    cli::main()
 }

@@ -1,11 +1,9 @@
 //! The adjust stage: commitments, tiers and fees, over usage that has been summed and priced.
 
-use serde::{Deserialize, Serialize};
-
 use crate::abi::{Subject, Text};
 use crate::answers::sealed::Place;
 use crate::request::{Request, decimal, declared, undeclared};
-use crate::{Answers, Class, Context, Decimal, Input, LocalHour, Name, Policy, Result};
+use crate::{Answers, Class, Context, Decimal, Grain, Input, LocalHour, Name, Policy, Result};
 
 /// What the SDK asks the engine for, on behalf of every adjust policy.
 pub(crate) const COLUMNS: [&str; 14] = [
@@ -65,17 +63,6 @@ pub trait Adjust: Policy {
 
     /// Answers every rule on each of its inputs.
     fn adjust(&self, usage: &Usage, answers: &mut Answers) -> Result<()>;
-}
-
-/// How much one call of an adjust policy sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Grain {
-    /// One local day, with a bucket for each hour.
-    Hour,
-    /// The period, with buckets summed over its hours.
-    Period,
 }
 
 /// The usage of one cost center or, when the step has `for`, of that cost center and all below it.

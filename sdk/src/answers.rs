@@ -118,7 +118,8 @@ impl Answers {
         let charges = || sheets().flat_map(|sheet| &sheet.charges);
         let names = ["charge.quantity", "charge.rate", "charge.amount"];
         if self.wide.is_empty() {
-            let (cells, mut first) = (out.longs(names, count), 0);
+            let cells = out.longs(names, count);
+            let mut first = 0;
             for sheet in sheets() {
                 transpose(&sheet.charges, cells, first);
                 first += sheet.charges.len();
@@ -247,8 +248,11 @@ impl Rules<'_> {
 
     #[inline(always)]
     fn charge(&mut self, rule: &str, reason: &str, numbers: [Decimal; 3]) -> Result<()> {
-        let (row, [quantity, rate, amount]) = (self.row, numbers);
-        let (quantity, rate, amount) = (quantity.scaled(), rate.scaled(), amount.scaled());
+        let row = self.row;
+        let [quantity, rate, amount] = numbers;
+        let quantity = quantity.scaled();
+        let rate = rate.scaled();
+        let amount = amount.scaled();
         let long = [quantity as i64, rate as i64, amount as i64];
         let mut charge = Charge { numbers: long, input: row as u32, sku: self.sku };
         if quantity != i128::from(long[0])
@@ -271,7 +275,8 @@ impl Rules<'_> {
     /// The linker merges equal literals, so comparing addresses nearly always finds a name.
     #[inline(always)]
     fn answer(&mut self, rule: &str, reason: &str, outcome: u8) -> Result<&mut Sheet> {
-        let (row, Answers { sheets, next_rule, reasons, .. }) = (self.row, &mut *self.answers);
+        let row = self.row;
+        let Answers { sheets, next_rule, reasons, .. } = &mut *self.answers;
         let is_it = |sheet: &Sheet| std::ptr::eq(sheet.constant, rule);
         let index = if sheets.first().is_some_and(is_it) {
             0

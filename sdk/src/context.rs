@@ -22,7 +22,8 @@ impl<'a> Context<'a> {
     /// A driver's values for the period. Needs [`Field::Driver`](crate::Field::Driver).
     #[track_caller]
     pub fn driver(self, name: &str) -> Driver<'a> {
-        let (message, key) = (&self.0.message, fold(name));
+        let message = &self.0.message;
+        let key = fold(name);
         let targets = message.column_of(&["driver.", &key, ".target"]);
         match (targets, message.column_of(&["driver.", &key, ".value"])) {
             (Some(targets), Some(values)) => Driver { request: self.0, targets, values },
@@ -77,7 +78,8 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     /// The value for a cost center or `pool:NAME`, if there is one.
     pub fn get(&self, target: &Name) -> Option<Decimal> {
-        let (mut low, mut high) = (0, self.targets.len());
+        let mut low = 0;
+        let mut high = self.targets.len();
         while low < high {
             let middle = low.midpoint(high);
             match self.request.message.text(self.targets.get(middle)?)?.cmp(target.as_str()) {

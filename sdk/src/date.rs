@@ -4,7 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
 
 use crate::{Error, Result};
 
@@ -174,11 +173,5 @@ impl FromStr for Weekday {
             "sun" => Self::Sun,
             _ => return Err(Error::new("is not a day; write mon, tue, wed, thu, fri, sat or sun")),
         })
-    }
-}
-
-impl<'de> Deserialize<'de> for Weekday {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        crate::number::from_text(source, "a day such as mon")
     }
 }

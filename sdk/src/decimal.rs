@@ -88,7 +88,8 @@ impl Decimal {
     /// The product, unless it overflows.
     #[inline]
     pub fn checked_mul(self, other: Self) -> Option<Self> {
-        let (a, b) = (self.0 as i64, other.0 as i64);
+        let a = self.0 as i64;
+        let b = other.0 as i64;
         let sizes = (a.unsigned_abs(), b.unsigned_abs());
         if self.0 != i128::from(a) || other.0 != i128::from(b) || (sizes.0 | sizes.1) >> 51 != 0 {
             return self.wide_mul(other);
@@ -167,7 +168,9 @@ impl Decimal {
 
 /// `a` x `b` / `c` rounded half-even, exact in between.
 pub fn mul_div(a: i128, b: i128, c: i128) -> Option<i128> {
-    let (x, y, over) = (a.unsigned_abs(), b.unsigned_abs(), c.unsigned_abs());
+    let x = a.unsigned_abs();
+    let y = b.unsigned_abs();
+    let over = c.unsigned_abs();
     if over == 0 {
         return None;
     }
@@ -200,7 +203,8 @@ pub fn spread(total: i128, weights: &[i128]) -> impl Iterator<Item = i128> {
     let even = weights.iter().all(|weight| *weight == 0);
     let size = move |weight: &i128| if even { 1 } else { weight.abs() };
     let all: i128 = weights.iter().map(size).sum();
-    let (mut seen, mut given) = (0, 0);
+    let mut seen = 0;
+    let mut given = 0;
     weights.iter().map(move |weight| {
         seen += size(weight);
         let due = if seen == all { total } else { mul_div(total, seen, all).unwrap_or(total) };
@@ -220,10 +224,12 @@ fn half_even(quotient: u128, rest: u128, over: u128) -> u128 {
 fn small_product(a: u64, b: u64) -> u64 {
     const DIGIT: Wrapping<u64> = Wrapping(1_000_000);
     let digits = |number: Wrapping<u64>| (number / DIGIT, number % DIGIT);
-    let ((a_high, a_low), (b_high, b_low)) = (digits(Wrapping(a)), digits(Wrapping(b)));
+    let (a_high, a_low) = digits(Wrapping(a));
+    let (b_high, b_low) = digits(Wrapping(b));
     let (carry, last) = digits(a_low * b_low);
     let (carry, middle) = digits(a_high * b_low + a_low * b_high + carry);
-    let (quotient, rest) = (a_high * b_high + carry, middle * DIGIT + last);
+    let quotient = a_high * b_high + carry;
+    let rest = middle * DIGIT + last;
     let is_up = (rest + (quotient & Wrapping(1))).0 > SCALE as u64 / 2;
     quotient.0.wrapping_add(is_up.into())
 }
@@ -232,7 +238,8 @@ fn small_product(a: u64, b: u64) -> u64 {
 #[inline]
 fn product(a: u64, b: u64) -> u128 {
     let halves = |number: u64| (number >> 32, u64::from(number as u32));
-    let ((a_high, a_low), (b_high, b_low)) = (halves(a), halves(b));
+    let (a_high, a_low) = halves(a);
+    let (b_high, b_low) = halves(b);
     let first = a_high.wrapping_mul(b_low).wrapping_add(a_low.wrapping_mul(b_low) >> 32);
     let second = a_low.wrapping_mul(b_high).wrapping_add(u64::from(first as u32));
     let high = a_high.wrapping_mul(b_high).wrapping_add(first >> 32).wrapping_add(second >> 32);
@@ -243,11 +250,17 @@ fn product(a: u64, b: u64) -> u128 {
 /// (Knuth's algorithm D), since WebAssembly has no 128-bit division.
 #[inline]
 fn divide(number: u128, over: u64) -> (u64, u64) {
-    let (shift, (high, low)) = (over.leading_zeros(), ((number >> 64) as u64, number as u64));
-    let (high, low, over) = (high << shift | low >> 1 >> (63 - shift), low << shift, over << shift);
-    let (over_high, over_low) = (over >> 32, u64::from(over as u32));
+    let shift = over.leading_zeros();
+    let high = (number >> 64) as u64;
+    let low = number as u64;
+    let high = high << shift | low >> 1 >> (63 - shift);
+    let low = low << shift;
+    let over = over << shift;
+    let over_high = over >> 32;
+    let over_low = u64::from(over as u32);
     let digit = |top: u64, next: u64| {
-        let (mut digit, mut rest) = (top / over_high, top % over_high);
+        let mut digit = top / over_high;
+        let mut rest = top % over_high;
         // The guess is at most two too large.
         while rest >> 32 == 0
             && (digit >> 32 != 0 || digit.wrapping_mul(over_low) > rest << 32 | next)
@@ -385,8 +398,11 @@ fn parse(text: &str) -> Result<(Decimal, bool), ParseDecimalError> {
         [b'+', rest @ ..] => (false, rest),
         all => (false, all),
     };
-    let (mut size, mut shift, mut dropped) = (0u128, i64::from(PLACES), false);
-    let (mut any, mut point) = (false, false);
+    let mut size = 0u128;
+    let mut shift = i64::from(PLACES);
+    let mut dropped = false;
+    let mut any = false;
+    let mut point = false;
     for (at, byte) in digits.iter().enumerate() {
         match byte {
             b'0'..=b'9' if size < LIMIT * 1000 => {

@@ -68,21 +68,26 @@ pub struct Allocate;
 
 impl Price {
     pub const fn entry<P: crate::Price>() -> Entry<P> {
-        let (stage, run) = (Stage::Price, price::run);
+        let stage = Stage::Price;
+        let run = price::run;
         Entry { stage, grain: None, base: P::BASE, needs_for: false, columns: &[], run }
     }
 }
 
 impl Adjust {
     pub const fn entry<P: crate::Adjust>() -> Entry<P> {
-        let (stage, columns, run) = (Stage::Adjust, &adjust::COLUMNS, adjust::run);
+        let stage = Stage::Adjust;
+        let columns = &adjust::COLUMNS;
+        let run = adjust::run;
         Entry { stage, grain: Some(P::GRAIN), base: false, needs_for: P::NEEDS_FOR, columns, run }
     }
 }
 
 impl Allocate {
     pub const fn entry<P: crate::Allocate>() -> Entry<P> {
-        let (stage, columns, run) = (Stage::Allocate, &allocate::COLUMNS, allocate::run);
+        let stage = Stage::Allocate;
+        let columns = &allocate::COLUMNS;
+        let run = allocate::run;
         Entry { stage, grain: None, base: false, needs_for: false, columns, run }
     }
 }
@@ -131,7 +136,8 @@ fn answer<P: Exported>(request: &[u8]) -> Result<Vec<u8>> {
     let aliases = names("alias.name").zip(names("alias.cost_center")).collect();
     let params = message.column::<u8>("call.params").unwrap_or_default().bytes();
     let (policy, targets) = name::resolving(aliases, || parameters::<P>(params));
-    let (mut policy, mut setup) = (policy?, Setup::new(P::ENTRY.stage));
+    let mut policy = policy?;
+    let mut setup = Setup::new(P::ENTRY.stage);
     policy.setup(&mut setup)?;
     if message.texts("call.kind").next() == Some("setup") {
         return Ok(describe(&setup, &targets));

@@ -66,7 +66,9 @@ mod request;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
-pub use adjust::{Adjust, Bucket, Grain, Hour, Member, Usage};
+#[doc(inline)]
+pub use abi::Grain;
+pub use adjust::{Adjust, Bucket, Hour, Member, Usage};
 pub use allocate::{Allocate, Allocation, Target};
 pub use answers::{Answers, Input, Rules};
 pub use context::{Capacity, Context, Driver, Table};
@@ -76,7 +78,8 @@ pub use error::{Error, Result};
 pub use name::{CostCenter, Name, TargetName};
 pub use number::{NonNegative, Share};
 pub use policy::{Field, Policy, Rule, Setup};
-pub use price::{Boundary, Class, Price, Slice};
+pub use price::{Boundary, Price, Slice};
+pub use request::Class;
 
 /// Everything that a policy file needs.
 pub mod prelude {

@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 use crate::{Decimal, Error, Result};
 
 /// Reads any parameter that travels as text. A JSON float never reaches one.
-pub(crate) fn from_text<'de, D, T>(source: D, expected: &'static str) -> Result<T, D::Error>
+fn from_text<'de, D, T>(source: D, expected: &'static str) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: FromStr<Err: Display>,
@@ -66,6 +66,12 @@ text_parameter!(crate::LocalHour, "local-hour", "a date, or an hour such as 2026
 text_parameter!(crate::Name, "name", "a name");
 text_parameter!(crate::CostCenter, "cost-center", "a cost center");
 text_parameter!(crate::TargetName, "target", "a cost center or pool:NAME");
+
+impl<'de> Deserialize<'de> for crate::Weekday {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        from_text(source, "a day such as mon")
+    }
+}
 
 /// A parameter that must not be negative, such as a price.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,7 @@
 
 use crate::abi::{Cell, Column, Subject, Text, fold};
 use crate::request::{Request, decimal, declared, undeclared};
-use crate::{Answers, Context, Decimal, LocalHour, Name, Policy, Result, Rules};
+use crate::{Answers, Class, Context, Decimal, LocalHour, Name, Policy, Result, Rules};
 
 /// A policy that prices usage slice by slice. The [crate's example](crate) is one.
 pub trait Price: Policy {
@@ -12,16 +12,6 @@ pub trait Price: Policy {
 
     /// Answers every rule on this slice.
     fn price(&self, slice: &Slice, rules: &mut Rules) -> Result<()>;
-}
-
-/// How capacity was bought.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Class {
-    /// Held until the workload lets go.
-    OnDemand,
-    /// Liable to be preempted.
-    Spot,
 }
 
 /// Where energy was measured.

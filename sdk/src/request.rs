@@ -4,7 +4,17 @@ use std::cell::{self, OnceCell};
 
 use crate::abi::{Cell, Column, Message, Subject, Text};
 use crate::error::misuse;
-use crate::{Class, Decimal, Name};
+use crate::{Decimal, Name};
+
+/// How capacity was bought.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Class {
+    /// Held until the workload lets go.
+    OnDemand,
+    /// Liable to be preempted.
+    Spot,
+}
 
 pub(crate) struct Request<'a> {
     pub(crate) message: Message<'a>,

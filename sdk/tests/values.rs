@@ -36,13 +36,15 @@ proptest! {
     // Within 28 digits, which is all that rust_decimal holds.
     #[test]
     fn products_agree_with_rust_decimal(a in -100_000_000_000_000..100_000_000_000_000i128, b in -100_000_000_000_000..100_000_000_000_000i128) {
-        let ((a, x), (b, y)) = (pair(a), pair(b));
+        let (a, x) = pair(a);
+        let (b, y) = pair(b);
         prop_assert_eq!((a * b).to_string(), (x * y).round_dp(12).normalize().to_string());
     }
 
     #[test]
     fn the_fast_product_is_the_wide_one(a in any_size(), b in any_size()) {
-        let (a, b) = (pair(a).0, pair(b).0);
+        let a = pair(a).0;
+        let b = pair(b).0;
         prop_assert_eq!(a.checked_mul(b), a.checked_mul_div(b, Decimal::ONE));
     }
 
@@ -95,10 +97,8 @@ fn a_percentage_given_as_a_share_says_what_was_meant() {
 fn every_date_agrees_with_jiff() {
     let mut theirs = jiff::civil::date(1, 1, 1);
     for days in Date::new(1, 1, 1).unwrap().days()..Date::new(9999, 12, 31).unwrap().days() {
-        let (ours, parts) = (
-            Date::from_days(days),
-            (theirs.year().into(), theirs.month() as u8, theirs.day() as u8),
-        );
+        let ours = Date::from_days(days);
+        let parts = (theirs.year().into(), theirs.month() as u8, theirs.day() as u8);
         assert_eq!(ours.parts(), parts);
         assert_eq!(Date::new(parts.0, parts.1, parts.2), Some(ours));
         assert_eq!(ours.weekday() as i8, theirs.weekday().to_monday_one_offset());

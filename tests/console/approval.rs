@@ -1,43 +1,17 @@
 //! An approval is of the effect that was seen, and by another person than the proposer.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::visitor::{Visitor, location, quoted};
+use crate::service::approval::{change_of, propose_dearer, send_a100, shared_pool};
 use crate::support::provider::Provider;
 use crate::support::server::{Server, User};
-use crate::support::{COLUMNS, FLAT, TestBook, bills, items, row};
-
-/// `a` has 100 hours of H100 and `b` 100 of A100, all at 2.00. They share what is left of 1,000.00.
-fn shared_pool() -> TestBook {
-    let idle = "[[step]]\nname = \"idle\"\npolicy = \"fixed-split\"\npool = \"gpu\"\n\
-                params = { weights = { a = 1, b = 1 } }\n";
-    let usage = [COLUMNS, &row("u1", 100, "a"), &row("u2", 100, "b").replace("H100", "A100")];
-    let book = TestBook::new(&format!("costs = [\"costs.csv\"]\n{FLAT}{idle}"), &usage.concat());
-    book.write("costs.csv", "period,pool,amount\n2026-01,gpu,1000\n2026-02,gpu,1000\n");
-    book
-}
-
-/// Proposes an A100 at 3.00, which saves `a` 50.00 in January.
-fn propose_dearer(author: &User, book: &TestBook) -> Value {
-    let text =
-        book.read("book.toml").replace("[{ sku", "[{ sku = \"A100\", price = \"3.00\" }, { sku");
-    author.post("/proposals", json!({ "book": text, "reason": "cost" })).json()["proposal"]["id"]
-        .take()
-}
-
-fn send_a100(admin: &User, id: &str, hours: u32, month: &str) {
-    let record = row(id, hours, "a").replace("H100", "A100").replace("-01-", month);
-    admin.send("POST /usage", [COLUMNS, &record].concat()).is(200);
-}
-
-fn change_of(effect: &Value, team: &str) -> Value {
-    let mut teams = items(&effect["comparison"]["cost_centers"]).iter();
-    teams.find(|it| it["name"] == team).unwrap()["change"].clone()
-}
+use crate::support::{TestBook, bills, items};
 
 #[test]
 fn an_effect_that_has_moved_is_refused_and_shown_anew_at_every_door() {
-    let (home, book) = (TestBook::empty(), shared_pool());
+    let home = TestBook::empty();
+    let book = shared_pool();
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let approver = server.user("acme", "--name controller --role approver");
@@ -76,38 +50,9 @@ fn an_effect_that_has_moved_is_refused_and_shown_anew_at_every_door() {
 }
 
 #[test]
-fn an_effect_may_move_by_one_percent_of_a_bill() {
-    // Each further hour moves both changes by 0.50, and takes 1.00 off the 500.00 of `b`.
-    for (hours, status) in [(9, 200), (10, 409)] {
-        let (home, book) = (TestBook::empty(), shared_pool());
-        let server = Server::start(&home, "");
-        let admin = server.host(&book, "acme");
-        let proposal = propose_dearer(&admin, &book);
-        admin.effect(&proposal);
-        send_a100(&admin, "more", hours, "-01-");
-        server.user("acme", "--name controller --role approver").approve(&proposal).is(status);
-    }
-}
-
-#[test]
-fn an_effect_on_a_month_that_has_closed_gives_way_to_one_on_the_open_month() {
-    let (home, book) = (TestBook::empty(), shared_pool());
-    let server = Server::start(&home, "");
-    let admin = server.host(&book, "acme");
-    let approver = server.user("acme", "--name controller --role approver");
-    let proposal = propose_dearer(&admin, &book);
-    admin.effect(&proposal);
-    admin.job("/periods/2026-01/close", json!({}));
-    send_a100(&admin, "february", 100, "-02-");
-    approver.approve(&proposal).is(409).says("on 2026-02");
-    let effect = approver.effect(&proposal);
-    assert_eq!([&effect["comparison"]["period"], &change_of(&effect, "a")], ["2026-02", "50.00"]);
-    approver.approve(&proposal).is(200);
-}
-
-#[test]
 fn moving_a_team_shows_in_the_totals_of_both_parents() {
-    let (home, book) = (TestBook::empty(), shared_pool());
+    let home = TestBook::empty();
+    let book = shared_pool();
     book.edit(
         "book.toml",
         "a = {}\nb = {}",
@@ -138,8 +83,8 @@ fn moving_a_team_shows_in_the_totals_of_both_parents() {
 /// Signs in to the console at the provider's own forms.
 fn sign_in(console: &str, provider: &Provider, login: &str) -> Visitor {
     let mut visitor = Visitor::new(console);
-    let mut away = Visitor::new(&provider.1);
-    let path = |url: String| url.replace(&provider.1, "").replace(console, "");
+    let mut away = Visitor::new(&provider.url);
+    let path = |url: String| url.replace(&provider.url, "").replace(console, "");
     let mut next = path(location(&visitor.get("/sign-in/provider")));
     for form in
         [format!("prompt=login&login={login}&password=made-up"), "prompt=consent".to_owned()]
@@ -155,7 +100,8 @@ fn sign_in(console: &str, provider: &Provider, login: &str) -> Visitor {
 #[test]
 fn one_person_with_a_subject_for_each_application_cannot_approve_their_own_proposal() {
     let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let (home, provider) = (TestBook::empty(), Provider::start(&format!("http://{free}")));
+    let home = TestBook::empty();
+    let provider = Provider::start(&format!("http://{free}"));
     let settings = format!(
         r#"oidc_issuer = "{}"
         oidc_client_id = "chargebook"
@@ -164,7 +110,7 @@ fn one_person_with_a_subject_for_each_application_cannot_approve_their_own_propo
             {{ name = "finance", tenant = "acme", role = "approver" }},
             {{ name = "finance", tenant = "acme", role = "author" }},
         ]"#,
-        provider.1
+        provider.url
     );
     home.write("settings.toml", settings);
     let server = Server::start(&home, &format!("--config settings.toml --listen {free}"));

@@ -19,9 +19,11 @@ fn a_form_needs_its_own_token_and_origin_and_takes_effect_once() {
     let home = TestBook::empty();
     let server = Server::start(&home, "");
     let admin = server.host(&one_hour(), "acme");
-    let (mut visitor, other) = (Visitor::of(&admin), Visitor::of(&admin));
+    let mut visitor = Visitor::of(&admin);
+    let other = Visitor::of(&admin);
     let jobs = || items(&admin.get("/jobs").json()["items"]).len();
-    let (before, own) = (jobs(), server.url.as_str());
+    let before = jobs();
+    let own = server.url.as_str();
     let form = |csrf: &str| format!("csrf={csrf}&period=2026-01&once=1");
     let good = form(&visitor.csrf);
     for path in ["/t/acme/run", "/sign-out"] {
@@ -43,7 +45,8 @@ fn a_form_needs_its_own_token_and_origin_and_takes_effect_once() {
     });
     assert_eq!((led_to.len(), jobs()), (1, before + 1));
 
-    let (mut stranger, token) = (Visitor::new(own), format!("token={}", admin.token));
+    let mut stranger = Visitor::new(own);
+    let token = format!("token={}", admin.token);
     stranger.post("/sign-in", &token).is(403);
     let form = format!("csrf={}&{token}", stranger.csrf);
     stranger.send("POST", "/sign-in", "https://elsewhere.example", &form).is(403);
@@ -58,7 +61,8 @@ fn a_form_needs_its_own_token_and_origin_and_takes_effect_once() {
 #[test]
 fn replicas_share_a_session_until_it_ends() {
     for home in [TestBook::on_sqlite(), TestBook::on_postgres()] {
-        let (server, replica) = (Server::start(&home, ""), Server::start(&home, ""));
+        let server = Server::start(&home, "");
+        let replica = Server::start(&home, "");
         let user = server.user("acme", "");
         let [leaver, mut lapsed] = [(); 2].map(|()| Visitor::of(&user));
         let mut copy = Visitor { url: replica.url.clone(), ..leaver.clone() };
@@ -84,21 +88,39 @@ fn behind_https_cookies_are_secure_and_the_origin_is_the_public_one() {
     let home = TestBook::empty();
     home.run("serve --public-url https://bills.example/console").exits(1).says(&["public_url"]);
     let server = Server::start(&home, "--public-url https://Bills.example:443/");
-    let (mut visitor, token) = (Visitor::new(&server.url), server.user("acme", "").token);
+    let mut visitor = Visitor::new(&server.url);
+    let token = server.user("acme", "").token;
     visitor.get("/sign-in");
     let form = format!("csrf={}&token={token}", visitor.csrf);
     visitor.send("POST", "/sign-in", &server.url, &form).is(403);
     let reply = visitor.send("POST", "/sign-in", "https://bills.example", &form).is(303);
     let cookie = reply.headers["set-cookie"].to_str().unwrap();
-    assert!(cookie.starts_with("__Host-") && cookie.ends_with("HttpOnly; SameSite=Lax; Secure"));
+    assert!(cookie.starts_with("__Host-"), "{cookie}");
+    let attributes: BTreeSet<_> = cookie.split("; ").skip(1).collect();
+    assert_eq!(attributes, ["HttpOnly", "Path=/", "SameSite=Lax", "Secure"].into());
+}
+
+/// Which lines' files of evaluations a crawl downloads. Each file takes a replay of its month.
+#[derive(PartialEq)]
+pub enum EvaluationFiles {
+    All,
+    First,
 }
 
 /// Follows every link of the console but those to other days. Returns each address with its text.
-pub fn crawl(visitor: &mut Visitor) -> Vec<(String, String)> {
-    let (mut waiting, mut pages) = (vec!["/".to_owned()], Vec::<(String, String)>::new());
+pub fn crawl(visitor: &mut Visitor, files: EvaluationFiles) -> Vec<(String, String)> {
+    let mut waiting = vec!["/".to_owned()];
+    let mut pages = Vec::<(String, String)>::new();
     while let Some(link) = waiting.pop() {
         let path = link.split('#').next().unwrap();
         if path.is_empty() || path.contains("day=") || pages.iter().any(|page| page.0 == path) {
+            continue;
+        }
+        let is_evaluations = |path: &str| path.contains("/evaluations.csv");
+        if files == EvaluationFiles::First
+            && is_evaluations(path)
+            && pages.iter().any(|page| is_evaluations(&page.0))
+        {
             continue;
         }
         assert!(path.starts_with('/') && !path.starts_with("//"), "{path}");
@@ -142,9 +164,9 @@ fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
     let line = line.unwrap()["id"].as_str().unwrap();
     admin.post("/disputes", json!({ "period": "2026-01", "line": line, "reason": "zebra" })).json();
 
-    let all = crawl(&mut Visitor::of(&admin));
+    let all = crawl(&mut Visitor::of(&admin), EvaluationFiles::All);
     let mut lead = Visitor::of(&server.user("acme", "--name lead --role viewer --cost-center a"));
-    let own = crawl(&mut lead);
+    let own = crawl(&mut lead, EvaluationFiles::All);
     assert_eq!(own.iter().filter(|page| page.0.contains("/lines/")).count(), 2);
     assert!(all.iter().filter(|page| page.1.contains("zebra")).count() > 8);
     for (path, text) in own {
@@ -175,4 +197,15 @@ fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
             visitor.post(&format!("/t/acme/{form}"), "reason=x").is(403).says("takes the role");
         }
     }
+}
+
+#[test]
+fn a_session_is_found_among_the_cookies_of_other_applications() {
+    let home = TestBook::empty();
+    let server = Server::start(&home, "");
+    let mut visitor = Visitor::of(&server.user("acme", ""));
+    visitor.cookies.insert("a; no value; city".to_owned(), "\"New York\"".to_owned());
+    visitor.get("/t/acme").is(200);
+    let removal = visitor.post("/sign-out", "").is(303);
+    assert!(removal.headers["set-cookie"].to_str().unwrap().contains("Max-Age=0"));
 }

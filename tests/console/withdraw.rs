@@ -47,6 +47,7 @@ fn the_console_withdraws_only_what_its_page_listed() {
     let restate = format!("{MONTH}/restate");
     let preview = visitor.finish(&restate, "reason=wrong&withdraw=on").says("name=\"withdraw\"");
     let post = format!("{}&withdraw=on", form(&preview.text()));
+    approver.post(&restate, "reason=wrong&withdraw=on").is(403);
     approver.post(&restate, &post).is(403);
     assert_eq!(owed("?corrected=true"), ["8", "16"]);
     visitor.finish(&restate, &post).says("Done");

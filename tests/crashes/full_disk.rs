@@ -21,7 +21,8 @@ fn play(stage: &Stage, disk: &Disk, rooms_kib: &[u64], before_filling: impl Fn()
     let twin = Twin::play(Stage::new(TestBook::empty()));
     for (index, step) in STEPS.iter().enumerate() {
         (step.prepare)(&stage.book);
-        let (acknowledged, mut refusals) = (stage.log_before(index), 0);
+        let acknowledged = stage.log_before(index);
+        let mut refusals = 0;
         for free_kib in rooms_kib.iter().filter(|_| index < 5) {
             before_filling();
             let ballast = disk.fill(*free_kib);
@@ -54,7 +55,7 @@ fn under_sqlite() {
 #[test]
 fn under_postgres() {
     let disk = Disk::new(128);
-    let mut script = Command::new(postgres::SCRIPT);
+    let mut script = Command::new(&*postgres::SCRIPT);
     let server = Postgres::start_by(disk.enter(script.env("TMPDIR", disk.path(""))));
     let stage = Stage::new(TestBook::on(&server));
     // A server that cannot extend its write-ahead log stops. With a new segment it is a table that
@@ -65,7 +66,8 @@ fn under_postgres() {
 
 #[test]
 fn under_the_keys_and_the_compiled_code() {
-    let (disk, mut stage) = (Disk::new(8), Stage::new(TestBook::on_sqlite()));
+    let disk = Disk::new(8);
+    let mut stage = Stage::new(TestBook::on_sqlite());
     stage.book.write("usage/usage.csv", COLUMNS);
     stage.run("run 2026-01").exits(0);
     let ballast = disk.fill(0);
@@ -93,7 +95,8 @@ fn contents(folder: PathBuf) -> BTreeMap<PathBuf, Vec<u8>> {
 
 #[test]
 fn under_a_file_that_is_being_written() {
-    let (disk, mut stage) = (Disk::new(8), Stage::new(TestBook::on_sqlite()));
+    let disk = Disk::new(8);
+    let mut stage = Stage::new(TestBook::on_sqlite());
     for step in &STEPS[..3] {
         (step.prepare)(&stage.book);
         stage.run(step.line).exits(0);
@@ -114,7 +117,8 @@ fn under_a_file_that_is_being_written() {
         if name.contains('.') {
             std::fs::write(disk.outer_path(name), "last month's").unwrap();
         }
-        let (before, ballast) = (contents(disk.outer_path("")), disk.fill(free_kib));
+        let before = contents(disk.outer_path(""));
+        let ballast = disk.fill(free_kib);
         is_refused_for_room(stage.run(&line).says(&[name]));
         assert!(contents(disk.outer_path("")) == before, "`{line}` changed a file");
         drop(ballast);
@@ -123,7 +127,8 @@ fn under_a_file_that_is_being_written() {
     }
     stage.run(&format!("replay {}", disk.path("late.zip").display())).exits(0);
 
-    let (out, _ballast) = (std::fs::File::create(disk.outer_path("out")).unwrap(), disk.fill(0));
+    let out = std::fs::File::create(disk.outer_path("out")).unwrap();
+    let _ballast = disk.fill(0);
     for line in ["statement 2026-01", "evaluations 2026-01", "export focus 2026-01"] {
         let output = stage.command(line).stdout(out.try_clone().unwrap()).output().unwrap();
         is_refused_for_room(Outcome::of(output).says(&["standard output"]));
@@ -132,7 +137,8 @@ fn under_a_file_that_is_being_written() {
 
 #[test]
 fn under_the_temporary_files() {
-    let (disk, mut stage) = (Disk::new(16), Stage::new(TestBook::on_sqlite()));
+    let disk = Disk::new(16);
+    let mut stage = Stage::new(TestBook::on_sqlite());
     // A sheet of over a mebibyte is converted on the disk.
     let mut workbook = rust_xlsxwriter::Workbook::new();
     let sheet = workbook.add_worksheet();
@@ -145,7 +151,8 @@ fn under_the_temporary_files() {
     stage.book.write("usage.xlsx", workbook.save_to_buffer().unwrap()).write("jobs.txt", jobs);
     stage.disk = Some((&disk, &[("TMPDIR", "")]));
     for (step, line) in ["ingest usage.xlsx", "import sacct jobs.txt"].into_iter().enumerate() {
-        let (log, ballast) = (stage.log_before(step), disk.fill(0));
+        let log = stage.log_before(step);
+        let ballast = disk.fill(0);
         is_refused_for_room(stage.run(line).says(&[disk.path("").to_str().unwrap()]));
         assert_eq!(stage.log_before(1), log);
         drop(ballast);

@@ -26,7 +26,8 @@ params = { weights = { a = 1, b = 2 } }
 /// Records of some hours each, over all of a month of 2026.
 fn usage(prefix: &str, month: u32, count: u32, hours: u32) -> String {
     let row = |number: u32| {
-        let (day, center) = (1 + number % 28, ["a", "b"][number as usize % 2]);
+        let day = 1 + number % 28;
+        let center = ["a", "b"][number as usize % 2];
         let date = format!("2026-{month:02}-{day:02}");
         format!("{prefix}{number},{date}T00:00:00Z,{date}T{hours:02}:00:00Z,H100,{center}\n")
     };
@@ -206,7 +207,8 @@ pub struct Twin {
 
 impl Twin {
     pub fn play(stage: Stage) -> Self {
-        let (mut states, mut lives) = (vec![State::default()], Vec::new());
+        let mut states = vec![State::default()];
+        let mut lives = Vec::new();
         for step in &STEPS {
             (step.prepare)(&stage.book);
             let started = Instant::now();
@@ -219,7 +221,9 @@ impl Twin {
 
     /// Checks what a step that was cut short has left.
     pub fn effect(&self, stage: &Stage, step: usize, acknowledged: &[Value]) -> Effect {
-        let (before, after, line) = (&self.states[step], &self.states[step + 1], STEPS[step].line);
+        let before = &self.states[step];
+        let after = &self.states[step + 1];
+        let line = STEPS[step].line;
         assert!(stage.shown("verify").is_object() || step == 0, "`{line}` lost the store");
         let log = stage.log();
         assert!(log.starts_with(acknowledged), "`{line}` lost some of {acknowledged:?}: {log:?}");

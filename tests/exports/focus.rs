@@ -48,7 +48,8 @@ fn check_row(row: &Row) {
             );
         }
     }
-    let (billed, effective) = (decimal(&row["BilledCost"]), decimal(&row["EffectiveCost"]));
+    let billed = decimal(&row["BilledCost"]);
+    let effective = decimal(&row["EffectiveCost"]);
     match (row["CommitmentDiscountId"].as_str(), row["ChargeCategory"].as_str()) {
         ("", _) => assert!(billed == effective && row["PricingCategory"] != "Committed", "{row:?}"),
         (_, "Purchase") => {
@@ -196,7 +197,8 @@ fn awkward_names_stay_text_and_yen_have_a_point() {
 
 #[test]
 fn the_books_of_every_policy_and_edge_add_up_in_focus_and_by_workload() {
-    let (mut books, mut all) = (0, Vec::new());
+    let mut books = 0;
+    let mut all = Vec::new();
     for path in glob::glob(&format!("{}/tests/cases/*/*.toml", repository().display())).unwrap() {
         let path = path.unwrap();
         let case: toml_edit::DocumentMut = std::fs::read_to_string(&path).unwrap().parse().unwrap();

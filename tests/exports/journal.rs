@@ -36,8 +36,8 @@ fn decoded(name: &str) -> String {
 /// Both forms balance, and give each cost center the total of its statement.
 fn assert_agrees(book: &TestBook, period: &str) {
     let wanted = bills(items(&book.json(&format!("statement {period}"))["lines"]));
-    let (journal, net) =
-        (journal(book, period), |row: &Row| decimal(&row["debit"]) - decimal(&row["credit"]));
+    let journal = journal(book, period);
+    let net = |row: &Row| decimal(&row["debit"]) - decimal(&row["credit"]);
     assert!(sums(journal.iter().map(|row| (row["entry_id"].clone(), net(row)))).is_empty());
     assert_eq!(
         journal.iter().map(|row| &row["entry_id"]).collect::<BTreeSet<_>>().len() * 2,
@@ -53,8 +53,8 @@ fn assert_agrees(book: &TestBook, period: &str) {
     hledger(book, "check --strict");
     let balances = rows(&hledger(book, "balance --real --flat --no-total -O csv cost-center:"));
     let balances = balances.iter().map(|row| {
-        let (name, amount) =
-            (row["account"].rsplit(':').next().unwrap(), row["balance"].split(' ').next().unwrap());
+        let name = row["account"].rsplit(':').next().unwrap();
+        let amount = row["balance"].split(' ').next().unwrap();
         (decoded(name), decimal(amount))
     });
     assert_eq!(sums(balances), wanted);

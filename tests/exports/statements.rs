@@ -129,7 +129,7 @@ fn awkward_names_make_safe_files_and_no_markup() {
 fn a_workbook_is_not_written_to_a_terminal() {
     let book = TestBook::flat(&[row("u1", 3, "a")]);
     book.run("run 2026-01").exits(0);
-    let line = format!("'{}' export statements 2026-01", env!("CARGO_BIN_EXE_chargebook"));
+    let line = format!("'{}' export statements 2026-01", crate::support::binary().display());
     let mut command = Command::new("script");
     command
         .args(["--quiet", "--return", "--command", &line, "typescript"])

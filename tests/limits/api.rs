@@ -1,4 +1,4 @@
-//! The limits of `docs/service.md`. The server's memory and time are checked at the end of each test.
+//! The limits of `docs/limits.md`. The server's memory and time are checked at the end of each test.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -28,7 +28,8 @@ fn assert_within(server: &Server<'_>) {
 
 /// Sends a request's head, and leaves its body to the caller.
 fn begin(user: &User, line: &str, framing: &str) -> TcpStream {
-    let (host, (method, path)) = (&user.url["http://".len()..], line.split_once(' ').unwrap());
+    let host = &user.url["http://".len()..];
+    let (method, path) = line.split_once(' ').unwrap();
     let path = path
         .strip_prefix('/')
         .filter(|path| path.starts_with('/'))
@@ -57,7 +58,8 @@ fn assert_answer(mut stream: TcpStream, status: u16, words: &str) {
 fn a_body_past_its_limit_is_refused_unread() {
     let home = TestBook::on_sqlite();
     let server = Server::start(&home, "--threads 2");
-    let (admin, leaves) = (hosted(&server), home.count("log"));
+    let admin = hosted(&server);
+    let leaves = home.count("log");
     for (line, size) in [
         ("POST /usage", 4 * GIB),
         ("POST /imports/sacct", 4 * GIB),
@@ -135,7 +137,8 @@ fn lists_and_queues_hold_at_their_edges() {
 #[test]
 fn a_slow_request_a_large_download_and_a_long_answer_of_the_provider_are_cut_off() {
     let discovery = |url: &str| json!({"issuer": url, "jwks_uri": url, "keys": []}).to_string();
-    let (home, book) = (TestBook::on_sqlite(), TestBook::on_sqlite());
+    let home = TestBook::on_sqlite();
+    let book = TestBook::on_sqlite();
     let issuer = answering(MIB + 1, discovery);
     let options = format!("--threads 2 --file-mib 1 --oidc-issuer {issuer}");
     let server = Server::start(&home, &options);

@@ -1,4 +1,4 @@
-//! The limits of `docs/book.md`, and those on a period's lines and reports.
+//! The limits of `docs/limits.md`, and those on a period's lines and reports.
 
 use super::{Limit, MIB, When, each, limit, padded, rules, run, stream, try_all};
 use crate::support::modules::Module;

@@ -1,12 +1,12 @@
-//! The limits of `docs/formats.md`, on a bundle that may be anyone's.
+//! The limits of `docs/limits.md`, on a bundle that may be anyone's.
 
 use std::io::{BufWriter, Cursor, Write};
 use std::sync::LazyLock;
 
-use chargebook_engine::blob::Hash;
-use chargebook_engine::bundle::Bundle;
-use chargebook_engine::rules::Rules;
-use chargebook_engine::run::Run;
+use chargebook_format::blob::Hash;
+use chargebook_format::bundle::Bundle;
+use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
 
 use super::packed::zip_with;
 use super::{GIB, KIB, Limit, MIB, When, limit, rules, try_all};
@@ -54,7 +54,8 @@ fn blob(name: &str, mib: usize, pick: fn(&Run, &Rules) -> Hash) -> Limit {
     limit(name, mib * MIB, &format!("past its limit of {mib} MiB"), move |book, size| {
         let bundle = Bundle::open(Cursor::new(SOUND.clone())).unwrap();
         let run: Run = bundle.document(bundle.own().next().unwrap().1.run).unwrap();
-        let (hash, mut parts) = (pick(&run, &bundle.document(run.rules).unwrap()), members(&SOUND));
+        let hash = pick(&run, &bundle.document(run.rules).unwrap());
+        let mut parts = members(&SOUND);
         parts.insert(format!("blobs/{hash}.zst"), zeros(size)).unwrap();
         replay(book, zipped(&parts))
     })

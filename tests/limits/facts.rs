@@ -1,4 +1,4 @@
-//! The limits of `docs/facts.md`: on a cell, a row, a file and a load.
+//! The limits of `docs/limits.md`: on a cell, a row, a file and a load.
 
 use super::packed::{ballast, blank_after};
 use super::{GIB, KIB, Limit, MIB, When, each, limit, padded, rules, run, sparse, stream, try_all};
@@ -69,7 +69,8 @@ pub fn all() -> Vec<Limit> {
 }
 
 fn cells() -> Vec<Limit> {
-    let (letters, number) = (|size| "x".repeat(size), |number: usize| number.to_string());
+    let letters = |size| "x".repeat(size);
+    let number = |number: usize| number.to_string();
     let moment = |book: &TestBook, second| {
         record(book, &[("start", &instant(second)), ("end", &instant(second))])
     };
@@ -182,7 +183,8 @@ fn sheets() -> Vec<Limit> {
         all.push(limit(&format!("{kind}, unpacked"), mib * MIB, &refusal, packed).dear());
     }
     let cells = limit("cells in a table", 8_000_000, "8 million cells", |book, count| {
-        let (head, row) = (each(999, |n| format!(",c{n}")), format!("1{}\n", ",".repeat(999)));
+        let head = each(999, |n| format!(",c{n}"));
+        let row = format!("1{}\n", ",".repeat(999));
         sheet(book.write("file", format!("key{head}\n{}", row.repeat(count / 1000))), "a table")
     });
     all.push(cells.past(8_001_000).dear().mib(1024));
@@ -192,7 +194,8 @@ fn sheets() -> Vec<Limit> {
 fn loads() -> Vec<Limit> {
     vec![
         limit("one day's usage", GIB, "over the limit of 1 GiB", |book, size| {
-            let (sound, filler) = (row("", 1, "a"), "w".repeat(16 * KIB - 8));
+            let sound = row("", 1, "a");
+            let filler = "w".repeat(16 * KIB - 8);
             let row = |n| format!("u{n}{},{filler}{n:08}\n", sound.trim_end());
             let head = "id,start,end,sku,cost_center,workload\n";
             stream(book, "usage/usage.csv", head, (0..size / (16 * KIB)).map(row));

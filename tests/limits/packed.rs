@@ -1,4 +1,4 @@
-//! The limits of `docs/files.md`, on gzip and on workbooks.
+//! The limits of `docs/limits.md`, on gzip and on workbooks.
 
 use std::io::{Cursor, Write};
 

@@ -1,4 +1,4 @@
-//! The limits of `docs/sandbox.md`, and those on the standard policies' parameters.
+//! The limits of `docs/limits.md`, and those on the standard policies' parameters.
 
 use chargebook_sdk::abi::Writer;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ fn checked(name: &str, edge: usize, refusal: &str, make: fn(usize) -> Module) ->
 }
 
 fn counted(what: &str, edge: usize, make: fn(usize) -> Module) -> Limit {
-    let edge_text = chargebook_engine::words::grouped(&edge.to_string());
+    let edge_text = chargebook_format::words::grouped(&edge.to_string());
     checked(what, edge, &format!("{what}, and the limit is {edge_text}"), make)
 }
 

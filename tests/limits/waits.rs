@@ -15,10 +15,12 @@ use crate::support::{COLUMNS, FLAT, TestBook, row};
 /// The URL of a server on loopback that answers every request but the first, and the seconds after which
 /// the first's caller hung up.
 fn silent_once() -> (String, Receiver<u64>) {
-    let (listener, (send, waited)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (send, waited) = channel();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        let (mut first, started) = (listener.accept().unwrap().0, Instant::now());
+        let mut first = listener.accept().unwrap().0;
+        let started = Instant::now();
         std::thread::spawn(move || {
             let _ = std::io::copy(&mut first, &mut std::io::sink());
             send.send((started.elapsed().as_millis() as u64 + 500) / 1000).unwrap();
@@ -43,8 +45,9 @@ fn assert_waited(waited: &Receiver<u64>, seconds: u64) {
 #[ignore = "it waits for three minutes: run scripts/limits"]
 fn prometheus_a_webhook_and_the_provider_are_each_given_up_in_their_time() {
     let [prometheus, webhook, provider] = [(); 3].map(|()| silent_once());
-    let (home, book, collector) =
-        (TestBook::on_sqlite(), TestBook::on_sqlite(), TestBook::on_sqlite());
+    let home = TestBook::on_sqlite();
+    let book = TestBook::on_sqlite();
+    let collector = TestBook::on_sqlite();
     let settings =
         format!("[tenants.acme]\nwebhook_url = {:?}\nwebhook_secret_file = \"secret\"", webhook.0);
     home.write("secret", "whsec_bWFkZS11cCBzZWNyZXQgb2YgMzIgYnl0ZXMgaW4gYWxs")

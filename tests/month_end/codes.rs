@@ -51,7 +51,8 @@ fn a_month_that_closed_with_no_codes_gets_those_of_its_first_export() {
 
 #[test]
 fn only_an_approver_recodes_in_the_service() {
-    let (home, book) = (TestBook::empty(), january(ACCOUNTS));
+    let home = TestBook::empty();
+    let book = january(ACCOUNTS);
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     admin.job("/periods/2026-01/close", json!({}));

@@ -77,7 +77,8 @@ fn a_restatement_posts_only_what_its_dry_run_showed() {
 
 #[test]
 fn the_service_takes_the_same_flags() {
-    let (home, book) = (TestBook::empty(), two_months());
+    let home = TestBook::empty();
+    let book = two_months();
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     admin.run(&book, "run 2026-01").exits(0);

@@ -2,9 +2,9 @@
 
 use std::io::Cursor;
 
-use chargebook_engine::bundle::{Bundle, BundleWriter};
-use chargebook_engine::codec::Document;
-use chargebook_engine::log::{Event, Leaf, Note, Signer, merkle};
+use chargebook_format::bundle::{Bundle, BundleWriter};
+use chargebook_format::codec::Document;
+use chargebook_format::log::{Event, Leaf, Note, Signer, merkle};
 
 use super::{blocked, book, job, owed};
 use crate::golden::restored;
@@ -89,7 +89,7 @@ fn a_bundle_of_a_later_release_is_newer_and_not_damaged() {
         let mut all = members(&forgery.seal(|forgery| forgery.closing().run = run));
         all.insert(
             format!("blobs/{run}.zst"),
-            chargebook_engine::blob::Blob::pack(&bytes).unwrap().packed,
+            chargebook_format::blob::Blob::pack(&bytes).unwrap().packed,
         );
         newer.push(zipped(&all));
     }

@@ -68,8 +68,8 @@ impl Metrics {
 
     /// `info` are the labels of its `kube_pod_info`.
     pub fn pod_with(&mut self, name: &str, info: &str, minutes: Range<i64>) -> Pod<'_> {
-        let (labels, start) =
-            (format!("namespace=ml,pod={name},uid=u{}", minutes.start), minutes.start);
+        let labels = format!("namespace=ml,pod={name},uid=u{}", minutes.start);
+        let start = minutes.start;
         let pod = Pod { metrics: self, labels, minutes };
         pod.with("kube_pod_info", info, 1).with(
             "kube_pod_status_scheduled_time",
@@ -264,7 +264,8 @@ impl Prometheus {
         &self,
         answer: impl Fn(usize, &str) -> Option<(String, String)> + Send + 'static,
     ) -> Gateway {
-        let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.address.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = self.address.clone();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let gateway = Gateway { url, requests: Arc::default() };
         let requests = Arc::clone(&gateway.requests);

@@ -15,7 +15,8 @@ fn cluster() -> Metrics {
 
 /// Each record from 10:00, as its pod's name and those fields.
 fn records(metrics: &Metrics, until: &str, fields: &str) -> Vec<String> {
-    let (server, book) = (metrics.serve(), book(""));
+    let server = metrics.serve();
+    let book = book("");
     let line = collect(&server.url(), "10:00", until);
     let printed = book.json(&format!("{line} --dry-run"));
     assert_eq!(book.json(&line)["added"], items(&printed).len());
@@ -30,7 +31,8 @@ fn records(metrics: &Metrics, until: &str, fields: &str) -> Vec<String> {
 
 #[test]
 fn every_form_of_request_gives_its_share_and_none_is_added_to_another() {
-    let (mut metrics, hour) = (cluster(), || hours(10, 11));
+    let mut metrics = cluster();
+    let hour = || hours(10, 11);
     for (pod, annotations) in [
         ("a", "@main_gpu_memory_request=20Gi,@main_gpu_memory_limit=40Gi"),
         ("b", "@main_gpu_memory_limit=10737418239,@main_gpu_compute_mode=sm-sharing"),
@@ -126,7 +128,8 @@ fn a_pod_ends_when_it_is_gone_and_not_when_one_container_is() {
 
 #[test]
 fn a_cards_energy_is_shared_once_among_its_holders() {
-    let (mut metrics, labels) = (cluster(), card("GPU-1", H100, "n1"));
+    let mut metrics = cluster();
+    let labels = card("GPU-1", H100, "n1");
     for (pod, fraction, until) in [("large", "0.75", 690), ("small", "0.25", 720)] {
         metrics.pod(pod, 600..until).annotated(&format!("gpu_fraction={fraction}"));
         let scraped = format!(
@@ -196,7 +199,8 @@ fn a_reset_counter_is_flagged_and_bad_readings_are_passed_over() {
 
 #[test]
 fn one_counter_split_over_pods_goes_to_each_in_turn() {
-    let (mut metrics, labels) = (cluster(), card("GPU-1", H100, "n1"));
+    let mut metrics = cluster();
+    let labels = card("GPU-1", H100, "n1");
     let counter = |minute| minute * 6_000_000;
     for (pod, minutes) in [("first", 600..615), ("second", 630..660)] {
         // Neither has a request that kube-state-metrics shows.
@@ -284,7 +288,8 @@ fn usage_that_cannot_be_measured_is_a_gap_and_never_free() {
         let labels = format!("{},namespace=ml,pod={pod}", card("GPU-1", H100, "n1"));
         metrics.series(ENERGY, &labels, 846..900, |minute| minute);
     }
-    let (server, book) = (metrics.serve(), book(""));
+    let server = metrics.serve();
+    let book = book("");
     let line = collect(&server.url(), "10:00", "15:00");
     book.json(&line);
     book.run("run 2026-01").exits(3).says(&[
@@ -301,7 +306,8 @@ fn usage_that_cannot_be_measured_is_a_gap_and_never_free() {
 
 #[test]
 fn a_label_is_cut_after_4000_characters() {
-    let (mut metrics, text) = (cluster(), "é".repeat(4000));
+    let mut metrics = cluster();
+    let text = "é".repeat(4000);
     metrics.pod("a", hours(10, 11)).asks("gpu", 1).labelled(&format!("note={text}"));
     metrics.pod("b", hours(10, 11)).asks("gpu", 1).labelled(&format!("note={text}é"));
     assert_eq!(

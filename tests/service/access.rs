@@ -28,7 +28,8 @@ const ALLOWED: [(&str, &str); 11] = [
 
 /// Each route of a tenant: its name, its method and its path.
 pub fn routes(server: &Server<'_>) -> Vec<(String, String, String)> {
-    let (document, mut routes) = (server.stranger().get("//openapi.json").json(), Vec::new());
+    let document = server.stranger().get("//openapi.json").json();
+    let mut routes = Vec::new();
     for (path, methods) in
         document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/v1/me")
     {
@@ -60,7 +61,8 @@ fn every_route_lets_in_its_roles_and_nobody_else() {
     let users =
         roles.map(|(letter, role)| (letter, server.user("acme", &format!("--role {role}"))));
     let foreign = User { tenant: "acme".to_owned(), ..server.user("globex", "") };
-    let (revoked, expired) = (server.user("acme", ""), server.user("acme", "--name expired"));
+    let revoked = server.user("acme", "");
+    let expired = server.user("acme", "--name expired");
     admin.send("DELETE /tokens/10", "").is(200);
     home.sql("UPDATE tokens SET record = replace(record, '\"expires_at\":\"2', '\"expires_at\":\"1') WHERE id = 11").unwrap();
     let unknown = User { token: format!("cbk_{}", "0".repeat(64)), ..admin.clone() };
@@ -229,16 +231,14 @@ fn a_team_viewer_learns_nothing_of_another_team() {
 
 #[test]
 fn an_identity_providers_groups_give_roles() {
-    let (home, provider, impostor) = (
-        TestBook::empty(),
-        Provider::start("http://localhost"),
-        Provider::start("http://localhost"),
-    );
+    let home = TestBook::empty();
+    let provider = Provider::start("http://localhost");
+    let impostor = Provider::start("http://localhost");
     let groups = r#"group = [
         { name = "finance", tenant = "acme", role = "approver" },
         { name = "team-a", tenant = "acme", role = "viewer", cost_center = "a" },
     ]"#;
-    home.write("settings.toml", format!("oidc_issuer = {:?}\n{groups}", provider.1));
+    home.write("settings.toml", format!("oidc_issuer = {:?}\n{groups}", provider.url));
     let server = Server::start(&home, "--config settings.toml");
     server.host(&small_book(), "acme");
     let with = |token| User { token, ..server.stranger() };
@@ -255,7 +255,8 @@ fn an_identity_providers_groups_give_roles() {
     visitor.get("/periods/2026-01/statement").is(403);
 
     let parts = |user: &User| user.token.split('.').map(str::to_owned).collect::<Vec<_>>();
-    let (high, low) = (parts(&controller), parts(&visitor));
+    let high = parts(&controller);
+    let low = parts(&visitor);
     let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", high[1]);
     let altered = format!("{}.{}.{}", low[0], high[1], low[2]);
     for token in [

@@ -15,7 +15,8 @@ fn is_in_a_day(worker: &Process<'_>) -> bool {
 
 #[test]
 fn three_workers_share_a_close_and_one_may_die_in_it() {
-    let (home, book) = (TestBook::on_postgres(), TestBook::slow(3, 20_000_000));
+    let home = TestBook::on_postgres();
+    let book = TestBook::slow(3, 20_000_000);
     let server = Server::start(&home, &format!("--delegate true {TAKEOVER}"));
     let mut workers = [0; 3].map(|_| {
         Process::start(&home, &format!("worker --threads 1 {TAKEOVER}"), "waiting for work")
@@ -55,7 +56,8 @@ fn three_workers_share_a_close_and_one_may_die_in_it() {
 
 #[test]
 fn replicas_sign_with_one_key_and_finish_a_dead_ones_job() {
-    let (home, book) = (TestBook::on_postgres(), TestBook::slow(3, 20_000_000));
+    let home = TestBook::on_postgres();
+    let book = TestBook::slow(3, 20_000_000);
     let mut first = Server::start(&home, TAKEOVER);
     let admin = first.host(&book, "acme");
     admin.job("/periods/2025-12/close", json!({}));
@@ -124,7 +126,8 @@ fn killing_the_server_during_ingest_and_resending_gives_each_record_once() {
 
 #[test]
 fn the_service_recovers_by_itself_when_the_database_comes_back() {
-    let (postgres, book) = (Postgres::start(), TestBook::slow(3, 20_000_000));
+    let postgres = Postgres::start();
+    let book = TestBook::slow(3, 20_000_000);
     let home = TestBook::on(&postgres);
     let server = Server::start(&home, &format!("--delegate true {TAKEOVER}"));
     let worker = Process::start(&home, &format!("worker {TAKEOVER}"), "waiting for work");

@@ -14,7 +14,8 @@ fn neighbour(server: &Server<'_>) -> User {
 fn a_neighbour_is_served_while_a_run_goes_on_and_on_and_that_can_be_cancelled() {
     let home = TestBook::empty();
     let server = Server::start(&home, "--threads 1");
-    let (book, other) = (TestBook::slow(900, 90_000_000), neighbour(&server));
+    let book = TestBook::slow(900, 90_000_000);
+    let other = neighbour(&server);
     let hog = server.host(&book, "acme");
     let [running, queued] = [0; 2].map(|_| hog.post("/periods/2026-01/run", json!({})).json());
     let state = |job: &serde_json::Value| hog.get(&format!("/jobs/{}", job["id"])).json();

@@ -62,7 +62,8 @@ fn logs_are_json_with_ids_and_metrics_name_no_tenant() {
     let admin = server.host(&small_book(), "acme");
     let started = admin.post("/periods/2026-01/run", json!({}));
     admin.result(&started.json());
-    let (request, job) = (started.headers["x-request-id"].to_str().unwrap(), &started.json()["id"]);
+    let request = started.headers["x-request-id"].to_str().unwrap();
+    let job = &started.json()["id"];
     assert!(
         server
             .process
@@ -100,7 +101,8 @@ fn logs_are_json_with_ids_and_metrics_name_no_tenant() {
 
 #[test]
 fn a_signal_ends_it_in_order_and_its_job_is_finished_after_a_restart() {
-    let (home, book) = (TestBook::empty(), TestBook::slow(3, 20_000_000));
+    let home = TestBook::empty();
+    let book = TestBook::slow(3, 20_000_000);
     let mut server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let job = admin.post("/periods/2026-01/close", json!({})).json();
@@ -116,7 +118,8 @@ fn a_signal_ends_it_in_order_and_its_job_is_finished_after_a_restart() {
 
 #[test]
 fn a_backup_restores_to_a_service_that_goes_on_signing() {
-    let (home, restored) = (TestBook::on_postgres(), TestBook::on_postgres());
+    let home = TestBook::on_postgres();
+    let restored = TestBook::on_postgres();
     let server = Server::start(&home, "");
     let admin = server.host(&small_book(), "acme");
     let close = admin.job("/periods/2026-01/close", json!({}));

@@ -17,7 +17,8 @@ fn id(user: &User, book: &str) -> Value {
 
 #[test]
 fn a_second_person_sees_the_effect_and_only_then_puts_rules_in_force() {
-    let (home, book) = (TestBook::empty(), small_book());
+    let home = TestBook::empty();
+    let book = small_book();
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let [author, twin, approver] = [
@@ -72,9 +73,11 @@ fn a_second_person_sees_the_effect_and_only_then_puts_rules_in_force() {
 
 #[test]
 fn a_module_is_data_and_never_a_path() {
-    let (home, book) = (TestBook::empty(), small_book());
+    let home = TestBook::empty();
+    let book = small_book();
     let server = Server::start(&home, "");
-    let (admin, other) = (server.host(&book, "acme"), server.user("globex", ""));
+    let admin = server.host(&book, "acme");
+    let other = server.user("globex", "");
     let module = Module::new("price").bytes();
     home.write("there.wasm", &module);
     other.send("PUT /modules?name=there.wasm", &module).is(200);
@@ -109,13 +112,12 @@ fn a_module_is_data_and_never_a_path() {
 
 #[test]
 fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
-    let (home, book) = (TestBook::empty(), small_book());
+    let home = TestBook::empty();
+    let book = small_book();
     book.edit("book.toml", "b = {}", "b = {}\nsales = {}\nb1 = { parent = \"b\" }\nleaver = { parent = \"b\", moves = [{ from = \"2026-06-01\", parent = \"a\" }] }");
     let server = Server::start(&home, "");
-    let (admin, unit) = (
-        server.host(&book, "acme"),
-        server.user("acme", "--name unit --role author --cost-center B"),
-    );
+    let admin = server.host(&book, "acme");
+    let unit = server.user("acme", "--name unit --role author --cost-center B");
     let split = |weights: &str| {
         format!(
             "[[step]]\nname = \"ours\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nfor = \"b\"\nparams = {{ weights = {{ {weights} }} }}\n"
@@ -177,7 +179,8 @@ fn a_units_author_can_re_split_its_own_bill_and_nothing_else() {
 
 #[test]
 fn no_answer_tells_a_units_author_whether_a_guessed_name_exists() {
-    let (home, book) = (TestBook::empty(), small_book());
+    let home = TestBook::empty();
+    let book = small_book();
     let theirs = Module::new("allocate").declaring("name", json!("theirs"));
     book.write("zebra.wasm", theirs.bytes());
     book.edit("book.toml", "b = {}", "b = {}\nb1 = { parent = \"b\" }\nzebra = {}");

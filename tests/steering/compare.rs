@@ -10,7 +10,8 @@ use crate::support::{TestBook, bills, items, number};
 fn a_what_if_posts_nothing_and_equals_the_run_made_afterwards() {
     let book = TestBook::empty();
     book.run("demo .").exits(0);
-    let (draft, log) = (book.json("run 2026-01"), book.json("log"));
+    let draft = book.json("run 2026-01");
+    let log = book.json("log");
     book.run("compare 2026-01 --with book.toml").exits(0).says(&["no difference"]);
     let same = book.json("compare 2026-01 --with book.toml");
     assert!(

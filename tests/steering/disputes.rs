@@ -8,10 +8,8 @@ use crate::support::{COLUMNS, TestBook, items, row};
 
 #[test]
 fn a_dispute_holds_up_no_close_and_is_upheld_with_an_entry_or_rejected() {
-    let (home, book) = (
-        TestBook::empty(),
-        book("", "2026-01,gpu,100\n", &[days("a", 1, 1, &[1]), days("b", 1, 1, &[2])]),
-    );
+    let home = TestBook::empty();
+    let book = book("", "2026-01,gpu,100\n", &[days("a", 1, 1, &[1]), days("b", 1, 1, &[2])]);
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
     let [a, b] = ["a", "b"].map(|team| {

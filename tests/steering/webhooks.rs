@@ -12,8 +12,8 @@ use crate::support::{COLUMNS, Outcome, TestBook};
 
 /// Gives each request's headers and body. It refuses the first, and takes all others.
 fn receiver() -> (String, Receiver<(Value, String)>) {
-    let (listener, (send, received)) =
-        (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (send, received) = channel();
     let url = format!("http://{}/hook", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for (number, stream) in listener.incoming().enumerate() {
@@ -42,7 +42,8 @@ fn receiver() -> (String, Receiver<(Value, String)>) {
 
 #[test]
 fn each_event_goes_out_once_as_a_signed_webhook() {
-    let (home, (url, received)) = (TestBook::empty(), receiver());
+    let home = TestBook::empty();
+    let (url, received) = receiver();
     let secret = "whsec_bWFkZS11cCBzZWNyZXQgb2YgMzIgYnl0ZXMgaW4gYWxs";
     let settings = |url: &str| {
         format!("[tenants.acme]\nwebhook_url = {url:?}\nwebhook_secret_file = \"secret\"")

@@ -26,7 +26,8 @@ impl Used {
     /// `None` once the process has ended.
     pub fn by(process: u32) -> Option<Self> {
         let read = |file| std::fs::read_to_string(format!("/proc/{process}/{file}")).ok();
-        let (status, stat) = (read("status")?, read("stat")?);
+        let status = read("status")?;
+        let stat = read("stat")?;
         let kib: u64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
         // Its own time and its children's, each as user and system, in hundredths of a second.
         let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);

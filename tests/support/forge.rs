@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
 
-use chargebook_engine::blob::{Blob, Hash};
-use chargebook_engine::bundle::{Bundle, BundleWriter};
-use chargebook_engine::codec::Document;
-use chargebook_engine::facts::{Facts, Usage};
-use chargebook_engine::log::{Closing, Event, History, Leaf, Signer, merkle};
-use chargebook_engine::rules::Rules;
-use chargebook_engine::run::Run;
+use chargebook_format::blob::{Blob, Hash};
+use chargebook_format::bundle::{Bundle, BundleWriter};
+use chargebook_format::codec::Document;
+use chargebook_format::facts::{Facts, Usage};
+use chargebook_format::log::{Closing, Event, History, Leaf, Signer, merkle};
+use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
 
 use super::TestBook;
 
@@ -19,7 +19,8 @@ pub fn members(zip: &[u8]) -> Members {
     let mut zip = zip::ZipArchive::new(Cursor::new(zip)).unwrap();
     let count = zip.len();
     let member = |index| {
-        let (mut file, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
+        let mut file = zip.by_index(index).unwrap();
+        let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).unwrap();
         (file.name().unwrap().into_owned(), bytes)
     };
@@ -87,7 +88,8 @@ impl Forgery {
             (self.add(self.rules.encode()), self.add(self.facts.encode()));
         let days: Vec<_> = self.days.iter().map(Usage::encode).collect();
         self.run.usage = days.into_iter().map(|day| self.add(day)).collect();
-        let (run, posted) = (self.add(self.run.encode()), self.add(self.run.movements.encode()));
+        let run = self.add(self.run.encode());
+        let posted = self.add(self.run.movements.encode());
         *self.closing() =
             Closing { run, posted, digest: self.run.digest(), ..self.closing().clone() };
         for leaf in &mut self.leaves {

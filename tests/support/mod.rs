@@ -49,6 +49,12 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// The binary under test: the one that `CHARGEBOOK_TEST_BINARY` names, or else this build's.
+pub fn binary() -> PathBuf {
+    let named = std::env::var_os("CHARGEBOOK_TEST_BINARY");
+    named.map_or(env!("CARGO_BIN_EXE_chargebook").into(), PathBuf::from)
+}
+
 /// A row of `COLUMNS`: one H100 for some hours from the start of 2026-01-05.
 pub fn row(id: &str, hours: u32, cost_center: &str) -> String {
     format!(
@@ -155,7 +161,7 @@ impl TestBook {
 
     /// The binary, in the book's folder. `line` is split as a shell would.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_chargebook"));
+        let mut command = Command::new(binary());
         command
             .args(shlex::split(line).unwrap())
             .current_dir(self.path(""))
@@ -277,7 +283,8 @@ pub fn items(value: &Value) -> &[Value] {
 /// No money is made or lost: among the lines, the cost centers, or in any pool.
 #[track_caller]
 pub fn assert_conserved(statement: &Value) {
-    let (lines, pools) = (items(&statement["lines"]), items(&statement["pools"]));
+    let lines = items(&statement["lines"]);
+    let pools = items(&statement["pools"]);
     let sum = |rows: &[Value], key: &str| rows.iter().map(|row| number(&row[key])).sum::<Decimal>();
     assert_eq!(sum(lines, "amount"), number(&statement["total"]));
     let listed = items(&statement["cost_centers"])

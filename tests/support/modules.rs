@@ -97,11 +97,12 @@ impl Module {
 
     pub fn bytes(&self) -> Vec<u8> {
         let Self { fields, before, setup, pages, .. } = self;
-        let (response, manifest) =
-            (quoted(&self.response), quoted(self.manifest.to_string().as_bytes()));
+        let response = quoted(&self.response);
+        let manifest = quoted(self.manifest.to_string().as_bytes());
         let setup_at = if setup.len() > RESPONSE { SETUP } else { 0 };
-        let (place, setup_place, setup) =
-            (RESPONSE << 32 | self.response.len(), setup_at << 32 | setup.len(), quoted(setup));
+        let place = RESPONSE << 32 | self.response.len();
+        let setup_place = setup_at << 32 | setup.len();
+        let setup = quoted(setup);
         // Only a setup request has as few as four columns.
         wat::parse_str(format!(
             r#"(module {fields}

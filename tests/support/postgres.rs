@@ -1,7 +1,7 @@
 //! A real PostgreSQL, which ends with the tests however they end.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
@@ -14,7 +14,11 @@ pub struct Postgres {
     script: Mutex<Child>,
 }
 
-pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres");
+/// Two packages compile this file, each from a folder of its own depth.
+pub static SCRIPT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    folders.map(|folder| folder.join("scripts/postgres")).find(|path| path.exists()).unwrap()
+});
 pub static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
 
 pub fn free_port() -> u16 {
@@ -37,7 +41,7 @@ pub fn sql(url: &str, sql: &str) -> Result<Vec<i64>, sqlx::Error> {
 
 impl Postgres {
     pub fn start() -> Self {
-        Self::start_by(Command::new(SCRIPT))
+        Self::start_by(Command::new(&*SCRIPT))
     }
 
     /// `command` runs `SCRIPT`.

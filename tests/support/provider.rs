@@ -1,13 +1,16 @@
 //! A real OpenID Connect provider on loopback.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use super::repository;
 use super::server::User;
 
 /// npm's oidc-provider, on loopback until its standard input ends.
-pub struct Provider(std::process::Child, pub String);
+pub struct Provider {
+    child: Child,
+    pub url: String,
+}
 
 impl Provider {
     pub fn start(console: &str) -> Self {
@@ -22,14 +25,14 @@ impl Provider {
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let url =
             lines.find(|line| line.starts_with("http")).expect("run scripts/node-packages first");
-        Self(child, url)
+        Self { child, url }
     }
 
     pub fn token(&self, client: &str, audience: &str) -> String {
         let form = format!(
             "grant_type=client_credentials&client_id={client}&client_secret=made-up&resource=urn:{audience}"
         );
-        let provider = User { url: self.1.clone(), tenant: String::new(), token: String::new() };
+        let provider = User { url: self.url.clone(), tenant: String::new(), token: String::new() };
         let reply = provider.try_send(
             "POST //token",
             &[("content-type", "application/x-www-form-urlencoded")],
@@ -41,6 +44,7 @@ impl Provider {
 
 impl Drop for Provider {
     fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }

@@ -71,13 +71,13 @@ impl<'a> Process<'a> {
 
 impl Drop for Process<'_> {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
         if std::thread::panicking() {
             let log = self.log();
-            log.lines()
-                .filter(|line| !line.contains("\"answered\""))
-                .take(60)
-                .for_each(|line| println!("{line}"));
+            for line in log.lines().filter(|line| !line.contains("\"answered\"")).take(60) {
+                println!("{line}");
+            }
         }
     }
 }
@@ -111,8 +111,8 @@ impl<'a> Server<'a> {
 
     /// Has a book's rules approved and its files sent. Returns an admin.
     pub fn host(&self, book: &TestBook, tenant: &str) -> User {
-        let [admin, approver] =
-            ["--name admin", "--name approver --role approver"].map(|it| self.user(tenant, it));
+        let admin = self.user(tenant, "--name admin");
+        let approver = self.user(tenant, "--name approver --role approver");
         admin.run(book, "push").exits(0);
         approver.approve(&admin.get("/proposals").json()["items"][0]["id"]).is(200);
         admin.run(book, "push").exits(0);
@@ -159,7 +159,7 @@ impl Reply {
 }
 
 impl User {
-    /// `line` is a method and a path. One that starts with `//` is from the root, and not the tenant.
+    /// `line` is a method and a path. A path that starts with `//` is from the root, and not the tenant.
     pub fn try_send(
         &self,
         line: &str,

@@ -1,11 +1,12 @@
 //! Which steps' charges a commitment or a tier replaces.
 
+use chargebook_format::RuleFault;
+use chargebook_format::words::suggest;
+use chargebook_sandbox::read::LIST_PRICE;
 use chargebook_sdk::abi::{Stage, fold};
 
-use super::read::LIST_PRICE;
-use super::{Pool, Step};
-use crate::RuleFault;
-use crate::words::suggest;
+use super::pool::{Pool, PriceList};
+use super::step::Step;
 
 /// Each list is added up for every slice of its pool.
 const MAX_LISTS: usize = 64;
@@ -16,23 +17,14 @@ const OUTDATED_MODULES: [&str; 2] = [
     "158a2d7560d3a62316ea34a9e27c6b55779364bc8f03733d6b883b86c2e241c4",
 ];
 
-/// The steps whose charges make a list price, by their places in the book.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct PriceList {
-    /// Usage has a list price only if one of these selects it.
-    pub sources: Vec<usize>,
-    /// These only raise or lower a list price.
-    pub modifiers: Vec<usize>,
-}
-
 impl Step {
-    pub(crate) fn is_outdated(&self) -> bool {
+    pub fn is_outdated(&self) -> bool {
         self.stage == Stage::Adjust
             && OUTDATED_MODULES.contains(&self.spec.module.to_string().as_str())
     }
 }
 
-/// Gives the pool its distinct lists, and each of its steps that needs one the place of its own.
+/// Gives the pool its distinct price lists, and each step that needs a list the place of that list.
 pub(super) fn assign(pool: &mut Pool, steps: &mut [Step]) -> Result<(), RuleFault> {
     let where_holds = |test: fn(&Step) -> bool| -> Vec<usize> {
         pool.steps.iter().copied().filter(|index| test(&steps[*index])).collect()
@@ -44,7 +36,7 @@ pub(super) fn assign(pool: &mut Pool, steps: &mut [Step]) -> Result<(), RuleFaul
     for (place, index) in pool.steps.iter().copied().enumerate() {
         let step = &steps[index];
         let list = if !step.spec.replaces.is_empty() {
-            named(step, &pool.steps[..place], steps)?
+            named_list(step, &pool.steps[..place], steps)?
         } else if step.reads(LIST_PRICE) || step.is_outdated() {
             usual.clone()
         } else {
@@ -64,7 +56,8 @@ pub(super) fn assign(pool: &mut Pool, steps: &mut [Step]) -> Result<(), RuleFaul
     Ok(())
 }
 
-fn named(step: &Step, earlier: &[usize], steps: &[Step]) -> Result<PriceList, RuleFault> {
+/// The list that a step's `replaces` names, among the `earlier` steps of its pool.
+fn named_list(step: &Step, earlier: &[usize], steps: &[Step]) -> Result<PriceList, RuleFault> {
     if !step.reads(LIST_PRICE) {
         let cause = format!("this module of `{}` replaces no list price", step.spec.policy);
         let remedy =

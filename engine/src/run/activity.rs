@@ -1,114 +1,175 @@
 //! What each team did on one day, beyond what its bill needs: how busy its GPUs were, and with what.
 
-use crate::canonical;
-use crate::facts::{NumberField, TextField};
-use crate::stage::slices::Slices;
+use std::cmp::Reverse;
 
-const ONE: i128 = 1_000_000_000_000;
-/// A workload is barely used on a day if its utilization is below one part in this many.
-const BARELY: i128 = 20;
-const LISTED: usize = 5;
+use chargebook_format::canonical;
+use chargebook_format::facts::{NumberField, TextField};
+use chargebook_format::scaled::{Amount, Quantity};
+
+use crate::plan::{Slice, Slices};
+
+/// A workload is barely used on a day if its utilization is below this, which is 5%.
+const BARELY_USED: Quantity = Quantity::from_scaled(Quantity::ONE.scaled() / 20);
+/// How many workloads a list has.
+pub(super) const LISTED: usize = 5;
 
 canonical! {
-    /// Each is scaled by 10^12.
     #[derive(Copy, Default)]
     pub struct Effort {
         /// What price steps charged.
-        pub priced: i128,
-        pub gpu_hours: i128,
-        /// Those that came with a utilization, and the part of them that was used.
-        pub measured_hours: i128,
-        pub used_hours: i128,
+        pub priced: Amount,
+        pub gpu_hours: Quantity,
+        /// The GPU-hours that came with a utilization.
+        pub measured_hours: Quantity,
+        /// The part of `measured_hours` that was used.
+        pub used_hours: Quantity,
     }
 
-    pub(crate) struct Activity {
+    pub struct Activity {
         pub center: u32,
         pub all: Effort,
-        /// Its dearest workloads. A record that names none stands for itself.
+        /// The team's dearest workloads. A record that names no workload stands for itself.
         pub dearest: Vec<(String, Effort)>,
-        /// Its barely used workloads in sum, and those of them that held the most.
+        /// The sum of the team's barely used workloads.
         pub idle: Effort,
+        /// The barely used workloads that held the most.
         pub idlest: Vec<(String, Effort)>,
     }
 }
 
 impl Effort {
-    pub(crate) fn add(&mut self, more: &Self) {
-        self.priced += more.priced;
-        self.gpu_hours += more.gpu_hours;
-        self.measured_hours += more.measured_hours;
-        self.used_hours += more.used_hours;
+    pub fn add(&mut self, more: &Self) {
+        self.priced.add(more.priced);
+        self.gpu_hours.add(more.gpu_hours);
+        self.measured_hours.add(more.measured_hours);
+        self.used_hours.add(more.used_hours);
     }
 }
 
+/// Hours times a utilization, still scaled by 10^24: dividing for each slice would cost more than all
+/// the rest. Neither factor is negative. The product saturates, since it is only shown.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct UsedHours(i128);
+
+impl UsedHours {
+    #[inline]
+    fn of(hours: Quantity, utilization: Quantity) -> Self {
+        // A utilization is at most 1, and a 64-bit factor makes the product quick.
+        let utilization = u128::from(utilization.scaled() as u64);
+        let product = hours.scaled().unsigned_abs().checked_mul(utilization);
+        Self(product.and_then(|product| product.try_into().ok()).unwrap_or(i128::MAX))
+    }
+
+    #[inline]
+    fn add(&mut self, more: Self) {
+        self.0 = self.0.saturating_add(more.0);
+    }
+
+    fn rounded_down(self) -> Quantity {
+        Quantity::from_scaled(self.0 / Quantity::ONE.scaled())
+    }
+}
+
+/// An [`Effort`] while it is being added up.
+#[derive(Clone, Copy, Default)]
+struct RunningEffort {
+    priced: Amount,
+    gpu_hours: Quantity,
+    measured_hours: Quantity,
+    used_hours: UsedHours,
+}
+
+impl RunningEffort {
+    fn is_idle(&self) -> bool {
+        self.used_hours < UsedHours::of(self.measured_hours, BARELY_USED)
+    }
+
+    fn finish(self) -> Effort {
+        let Self { priced, gpu_hours, measured_hours, used_hours } = self;
+        Effort { priced, gpu_hours, measured_hours, used_hours: used_hours.rounded_down() }
+    }
+}
+
+struct Workload {
+    /// The number of its name, or for a record with no workload, the count of names plus its row.
+    key: usize,
+    effort: RunningEffort,
+}
+
 /// `priced` has what each slice was charged, in all pools.
-pub(super) fn of(slices: &Slices<'_>, priced: &[i128]) -> Vec<Activity> {
+pub(super) fn of(slices: &Slices<'_>, priced: &[Amount]) -> Vec<Activity> {
     let records = &slices.usage.records;
-    let workloads = records.column(TextField::Workload);
-    let named = workloads.dictionary.texts().len();
-    // By workload, and then by record: one more than its place in `efforts`, or 0.
-    let (mut places, mut efforts) =
-        (vec![0u32; named + records.len()], Vec::<(usize, Effort)>::new());
-    let (mut activities, mut priced) = (Vec::new(), priced.iter());
-    let center = |slice: &crate::stage::slices::Slice| slices.kinds.get(slice.kind).center;
-    for own in slices.all.chunk_by(|a, b| a.kind == b.kind || center(a) == center(b)) {
-        for (slice, priced) in own.iter().zip(&mut priced) {
+    let names = records.column(TextField::Workload);
+    let name_count = names.dictionary.texts().len();
+    let name_of = |key: usize| match key.checked_sub(name_count) {
+        Some(row) => records.id(row),
+        None => names.dictionary.get(key as u32),
+    };
+    let center = |slice: &Slice| slices.kinds.get(slice.kind).center;
+    // By a workload's key: one more than its place in `workloads`, or 0.
+    let mut places = vec![0u32; name_count + records.len()];
+    let mut workloads: Vec<Workload> = Vec::new();
+    let mut activities = Vec::new();
+    let mut priced = priced.iter();
+    for of_team in slices.all.chunk_by(|a, b| a.kind == b.kind || center(a) == center(b)) {
+        for (slice, priced) in of_team.iter().zip(&mut priced) {
             let row = slice.record as usize;
-            let key = Some(workloads.number(row) as usize)
-                .filter(|number| *number > 0)
-                .unwrap_or(named + row);
+            let key = match names.number(row) {
+                0 => name_count + row,
+                number => number as usize,
+            };
             if places[key] == 0 {
-                efforts.push((key, Effort::default()));
-                places[key] = efforts.len() as u32;
+                workloads.push(Workload { key, effort: RunningEffort::default() });
+                places[key] = workloads.len() as u32;
             }
-            let effort = &mut efforts[places[key] as usize - 1].1;
-            effort.priced += priced;
+            let effort = &mut workloads[places[key] as usize - 1].effort;
+            effort.priced.add(*priced);
             if records.is_gpu_time(row) {
-                effort.gpu_hours += slice.quantity;
-                if let Some(utilization) = records.number(NumberField::Utilization, row) {
-                    effort.measured_hours += slice.quantity;
-                    // Still scaled twice, since dividing costs more than all the rest.
-                    let used =
-                        slice.quantity.unsigned_abs().checked_mul((utilization as u64).into());
-                    let used = used.and_then(|used| used.try_into().ok()).unwrap_or(i128::MAX);
-                    effort.used_hours = effort.used_hours.saturating_add(used);
+                effort.gpu_hours.add(slice.quantity);
+                if let Some(utilization) = records.quantity(NumberField::Utilization, row) {
+                    effort.measured_hours.add(slice.quantity);
+                    effort.used_hours.add(UsedHours::of(slice.quantity, utilization));
                 }
             }
         }
-        let is_idle = |it: &Effort| it.used_hours < it.measured_hours.saturating_mul(ONE / BARELY);
-        let scaled = |effort: Effort| Effort { used_hours: effort.used_hours / ONE, ..effort };
-        let sum = |which: &dyn Fn(&Effort) -> bool| {
-            let mut sum = Effort::default();
-            for (_, effort) in efforts.iter().filter(|(_, effort)| which(effort)) {
-                let used_hours = sum.used_hours.saturating_add(effort.used_hours);
-                sum.add(&Effort { used_hours: 0, ..*effort });
-                sum.used_hours = used_hours;
-            }
-            scaled(sum)
-        };
-        let (all, idle) = (sum(&|_| true), sum(&is_idle));
-        efforts.iter().for_each(|(key, _)| places[*key] = 0);
-        let name = |key: usize| {
-            key.checked_sub(named)
-                .map_or_else(|| workloads.dictionary.get(key as u32), |row| records.id(row))
-        };
-        let first = |efforts: &mut Vec<(usize, Effort)>, size: fn(&Effort) -> (i128, i128)| {
-            let order = |(key, effort): &(usize, Effort)| (std::cmp::Reverse(size(effort)), *key);
-            if efforts.len() > LISTED {
-                efforts.select_nth_unstable_by_key(LISTED, order);
-            }
-            let listed = efforts.len().min(LISTED);
-            efforts[..listed].sort_unstable_by_key(order);
-            efforts[..listed]
-                .iter()
-                .map(|(key, effort)| (name(*key).to_owned(), scaled(*effort)))
-                .collect()
-        };
-        let dearest = first(&mut efforts, |it| (it.priced, it.gpu_hours));
-        efforts.retain(|(_, effort)| is_idle(effort));
-        let idlest = first(&mut efforts, |it| (it.measured_hours, 0));
-        activities.push(Activity { center: center(&own[0]), all, dearest, idle, idlest });
-        efforts.clear();
+        for workload in &workloads {
+            places[workload.key] = 0;
+        }
+        let all = sum(&workloads);
+        let dearest = largest(&mut workloads, name_of, |effort| (effort.priced, effort.gpu_hours));
+        workloads.retain(|workload| workload.effort.is_idle());
+        let idle = sum(&workloads);
+        let idlest = largest(&mut workloads, name_of, |effort| effort.measured_hours);
+        activities.push(Activity { center: center(&of_team[0]), all, dearest, idle, idlest });
+        workloads.clear();
     }
     activities
+}
+
+fn sum(workloads: &[Workload]) -> Effort {
+    let mut sum = RunningEffort::default();
+    for Workload { effort, .. } in workloads {
+        sum.priced.add(effort.priced);
+        sum.gpu_hours.add(effort.gpu_hours);
+        sum.measured_hours.add(effort.measured_hours);
+        sum.used_hours.add(effort.used_hours);
+    }
+    sum.finish()
+}
+
+/// The few workloads of the largest `size`, with their names. It reorders `workloads`.
+fn largest<'a, Size: Ord>(
+    workloads: &mut [Workload],
+    name_of: impl Fn(usize) -> &'a str,
+    size: impl Fn(&RunningEffort) -> Size,
+) -> Vec<(String, Effort)> {
+    let order = |workload: &Workload| (Reverse(size(&workload.effort)), workload.key);
+    if workloads.len() > LISTED {
+        workloads.select_nth_unstable_by_key(LISTED, order);
+    }
+    let count = workloads.len().min(LISTED);
+    let listed = &mut workloads[..count];
+    listed.sort_unstable_by_key(order);
+    let named = |workload: &Workload| (name_of(workload.key).to_owned(), workload.effort.finish());
+    listed.iter().map(named).collect()
 }

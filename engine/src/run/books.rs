@@ -3,22 +3,24 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_format::Result;
+use chargebook_format::facts::{PoolCarry, PoolCharges};
+use chargebook_format::ledger::{Line, Movements, Transfer};
+use chargebook_format::money::Money;
+use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_format::rules::Parents;
+use chargebook_format::words::suggest;
 use chargebook_sdk::abi::fold;
 
-use super::{Blocker, BlockerKind, Plan};
-use crate::Result;
-use crate::ledger::{Line, Movements, Transfer};
-use crate::money::Money;
-use crate::rules::Parents;
-use crate::words::suggest;
+use crate::plan::Plan;
 
 #[derive(Default)]
 pub(super) struct PoolBook {
-    /// Whether it was given a cost or a transfer, even of nothing.
+    /// Whether the pool was given a cost or a transfer, even of nothing.
     pub funded: bool,
     pub residual: Money,
-    /// By cost center: its price and adjust lines, and all its lines.
-    pub charged: BTreeMap<u32, (Money, Money)>,
+    /// By cost center.
+    pub charged: BTreeMap<u32, PoolCharges>,
     /// By cost center: the parts of its lines, where they have parts.
     pub parts: BTreeMap<u32, BTreeMap<Parents, Money>>,
     /// By cost center: how much of the residual its manual entries left there.
@@ -29,7 +31,7 @@ pub(super) struct Books<'a> {
     pub plan: &'a Plan<'a>,
     /// By key.
     pub pools: BTreeMap<String, PoolBook>,
-    /// Each with its cost center.
+    /// Each line, after its cost center.
     pub lines: Vec<(u32, Line)>,
     transfers: Vec<Transfer>,
     pub blockers: Vec<Blocker>,
@@ -41,7 +43,9 @@ impl<'a> Books<'a> {
             plan.program.pool_keys().map(|key| (key.to_owned(), PoolBook::default())).collect();
         let mut books =
             Self { plan, pools, lines: Vec::new(), transfers: Vec::new(), blockers: Vec::new() };
-        plan.costs.iter().for_each(|(pool, cost)| books.fund(pool, *cost));
+        for (pool, cost) in &plan.costs {
+            books.fund(pool, *cost);
+        }
         books
     }
 
@@ -51,26 +55,35 @@ impl<'a> Books<'a> {
         pool.residual.add(amount);
     }
 
-    /// `priced` says that the line is a price or adjust step's.
-    pub fn charge(&mut self, center: u32, line: Line, priced: bool) {
-        if !line.pool.is_empty() {
-            let pool = self.pools.entry(fold(&line.pool).into_owned()).or_default();
-            pool.residual.add(line.amount.negated());
-            let charged = pool.charged.entry(center).or_default();
-            charged.0.add(if priced { line.amount } else { Money::ZERO });
-            charged.1.add(line.amount);
+    /// The book of the pool that a line is charged for, unless the line has no pool.
+    fn pool_of(&mut self, line: &Line) -> Option<&mut PoolBook> {
+        let name = line.counterparty().pool()?;
+        Some(self.pools.entry(fold(name).into_owned()).or_default())
+    }
+
+    /// Like `charge`, for the line of a price or adjust step.
+    pub fn charge_priced(&mut self, center: u32, line: Line) {
+        if let Some(pool) = self.pool_of(&line) {
+            pool.charged.entry(center).or_default().priced.add(line.amount);
+        }
+        self.charge(center, line);
+    }
+
+    /// Adds a line to a cost center's bill, and takes its amount out of its pool.
+    pub fn charge(&mut self, center: u32, line: Line) {
+        if let Some(pool) = self.pool_of(&line) {
+            pool.charged.entry(center).or_default().all.add(line.amount);
             for (parents, part) in &line.parts {
                 let parts = pool.parts.entry(center).or_default();
                 parts.entry(parents.clone()).or_default().add(part.amount);
             }
         }
-        self.lines.push((center, line));
+        self.charge_apart(center, line);
     }
 
     /// Like `charge`, for a line that no later re-split or window counts as part of the bill.
     pub fn charge_apart(&mut self, center: u32, line: Line) {
-        if !line.pool.is_empty() {
-            let pool = self.pools.entry(fold(&line.pool).into_owned()).or_default();
+        if let Some(pool) = self.pool_of(&line) {
             pool.residual.add(line.amount.negated());
         }
         self.lines.push((center, line));
@@ -90,12 +103,32 @@ impl<'a> Books<'a> {
         }
     }
 
+    /// What each pool hands on to the later periods of a window.
+    pub fn carried_pools(&self) -> BTreeMap<String, PoolCarry> {
+        let key = |center: &u32| self.plan.program.tree.key(*center).to_owned();
+        let carried = |pool: &PoolBook| {
+            let entered = pool.entered.iter().filter(|(_, amount)| **amount != Money::ZERO);
+            PoolCarry {
+                funded: pool.funded,
+                residual: pool.residual,
+                charged: pool.charged.iter().map(|(center, sums)| (key(center), *sums)).collect(),
+                parts: pool
+                    .parts
+                    .iter()
+                    .map(|(center, parts)| (key(center), parts.clone()))
+                    .collect(),
+                entered: entered.map(|(center, amount)| (key(center), *amount)).collect(),
+            }
+        };
+        self.pools.iter().map(|(key, pool)| (key.clone(), carried(pool))).collect()
+    }
+
     /// The movements, with lines in the order of cost centers, and the blockers.
     pub fn close(mut self) -> Result<(Movements, Vec<Blocker>)> {
-        let (program, currency) = (self.plan.program, &self.plan.program.rules.currency);
+        let program = self.plan.program;
+        let currency = &self.plan.program.rules.currency;
         for (key, pool) in &self.pools {
-            currency
-                .round(currency.exact(pool.residual), || format!("the residual of pool `{key}`"))?;
+            currency.check_range(pool.residual, || format!("the residual of pool `{key}`"))?;
             if pool.funded && program.pool(key).is_none() {
                 let message = format!(
                     "pool `{key}` is given {}, and no step recovers it",
@@ -108,12 +141,10 @@ impl<'a> Books<'a> {
         }
         self.lines.sort_by_key(|(center, _)| *center);
         let lines: Vec<Line> = self.lines.into_iter().map(|(_, line)| line).collect();
-        currency.round(currency.exact(lines.iter().map(|line| line.amount).sum()), || {
-            "the total".to_owned()
-        })?;
-        Ok((
-            Movements { costs: self.plan.costs.clone(), transfers: self.transfers, lines },
-            self.blockers,
-        ))
+        let total = lines.iter().map(|line| line.amount).sum();
+        currency.check_range(total, || "the total".to_owned())?;
+        let movements =
+            Movements { costs: self.plan.costs.clone(), transfers: self.transfers, lines };
+        Ok((movements, self.blockers))
     }
 }

@@ -5,27 +5,27 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use chargebook_format::blob::{Blob, Hash};
+use chargebook_format::calendar::Day;
+use chargebook_format::codec::Document;
+use chargebook_format::facts::DayUsage;
+use chargebook_format::record::Call;
+use chargebook_format::scaled::Amount;
+use chargebook_format::{Result, canonical};
+use chargebook_sandbox::Fault;
 use chargebook_sdk::abi::Stage;
 
 use super::activity::{self, Activity};
-use super::findings::Findings;
-use super::output::{Output, Sum, compact};
 use super::survey::{Survey, find_overlaps, find_unassigned};
-use super::{Call, Job, Plan, SliceView};
-use crate::blob::{Blob, Hash};
-use crate::calendar::Day;
-use crate::codec::Document;
+use crate::call::{Caller, Findings, Output, SliceView, Sum, compact};
+use crate::plan::{Kinds, Plan, Slices};
 use crate::program::{Pool, Step};
-use crate::sandbox::Fault;
 use crate::stage::adjust::adjust;
 use crate::stage::cells::{Cells, SliceListPrices};
-use crate::stage::kinds::Kinds;
 use crate::stage::price::price;
-use crate::stage::slices::Slices;
-use crate::{Result, canonical};
 
 canonical! {
-    /// All that the rest of a run needs of one day. It is a cache: no digest covers this encoding.
+    /// All that the rest of a run needs of one day. The totals are a cache: no digest covers this encoding.
     pub struct DayTotals as "chargebook/day" {
         /// The hash of the day's canonical usage.
         pub usage: Hash,
@@ -33,24 +33,24 @@ canonical! {
         pub calls: Vec<Call>,
         /// Whether every step ran to its end. Only such a day can be reused.
         pub whole: bool,
-        pub(crate) kinds: Kinds,
-        pub(crate) sums: Vec<Sum>,
-        /// By pool, for those whose later steps need them.
-        pub(crate) cells: BTreeMap<usize, Cells>,
-        pub(crate) survey: Survey,
-        pub(crate) activities: Vec<Activity>,
-        pub(crate) findings: Findings,
+        pub kinds: Kinds,
+        pub sums: Vec<Sum>,
+        /// By pool, for the pools whose later steps need them.
+        pub cells: BTreeMap<usize, Cells>,
+        pub survey: Survey,
+        pub activities: Vec<Activity>,
+        pub findings: Findings,
         /// By step, what its policy did wrong.
-        pub(crate) faults: BTreeMap<usize, String>,
+        pub faults: BTreeMap<usize, String>,
     }
 }
 
-/// The days on which steps are known to have failed, so that later days need not try them. An
-/// earlier day still does, which makes the failure reported the same in any order of work.
+/// By step, the first day on which it is known to have failed. Later days need not try the step.
+/// Earlier days still do, so the same failure is reported in any order of work.
 #[derive(Default)]
-pub(super) struct Failures(Mutex<BTreeMap<usize, u32>>);
+pub(super) struct FirstFailures(Mutex<BTreeMap<usize, u32>>);
 
-impl Failures {
+impl FirstFailures {
     fn failed_before(&self, step: &Step, day: &Day) -> bool {
         self.0
             .lock()
@@ -66,15 +66,24 @@ impl Failures {
     }
 }
 
-/// A pool's steps: those that run with each day, and the adjust steps that wait for the period.
-pub(super) fn phases<'a>(plan: &Plan<'a>, pool: &Pool) -> (Vec<&'a Step>, Vec<&'a Step>) {
-    let steps = pool.steps.iter().map(|index| &plan.program.steps[*index]);
-    let in_force = |step: &&Step| step.term.hours_of(&plan.calendar.period.hours()) > 0;
-    let mut daily: Vec<&Step> =
-        steps.filter(|step| step.stage != Stage::Allocate).filter(in_force).collect();
-    let later =
-        daily.split_off(daily.iter().position(|step| !step.is_daily()).unwrap_or(daily.len()));
-    (daily, later)
+/// A pool's price and adjust steps that are in force in the period, in the order in which they run.
+pub(super) struct Phases<'a> {
+    /// The steps that run with each day.
+    pub daily: Vec<&'a Step>,
+    /// The first adjust step that needs the whole period, and all the steps after it.
+    pub later: Vec<&'a Step>,
+}
+
+impl<'a> Phases<'a> {
+    pub fn of(plan: &Plan<'a>, pool: &Pool) -> Self {
+        let steps = pool.steps.iter().map(|index| &plan.program.steps[*index]);
+        let in_force = |step: &&Step| step.term.hours_of(&plan.calendar.period.hours()) > 0;
+        let mut daily: Vec<&Step> =
+            steps.filter(|step| step.stage != Stage::Allocate).filter(in_force).collect();
+        let first_later = daily.iter().position(|step| !step.is_daily()).unwrap_or(daily.len());
+        let later = daily.split_off(first_later);
+        Self { daily, later }
+    }
 }
 
 /// Whether the `charges` driver is needed under a filter, which only cells can give.
@@ -85,57 +94,64 @@ pub(super) fn narrows_charges(plan: &Plan<'_>) -> bool {
         .any(|step| step.filter.is_some() && step.drivers().any(|driver| driver == "charges"))
 }
 
-struct Work<'a, 'j> {
-    job: &'a Job<'j>,
+/// One day, as its pools are priced one after another.
+struct DayPricing<'a, 'c> {
+    caller: &'a Caller<'c>,
     day: &'a Day,
     slices: &'a Slices<'a>,
-    failures: &'a Failures,
-    /// By slice: what the pool in hand has charged it, and whether a base step selects it.
-    amounts: Vec<i128>,
-    based: Vec<bool>,
+    failures: &'a FirstFailures,
+    /// Whether the period needs the cells of every pool, for the `charges` driver.
+    keeps_all_cells: bool,
+    /// By slice, what the pool in hand has charged it.
+    amounts: Vec<Amount>,
     /// By slice, what the pools before have charged it.
-    priced: Vec<i128>,
+    priced: Vec<Amount>,
+    /// By slice, whether a base step selects it.
+    has_base_step: Vec<bool>,
     output: Output,
     faults: BTreeMap<usize, String>,
     whole: bool,
 }
 
+/// The day's totals, and the responses that are to be kept.
 pub(super) fn compute(
-    job: &Job<'_>,
+    caller: &Caller<'_>,
     day: &Day,
-    failures: &Failures,
+    usage: &DayUsage,
+    failures: &FirstFailures,
 ) -> Result<(DayTotals, Vec<Blob>)> {
-    let (plan, usage) = (job.plan, job.archive.usage(day)?);
-    let slices = Slices::cut(plan, day, &usage)?;
-    job.with_witness(|witness| {
-        (0..slices.all.len()).for_each(|index| witness.slice(&SliceView::new(&slices, index)))
+    let plan = caller.plan;
+    let slices = Slices::cut(plan, day, usage)?;
+    let slice_count = slices.all.len();
+    caller.with_observer(|observer| {
+        for index in 0..slice_count {
+            observer.slice(&SliceView::new(&slices, index));
+        }
     });
-    let (amounts, based) = (vec![0; slices.all.len()], vec![false; slices.all.len()]);
-    let (output, faults) = Default::default();
-    let mut work = Work {
-        job,
+    let mut pricing = DayPricing {
+        caller,
         day,
         slices: &slices,
         failures,
-        priced: vec![0; amounts.len()],
-        amounts,
-        based,
-        output,
-        faults,
+        keeps_all_cells: narrows_charges(plan),
+        amounts: vec![Amount::ZERO; slice_count],
+        priced: vec![Amount::ZERO; slice_count],
+        has_base_step: vec![false; slice_count],
+        output: Output::default(),
+        faults: BTreeMap::new(),
         whole: true,
     };
-    let (mut cells, all_cells) = (BTreeMap::new(), narrows_charges(plan));
+    let mut cells = BTreeMap::new();
     for (index, pool) in plan.program.pools.iter().enumerate() {
-        cells.extend(work.pool(pool, all_cells)?.map(|kept| (index, kept)));
+        if let Some(kept) = pricing.run_pool(pool)? {
+            cells.insert(index, kept);
+        }
     }
-    let Work { mut output, priced, based, faults, whole, .. } = work;
+    let DayPricing { mut output, priced, has_base_step, faults, whole, .. } = pricing;
     if plan.program.steps.iter().any(|step| step.base) {
-        for (slice, _) in slices.all.iter().zip(based).filter(|(_, based)| !based) {
-            let (sku, id) = (
-                slices.kinds.text(slices.kinds.get(slice.kind).sku),
-                usage.records.id(slice.record as usize),
-            );
-            output.findings.unrated(None, "", sku, slice.quantity, || format!("record `{id}`"));
+        for (slice, _) in slices.all.iter().zip(has_base_step).filter(|(_, has_base)| !has_base) {
+            let example = || format!("record `{}`", slices.record_id(slice));
+            output.findings.unrated(None, "", slices.sku(slice), slice.quantity, example);
         }
     }
     find_unassigned(&slices, &mut output.findings);
@@ -156,61 +172,68 @@ pub(super) fn compute(
     Ok((totals, output.responses))
 }
 
-impl Work<'_, '_> {
+impl DayPricing<'_, '_> {
     /// Runs a pool's daily steps, and returns its cells if the period will need them.
-    fn pool(&mut self, pool: &Pool, all_cells: bool) -> Result<Option<Cells>> {
-        let (job, day, slices) = (self.job, self.day, self.slices);
-        let (daily, later) = phases(job.plan, pool);
+    fn run_pool(&mut self, pool: &Pool) -> Result<Option<Cells>> {
+        let Self { caller, day, slices, keeps_all_cells, .. } = *self;
+        let Phases { daily, later } = Phases::of(caller.plan, pool);
         let (prices, adjustments) =
             daily.split_at(daily.partition_point(|step| step.stage == Stage::Price));
-        let (mut running, mut charged) = (true, Vec::new());
-        let lists = job.plan.price_lists(pool).iter();
+        let mut running = true;
+        let mut charged = Vec::new();
+        let lists = caller.plan.price_lists(pool).iter();
         let mut lists: Vec<_> =
             lists.map(|list| SliceListPrices::new(list, slices.all.len())).collect();
         for step in prices {
             let selected = slices.selected(step);
             if step.base {
-                selected.iter().for_each(|index| self.based[*index as usize] = true);
+                for index in &selected {
+                    self.has_base_step[*index as usize] = true;
+                }
             }
             let listed = if lists.is_empty() { &[] } else { &selected[..] };
-            let before: Vec<i128> = listed.iter().map(|it| self.amounts[*it as usize]).collect();
+            let before: Vec<Amount> =
+                listed.iter().map(|index| self.amounts[*index as usize]).collect();
             running = running
-                && self
-                    .attempt(step, |amounts| price(job, step, day, slices, &selected, amounts))?;
+                && self.attempt(step, |amounts| {
+                    price(caller, step, day, slices, &selected, amounts)
+                })?;
             for list in &mut lists {
                 list.add(step, &selected, &before, &self.amounts);
             }
             charged.push(selected);
         }
-        let readers = adjustments.iter().chain(&later).chain(prices.iter().filter(|_| all_cells));
+        let readers =
+            adjustments.iter().chain(&later).chain(prices.iter().filter(|_| keeps_all_cells));
         let scopes: BTreeMap<_, _> = readers.map(|step| (step.scope, step)).collect();
         let mut kinds: Vec<u32> =
             scopes.values().flat_map(|step| slices.kinds_in_scope(step)).collect();
         kinds.sort();
         kinds.dedup();
         let mut cells = Cells::of(slices, &kinds, &self.amounts, &lists);
-        // Steps mostly select the same slices, and one pass over those is enough.
+        // Steps mostly select the same slices, and one pass over each selection is enough.
         charged.dedup();
         for index in charged.iter().flatten().map(|index| *index as usize) {
-            self.priced[index] += std::mem::take(&mut self.amounts[index]);
+            self.priced[index].add(std::mem::take(&mut self.amounts[index]));
         }
         for step in adjustments {
             running = running
-                && self
-                    .attempt(step, |_| adjust(job, step, Some(day), &slices.kinds, &mut cells))?;
+                && self.attempt(step, |_| {
+                    adjust(caller, step, Some(day), &slices.kinds, &mut cells)
+                })?;
         }
         if later.iter().any(|step| step.is_daily()) {
             return Ok(Some(cells));
         }
-        Ok((all_cells || !later.is_empty())
-            .then(|| cells.merged(|hour| job.plan.eras[hour as usize])))
+        Ok((keeps_all_cells || !later.is_empty())
+            .then(|| cells.merged(|hour| caller.plan.eras[hour as usize])))
     }
 
-    /// Whether the step ran to its end.
+    /// Runs a step unless it is known to fail, and tells whether it ran to its end.
     fn attempt(
         &mut self,
         step: &Step,
-        run: impl FnOnce(&mut [i128]) -> Result<Result<Output, Fault>>,
+        run: impl FnOnce(&mut [Amount]) -> Result<Result<Output, Fault>>,
     ) -> Result<bool> {
         if step.broken.is_none() && !self.failures.failed_before(step, self.day) {
             match run(&mut self.amounts)? {

@@ -3,17 +3,26 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_format::Result;
+use chargebook_format::facts::Entry;
+use chargebook_format::ledger::{ENTRY_STEP, EntrySide, Line, LineKind, Netting, Paid, paid_for};
+use chargebook_format::money::Money;
+use chargebook_format::party::Party;
+use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_format::scaled::Weight;
 use chargebook_sdk::Decimal;
 
 use super::books::Books;
-use super::period::{MAX_LINES, too_many_lines};
-use super::{Blocker, BlockerKind};
-use crate::Result;
-use crate::facts::Entry;
-use crate::ledger::{Line, Netting, paid_for};
-use crate::money::Money;
-use crate::program::{ENTRY_STEP, Step};
-use crate::stage::allocate::Weights;
+use super::lines::check_line_count;
+use crate::program::Step;
+use crate::stage::allocate::{Recipient, Weights};
+
+/// What one cost center bears of other teams' entries in one pool.
+struct Borne<'a> {
+    amount: Money,
+    /// The last step that gave it any.
+    step: &'a Step,
+}
 
 impl Books<'_> {
     pub fn enter_entries(&mut self) -> Result<()> {
@@ -23,31 +32,32 @@ impl Books<'_> {
         for (entry, number) in plan.facts.entries.iter().zip(1..) {
             let currency = &plan.program.rules.currency;
             let mut amount =
-                currency.round(entry.amount.scaled(), || format!("manual entry {number}"))?;
-            if let Some(disputed) =
-                entry.dispute.as_ref().filter(|it| it.period == plan.calendar.period)
+                currency.round(entry.amount.into(), || format!("manual entry {number}"))?;
+            if let Some(disputed) = &entry.dispute
+                && disputed.period == plan.calendar.period
             {
                 let now = paid_for(&disputed.line, self.lines.iter().map(|(_, line)| line), tree);
-                amount =
-                    amount.minus(netting.net(&disputed.line, amount, [disputed.paid, now], tree));
+                let paid = Paid { then: disputed.paid, now };
+                amount = amount.minus(netting.net(&disputed.line, amount, paid, tree));
             }
-            for (side, word, amount) in
-                [(&entry.debit, "debit", amount), (&entry.credit, "credit", amount.negated())]
-            {
-                if !side.starts_with("pool:") {
-                    let center = self.center_of(side, entry, number);
-                    self.enter_side(entry, center, format!("{number}-{word}"), amount);
+            for (party, side, amount) in [
+                (&entry.debit, EntrySide::Debit, amount),
+                (&entry.credit, EntrySide::Credit, amount.negated()),
+            ] {
+                if !party.is_pool() {
+                    let center = self.center_of(party, entry, number);
+                    self.enter_side(entry, center, LineKind::Entry { number, side }, amount);
                 }
             }
         }
         Ok(())
     }
 
-    fn center_of(&mut self, side: &str, entry: &Entry, number: usize) -> u32 {
+    fn center_of(&mut self, party: &Party, entry: &Entry, number: usize) -> u32 {
         let tree = &self.plan.program.tree;
-        tree.find(side).unwrap_or_else(|| {
+        party.as_deref().cost_center().and_then(|name| tree.find(name)).unwrap_or_else(|| {
             let message =
-                format!("manual entry {number} names `{side}`, which is no longer a cost center");
+                format!("manual entry {number} names `{party}`, which is no longer a cost center");
             let remedy = "declare it again, or as an alias";
             let blocker = Blocker::new(BlockerKind::Unassigned, message, remedy);
             self.blockers.push(blocker.about(format!("entry {number}"), entry.amount));
@@ -55,20 +65,20 @@ impl Books<'_> {
         })
     }
 
-    fn enter_side(&mut self, entry: &Entry, center: u32, rule: String, amount: Money) {
-        let (plan, program) = (self.plan, self.plan.program);
-        let pool =
-            [&entry.debit, &entry.credit].into_iter().find_map(|it| it.strip_prefix("pool:"));
-        let mut line = self.entry_line(center, rule, pool, amount);
+    fn enter_side(&mut self, entry: &Entry, center: u32, kind: LineKind<'_>, amount: Money) {
+        let plan = self.plan;
+        let program = self.plan.program;
+        let pool = entry.debit.as_deref().pool().or(entry.credit.as_deref().pool());
+        let mut line = self.entry_line(center, kind, pool, amount);
         if !plan.engine.enters_after_allocation() {
-            return self.charge(center, line, false);
+            return self.charge(center, line);
         }
         let disputed = entry.dispute.as_ref().map(|disputed| &disputed.line);
         if let Some(disputed) =
-            disputed.filter(|it| program.tree.find(&it.cost_center) == Some(center))
+            disputed.filter(|line| program.tree.find(&line.cost_center) == Some(center))
         {
             let parts = disputed.parts.iter();
-            let weights = parts.map(|(parents, part)| (parents.clone(), part.amount.minor()));
+            let weights = parts.map(|(parents, part)| (parents.clone(), part.amount));
             line = plan.split_by_weights(center, line, weights.collect());
         }
         self.charge_apart(center, line);
@@ -77,12 +87,18 @@ impl Books<'_> {
         }
     }
 
-    fn entry_line(&self, center: u32, rule: String, pool: Option<&str>, amount: Money) -> Line {
+    fn entry_line(
+        &self,
+        center: u32,
+        kind: LineKind<'_>,
+        pool: Option<&str>,
+        amount: Money,
+    ) -> Line {
         let program = self.plan.program;
         Line {
             cost_center: program.tree.name(center).to_owned(),
             step: ENTRY_STEP.to_owned(),
-            rule,
+            rule: kind.rule().into_owned(),
             pool: pool.map_or("", |pool| program.pool_name(pool)).to_owned(),
             quantity: Decimal::ONE,
             amount,
@@ -97,7 +113,7 @@ impl Books<'_> {
     /// By cost center, what its entries have left in the step's pool over the step's window.
     fn entered_in_window(&self, step: &Step) -> BTreeMap<u32, Money> {
         let tree = &self.plan.program.tree;
-        let key = &self.plan.program.pools[step.pool].key;
+        let key = &self.plan.program.pool_of(step).key;
         let mut entered = self.pools[key].entered.clone();
         for earlier in self.plan.earlier(step).filter_map(|carry| carry.pools.get(key)) {
             for (name, amount) in &earlier.entered {
@@ -114,26 +130,30 @@ impl Books<'_> {
     /// An amount that no other target has a weight for stays in its pool.
     pub fn share_entries(&mut self, weighed: &[(&Step, Weights)]) -> Result<()> {
         let plan = self.plan;
-        // By the pool's key and the cost center: what it bears, and the last step that gave it any.
-        let mut borne: BTreeMap<(&str, u32), (Money, &Step)> = BTreeMap::new();
+        // By the pool's key and the cost center.
+        let mut borne: BTreeMap<(&str, u32), Borne<'_>> = BTreeMap::new();
         for (step, weights) in weighed {
-            let pool = plan.program.pools[step.pool].key.as_str();
+            let pool = plan.program.pool_of(step).key.as_str();
             let mut passed_on: BTreeMap<&str, Money> = BTreeMap::new();
             for (entered_by, left) in self.entered_in_window(step) {
-                let amount = left.share(step.spec.share.unwrap_or(Decimal::ONE));
-                let others = weights.targets.iter().filter(|it| it.center != Some(entered_by));
-                let sizes: Vec<u128> = others.clone().map(|target| target.weight).collect();
+                let amount = left.share(step.share());
+                let own = Recipient::CostCenter(entered_by);
+                let others = weights.targets.iter().filter(|target| target.recipient != own);
+                let sizes: Vec<Weight> = others.clone().map(|target| target.weight).collect();
                 let Some(parts) = amount.apportion(&sizes) else { continue };
                 self.entered(pool, entered_by).add(amount.negated());
                 for (target, part) in others.zip(parts).filter(|(_, part)| *part != Money::ZERO) {
-                    if let Some(center) = target.center {
-                        let (sum, _) =
-                            borne.get(&(pool, center)).copied().unwrap_or((Money::ZERO, step));
-                        borne.insert((pool, center), (sum.plus(part), step));
-                    } else {
-                        let next_pool = &target.key["pool:".len()..];
-                        passed_on.entry(next_pool).or_default().add(part);
-                        self.entered(next_pool, entered_by).add(part);
+                    match &target.recipient {
+                        Recipient::CostCenter(center) => {
+                            let blank = Borne { amount: Money::ZERO, step };
+                            let borne = borne.entry((pool, *center)).or_insert(blank);
+                            borne.amount.add(part);
+                            borne.step = step;
+                        }
+                        Recipient::Pool(next_pool) => {
+                            passed_on.entry(next_pool).or_default().add(part);
+                            self.entered(next_pool, entered_by).add(part);
+                        }
                     }
                 }
             }
@@ -141,10 +161,11 @@ impl Books<'_> {
                 self.transfer(&step.spec.name, pool, next_pool, amount);
             }
         }
-        for ((pool, center), (amount, step)) in borne {
-            let line = self.entry_line(center, format!("shared-{pool}"), Some(pool), amount);
+        for ((pool, center), Borne { amount, step }) in borne {
+            let line =
+                self.entry_line(center, LineKind::SharedEntries { pool }, Some(pool), amount);
             self.charge_apart(center, plan.split_by_days(step, center, line));
         }
-        if self.lines.len() > MAX_LINES { Err(too_many_lines()) } else { Ok(()) }
+        check_line_count(self.lines.len())
     }
 }

@@ -1,52 +1,65 @@
 //! A line on one day. With the other days' totals at hand, tracing it reads only that day's usage.
 
-use super::{DayTotals, Evaluation, SliceView, Witness};
-use crate::calendar::Day;
-use crate::facts::pairs;
-use crate::ledger::Line;
+use chargebook_format::calendar::Day;
+use chargebook_format::facts::pairs;
+use chargebook_format::ledger::Line;
+use chargebook_format::scaled::Amount;
+
+use super::day::DayTotals;
+use crate::call::{Evaluation, Observer, SliceView, Sum};
 use crate::program::{Program, Step};
 
+/// What one day charged.
+#[derive(Clone, Copy, Default)]
+pub struct DayCharges {
+    pub to_line: Amount,
+    /// To all the lines of the line's cost center.
+    pub to_cost_center: Amount,
+}
+
 impl DayTotals {
-    /// What the day charged to a line, and to its cost center in all. Both are scaled by 10^12.
-    pub fn charged_to(&self, program: &Program, line: &Line) -> (i128, i128) {
-        let (center, mut own, mut all) = (program.tree.find(&line.cost_center), 0, 0);
-        let wanted = || line.dimensions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        for sum in &self.sums {
-            let (step, payer) = (&program.steps[sum.key.step as usize], sum.key.payer);
-            if Some(payer.center(&self.kinds)) != center {
+    pub fn charged_to(&self, program: &Program, line: &Line) -> DayCharges {
+        let center = program.tree.find(&line.cost_center);
+        let mut charges = DayCharges::default();
+        for Sum { key, subtotal } in &self.sums {
+            if Some(key.payer.center(&self.kinds)) != center {
                 continue;
             }
-            all += sum.amount;
-            let [sku, dimensions, _] = payer.texts(&self.kinds, step);
+            charges.to_cost_center.add(subtotal.amount);
+            let step = &program.steps[key.step as usize];
+            let texts = key.payer.texts(&self.kinds, step);
             if step.spec.name == line.step
-                && step.rules[sum.key.rule as usize].name == line.rule
-                && sku == line.sku
-                && pairs(dimensions).eq(wanted())
+                && step.rules[key.rule as usize].name == line.rule
+                && texts.sku == line.sku
+                && pairs(texts.dimensions).eq(line.dimension_pairs())
             {
-                own += sum.amount;
+                charges.to_line.add(subtotal.amount);
             }
         }
-        (own, all)
+        charges
     }
 }
 
-/// Passes on what is of one day, and the evaluations that are of the whole period.
-pub struct OneDay<'a>(pub &'a Day, pub &'a mut dyn Witness);
+/// Passes on the slices and evaluations of one day, and the evaluations of the whole period.
+pub struct OneDay<'a> {
+    pub day: &'a Day,
+    pub observer: &'a mut dyn Observer,
+}
 
-impl Witness for OneDay<'_> {
+impl Observer for OneDay<'_> {
     fn follows(&self, step: &Step) -> bool {
-        self.1.follows(step)
+        self.observer.follows(step)
     }
 
     fn slice(&mut self, slice: &SliceView<'_>) {
-        if self.0.span.contains(&slice.span().start) {
-            self.1.slice(slice);
+        if self.day.span.contains(&slice.span().start) {
+            self.observer.slice(slice);
         }
     }
 
     fn evaluation(&mut self, evaluation: &Evaluation<'_>) {
-        if [0, self.0.number()].contains(&evaluation.place.day) {
-            self.1.evaluation(evaluation);
+        if [0, self.day.number()].contains(&evaluation.call.day) {
+            self.observer.evaluation(evaluation);
         }
     }
 }

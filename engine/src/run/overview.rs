@@ -2,38 +2,56 @@
 //!
 //! No digest covers them, and no amount is computed from them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use chargebook_format::calendar::Day;
+use chargebook_format::canonical;
+use chargebook_format::scaled::{Amount, Quantity};
 use foldhash::HashMap;
 
-use super::activity::{Activity, Effort};
-use super::{DayTotals, Plan, capacity, surveyed};
-use crate::calendar::Day;
-use crate::canonical;
+use super::activity::{Activity, Effort, LISTED};
+use super::day::DayTotals;
+use super::survey::{declared_by_hour, period_load};
+use crate::call::Sum;
+use crate::plan::Plan;
 
 canonical! {
-    /// Amounts and quantities are exact, and scaled by 10^12.
     #[derive(Default)]
     pub struct Overview as "chargebook/overview" {
         /// By the cost center's key.
         pub teams: BTreeMap<String, Team>,
         /// By the pool's key, what was charged for it on each day.
-        pub pools: BTreeMap<String, Vec<i128>>,
-        /// By SKU, for each hour: the GPU-hours that were held, and those that were declared.
-        pub hours: BTreeMap<String, Vec<(i128, i128)>>,
+        pub pools: BTreeMap<String, Vec<Amount>>,
+        /// By SKU, and then by hour.
+        pub hours: BTreeMap<String, Vec<HourLoad>>,
         /// How many of the period's hours had begun when its last usage ended.
         pub elapsed: usize,
-        /// By team and day of the month, each day that stands out: what is usual, and its workloads.
-        pub unusual: BTreeMap<(String, u32), (i128, Vec<(String, Effort)>)>,
+        /// By team and day of the month, each day that stands out.
+        pub unusual: BTreeMap<(String, u32), UnusualDay>,
+    }
+
+    /// The GPU-hours of one SKU in one hour.
+    #[derive(Copy, Default)]
+    pub struct HourLoad {
+        pub held: Quantity,
+        pub declared: Quantity,
+    }
+
+    pub struct UnusualDay {
+        /// What the team usually spends on such a day.
+        pub usual: Amount,
+        /// The day's dearest workloads.
+        pub workloads: Vec<(String, Effort)>,
     }
 
     #[derive(Default)]
     pub struct Team {
-        /// By day, what it was charged for that day: by price steps, and by hourly adjustments.
-        pub spend: Vec<i128>,
+        /// By day, what the team was charged for that day: by price steps, and by hourly adjustments.
+        pub spend: Vec<Amount>,
         pub effort: Effort,
         /// By SKU.
-        pub quantities: BTreeMap<String, i128>,
+        pub quantities: BTreeMap<String, Quantity>,
         pub idle: Idle,
     }
 
@@ -41,14 +59,14 @@ canonical! {
     #[derive(Default)]
     pub struct Idle {
         pub all: Effort,
-        /// Those that held the most.
+        /// The workloads that held the most.
         pub workloads: Vec<(String, Effort)>,
     }
 }
 
 /// An overview whose unusual days are still to be found.
 pub struct Timeline {
-    pub(crate) overview: Overview,
+    pub overview: Overview,
     /// Each cost center's key, in order.
     keys: Vec<String>,
     /// By day, and then in the order of cost centers.
@@ -67,9 +85,10 @@ impl Timeline {
     }
 
     /// A team's dearest workloads on the day with that place.
-    pub(crate) fn dearest(&self, team: &str, day: usize) -> Vec<(String, Effort)> {
+    pub fn dearest(&self, team: &str, day: usize) -> Vec<(String, Effort)> {
         let activities = &self.activities[day];
-        let found = activities.binary_search_by_key(&team, |it| &self.keys[it.center as usize]);
+        let found =
+            activities.binary_search_by_key(&team, |activity| &self.keys[activity.center as usize]);
         found.map(|at| activities[at].dearest.clone()).unwrap_or_default()
     }
 }
@@ -81,31 +100,30 @@ impl Overview {
         days: &[(Day, DayTotals)],
         counts: impl Fn(usize) -> bool,
     ) -> Self {
-        let (program, length) = (plan.program, days.len());
-        let mut overview = Self { hours: hours(plan, days), ..Self::default() };
-        let (mut teams, mut pools) =
-            (HashMap::<u32, Team>::default(), vec![vec![0; length]; program.pools.len()]);
+        let program = plan.program;
+        let length = days.len();
+        let mut overview = Self { hours: hourly_loads(plan, days), ..Self::default() };
+        let mut teams = HashMap::<u32, Team>::default();
+        let mut pools = vec![vec![Amount::ZERO; length]; program.pools.len()];
         let mut idlest = HashMap::<u32, BTreeMap<&String, Effort>>::default();
-        let new = || Team { spend: vec![0; length], ..Team::default() };
+        let new_team = || Team { spend: vec![Amount::ZERO; length], ..Team::default() };
         for (place, (day, totals)) in days.iter().enumerate() {
-            let center = |sum: &super::output::Sum| sum.key.payer.center(&totals.kinds);
+            let center = |sum: &Sum| sum.key.payer.center(&totals.kinds);
             for sums in
                 totals.sums.chunk_by(|a, b| (a.key.step, center(a)) == (b.key.step, center(b)))
             {
-                let (step, amount) =
-                    (sums[0].key.step as usize, sums.iter().map(|sum| sum.amount).sum::<i128>());
+                let step = sums[0].key.step as usize;
+                let amount: Amount = sums.iter().map(|sum| sum.subtotal.amount).sum();
                 if counts(step) {
-                    teams.entry(center(&sums[0])).or_insert_with(new).spend[place] += amount;
-                    pools[program.steps[step].pool][place] += amount;
+                    teams.entry(center(&sums[0])).or_insert_with(new_team).spend[place].add(amount);
+                    pools[program.steps[step].pool][place].add(amount);
                 }
             }
             for (kind, measured) in totals.kinds.all.iter().zip(&totals.survey.measured) {
-                let (quantities, sku) = (
-                    &mut teams.entry(kind.center).or_insert_with(new).quantities,
-                    totals.kinds.text(kind.sku),
-                );
+                let quantities = &mut teams.entry(kind.center).or_insert_with(new_team).quantities;
+                let sku = totals.kinds.text(kind.sku);
                 match quantities.get_mut(sku) {
-                    Some(quantity) => *quantity += measured.quantity,
+                    Some(quantity) => quantity.add(measured.quantity),
                     None => _ = quantities.insert(sku.to_owned(), measured.quantity),
                 }
             }
@@ -113,11 +131,13 @@ impl Overview {
                 overview.elapsed = day.hours.end;
             }
             for activity in &totals.activities {
-                let team = teams.entry(activity.center).or_insert_with(new);
+                let team = teams.entry(activity.center).or_insert_with(new_team);
                 team.effort.add(&activity.all);
                 team.idle.all.add(&activity.idle);
                 let own = idlest.entry(activity.center).or_default();
-                activity.idlest.iter().for_each(|(name, it)| own.entry(name).or_default().add(it));
+                for (name, effort) in &activity.idlest {
+                    own.entry(name).or_default().add(effort);
+                }
             }
         }
         for (center, mut team) in teams {
@@ -125,34 +145,37 @@ impl Overview {
             team.idle
                 .workloads
                 .extend(own.into_iter().map(|(name, effort)| (name.clone(), effort)));
-            team.idle.workloads.sort_by_key(|(_, effort)| -effort.measured_hours);
-            team.idle.workloads.truncate(5);
+            team.idle.workloads.sort_by_key(|(_, effort)| Reverse(effort.measured_hours));
+            team.idle.workloads.truncate(LISTED);
             overview.teams.insert(program.tree.key(center).to_owned(), team);
         }
         overview.pools = program.pools.iter().map(|pool| pool.key.clone()).zip(pools).collect();
-        // Storage is often reported for a whole month ahead, so GPU time tells best how far it has come.
+        // Storage is often reported for a whole month ahead, so GPU time tells best how far the month has come.
         let last = overview
             .hours
             .values()
-            .filter_map(|hours| hours.iter().rposition(|(held, _)| *held > 0))
+            .filter_map(|hours| hours.iter().rposition(|hour| hour.held.is_positive()))
             .max();
         overview.elapsed = last.map_or(overview.elapsed, |last| last + 1);
         overview
     }
 }
 
-fn hours(plan: &Plan<'_>, days: &[(Day, DayTotals)]) -> BTreeMap<String, Vec<(i128, i128)>> {
-    let (mut hours, none) =
-        (BTreeMap::<String, Vec<(i128, i128)>>::new(), || vec![(0, 0); plan.calendar.hours.len()]);
-    for ((sku, _), held) in surveyed(plan, days).0 {
-        let all = hours.entry(plan.sku_name(&sku).to_owned()).or_insert_with(none);
-        all.iter_mut().zip(held).for_each(|(hour, held)| hour.0 += held);
+fn hourly_loads(plan: &Plan<'_>, days: &[(Day, DayTotals)]) -> BTreeMap<String, Vec<HourLoad>> {
+    let mut by_sku: BTreeMap<String, Vec<HourLoad>> = BTreeMap::new();
+    let no_load = || vec![HourLoad::default(); plan.calendar.hours.len()];
+    let surveys = days.iter().map(|(day, totals)| (day, &totals.survey));
+    for ((sku, _), held) in period_load(plan, surveys) {
+        let hours = by_sku.entry(plan.sku_name(&sku).to_owned()).or_insert_with(no_load);
+        for (hour, held) in hours.iter_mut().zip(held) {
+            hour.held.add(held);
+        }
     }
     for rows in plan.facts.capacity.chunk_by(|a, b| a.sku == b.sku) {
-        let all = hours.entry(plan.sku_name(&rows[0].sku).to_owned()).or_insert_with(none);
-        all.iter_mut()
-            .zip(capacity::available(plan, rows))
-            .for_each(|(hour, declared)| hour.1 = declared);
+        let hours = by_sku.entry(plan.sku_name(&rows[0].sku).to_owned()).or_insert_with(no_load);
+        for (hour, declared) in hours.iter_mut().zip(declared_by_hour(plan, rows)) {
+            hour.declared = declared;
+        }
     }
-    hours
+    by_sku
 }

@@ -2,68 +2,85 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_format::calendar::{Day, Instant};
+use chargebook_format::canonical;
+use chargebook_format::facts::{Capacity, NumberField, TextField, Usage};
+use chargebook_format::record::{BlockerKind, SourceTotal};
+use chargebook_format::scaled::Quantity;
 use foldhash::{HashMap, HashSet};
 
-use super::findings::{Finding, Findings};
-use super::{BlockerKind, SourceTotal};
-use crate::calendar::Day;
-use crate::canonical;
-use crate::facts::{NumberField, TextField, Usage};
-use crate::stage::slices::Slices;
+use crate::call::{Finding, Findings};
+use crate::plan::{Plan, Slices};
+
+/// By SKU and cluster, the GPU-hours that were held in each hour.
+pub(super) type Load = BTreeMap<(String, String), Vec<Quantity>>;
 
 canonical! {
-    /// The usage drivers of one kind, scaled by 10^12.
+    /// The usage drivers of one kind.
     #[derive(Copy, Default)]
-    pub(crate) struct Measured {
-        pub gpu_hours: i128,
-        pub energy_kwh: i128,
-        pub tasks: i128,
+    pub struct Measured {
+        pub gpu_hours: Quantity,
+        pub energy_kwh: Quantity,
+        pub tasks: Quantity,
         /// GPU-hours or any other.
-        pub quantity: i128,
+        pub quantity: Quantity,
     }
 
     #[derive(Default)]
-    pub(crate) struct Survey {
+    pub struct Survey {
         /// By kind.
         pub measured: Vec<Measured>,
-        /// By SKU and cluster, the GPU-hours in each of the day's hours.
-        pub load: BTreeMap<(String, String), Vec<i128>>,
+        /// For the day's hours.
+        pub load: Load,
         pub sources: BTreeMap<String, SourceTotal>,
+    }
+}
+
+impl Measured {
+    pub fn add(&mut self, more: &Self) {
+        self.gpu_hours.add(more.gpu_hours);
+        self.energy_kwh.add(more.energy_kwh);
+        self.tasks.add(more.tasks);
+        self.quantity.add(more.quantity);
     }
 }
 
 impl Survey {
     pub fn of(day: &Day, slices: &Slices<'_>) -> Self {
-        let (records, sources) = (&slices.usage.records, &slices.usage.sources);
-        let (skus, clusters) = (records.column(TextField::Sku), records.column(TextField::Cluster));
+        let records = &slices.usage.records;
+        let sources = &slices.usage.sources;
+        let skus = records.column(TextField::Sku);
+        let clusters = records.column(TextField::Cluster);
         let mut measured = vec![Measured::default(); slices.kinds.all.len()];
-        let mut load: HashMap<(u32, u32), Vec<i128>> = HashMap::default();
+        let mut load: HashMap<(u32, u32), Vec<Quantity>> = HashMap::default();
         let mut totals = vec![SourceTotal::default(); sources.dictionary.texts().len()];
         for slice in &slices.by_record {
-            let (row, kind) = (slice.record as usize, &mut measured[slice.kind as usize]);
+            let row = slice.record as usize;
+            let kind = &mut measured[slice.kind as usize];
             for (sum, field) in [
                 (&mut kind.energy_kwh, NumberField::EnergyKwh),
                 (&mut kind.tasks, NumberField::Tasks),
             ] {
-                if let Some(total) = records.number(field, row) {
-                    *sum += slices.part(slice, total);
+                if let Some(total) = records.quantity(field, row) {
+                    sum.add(slices.part(slice, total));
                 }
             }
-            kind.quantity += slice.quantity;
+            kind.quantity.add(slice.quantity);
             let source = &mut totals[sources.number(row) as usize];
             if records.is_gpu_time(row) {
-                kind.gpu_hours += slice.quantity;
-                source.gpu_hours += slice.quantity;
+                kind.gpu_hours.add(slice.quantity);
+                source.gpu_hours.add(slice.quantity);
                 let hours = load
                     .entry((skus.number(row), clusters.number(row)))
-                    .or_insert_with(|| vec![0; day.hours.len()]);
-                hours[slice.hour as usize - day.hours.start] += slice.quantity;
+                    .or_insert_with(|| vec![Quantity::ZERO; day.hours.len()]);
+                hours[slice.hour as usize - day.hours.start].add(slice.quantity);
             } else {
-                source.other_quantity += slice.quantity;
+                source.other_quantity.add(slice.quantity);
             }
         }
-        let firsts = (0..records.len()).filter(|row| begins_in(day, records.span(*row).start));
-        firsts.for_each(|row| totals[sources.number(row) as usize].records += 1);
+        for row in (0..records.len()).filter(|row| begins_in(day, records.span(*row).start)) {
+            totals[sources.number(row) as usize].records += 1;
+        }
         let named = |((sku, cluster), hours)| {
             (
                 (skus.dictionary.get(sku).to_owned(), clusters.dictionary.get(cluster).to_owned()),
@@ -79,14 +96,43 @@ impl Survey {
     }
 }
 
+/// The load in all of the period's hours.
+pub(super) fn period_load<'a>(
+    plan: &Plan<'_>,
+    days: impl Iterator<Item = (&'a Day, &'a Survey)>,
+) -> Load {
+    let mut load = Load::new();
+    let no_load = || vec![Quantity::ZERO; plan.calendar.hours.len()];
+    for (day, survey) in days {
+        for (key, hours) in &survey.load {
+            let all_hours = load.entry(key.clone()).or_insert_with(no_load);
+            for (place, held) in all_hours[day.hours.clone()].iter_mut().zip(hours) {
+                *place = *held;
+            }
+        }
+    }
+    load
+}
+
+/// The GPU-hours that some rows of capacity declare, in each of the period's hours.
+pub(super) fn declared_by_hour(plan: &Plan<'_>, rows: &[Capacity]) -> Vec<Quantity> {
+    let mut declared = Vec::with_capacity(plan.lengths.len());
+    for (hour, length) in plan.calendar.hours.iter().zip(&plan.lengths) {
+        let in_force = rows.iter().filter(|row| row.term().holds(hour.local));
+        let gpus: Quantity = in_force.map(|row| Quantity::from(row.gpus)).sum();
+        declared.push(gpus.times(*length).unwrap_or_default());
+    }
+    declared
+}
+
 /// Whether this is the period's first day to hold something that starts then.
-fn begins_in(day: &Day, start: i64) -> bool {
+fn begins_in(day: &Day, start: Instant) -> bool {
     start >= day.span.start || day.hours.start == 0
 }
 
 pub(super) fn find_unassigned(slices: &Slices<'_>, findings: &mut Findings) {
-    let (records, kinds) =
-        (&slices.usage.records, slices.kinds.of_center(slices.plan.program.tree.unassigned()));
+    let records = &slices.usage.records;
+    let kinds = slices.kinds.of_center(slices.plan.program.tree.unassigned());
     for slice in kinds.flat_map(|kind| &slices.all[slices.of_kind(kind)]) {
         let row = slice.record as usize;
         let subject = records.text(TextField::CostCenter, row).to_owned();
@@ -96,7 +142,7 @@ pub(super) fn find_unassigned(slices: &Slices<'_>, findings: &mut Findings) {
     }
 }
 
-/// One workload on one device at one time, under two ids.
+/// Finds one workload on one device at one time, under two ids.
 ///
 /// A device such as `0` is only unique on its node, so the node and cluster tell devices apart
 /// too, wherever all of that workload's records on that device give them.
@@ -125,26 +171,26 @@ pub(super) fn find_overlaps(day: &Day, records: &Usage, findings: &mut Findings)
             .iter()
             .map(move |device| (row, (workloads.number(row), *device)))
     });
-    let vague = [nodes, clusters].map(|column| -> HashSet<(u32, u32)> {
+    // The pairs of a workload and a device for which some record names no node, or no cluster.
+    let [without_node, without_cluster] = [nodes, clusters].map(|column| -> HashSet<(u32, u32)> {
         let stated_by_some = uses.clone().take_while(|_| !column.is_blank());
         stated_by_some.filter(|(row, _)| column.number(*row) == 0).map(|(_, key)| key).collect()
     });
-    // For each place, the record so far that ends last. Records come in the order of their starts.
+    // For each workload on each device, the record so far that ends last. Records come in the order of their starts.
     let mut holders: HashMap<_, usize> = HashMap::default();
     let mut reported = usize::MAX;
     for (row, key) in uses {
-        let place =
-            |which: usize, number: u32| if vague[which].contains(&key) { 0 } else { number };
-        let holder = holders
-            .entry((key, place(0, nodes.number(row)), place(1, clusters.number(row))))
-            .or_insert(row);
-        let (held, span) = (records.span(*holder), records.span(row));
+        let node = if without_node.contains(&key) { 0 } else { nodes.number(row) };
+        let cluster = if without_cluster.contains(&key) { 0 } else { clusters.number(row) };
+        let holder = holders.entry((key, node, cluster)).or_insert(row);
+        let held = records.span(*holder);
+        let span = records.span(row);
         if *holder != row && span.start < held.end && begins_in(day, span.start) && reported != row
         {
             let subject = workloads.get(row).to_owned();
             let finding =
                 Finding { kind: BlockerKind::Overlap, step: None, reason: String::new(), subject };
-            findings.note(finding, 0, || {
+            findings.note(finding, Quantity::ZERO, || {
                 format!("records `{}` and `{}`", records.id(*holder), records.id(row))
             });
             reported = row;

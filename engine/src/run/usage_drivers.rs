@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chargebook_format::facts::USAGE_DRIVERS;
+use chargebook_format::scaled::{Amount, Quantity};
+use chargebook_format::{Error, Result};
 use chargebook_sdk::abi::Stage;
 
-use super::Plan;
 use super::books::Books;
-use super::period::Priced;
-use crate::facts::USAGE_DRIVERS;
-use crate::money::decimal;
+use super::day::narrows_charges;
+use super::priced::PricedPeriod;
+use super::survey::Measured;
+use crate::plan::{DriverValues, Plan};
 use crate::program::Step;
-use crate::stage::drivers::{Values, visible};
-use crate::{Error, Result};
 
 /// By driver.
-type Measures = BTreeMap<String, Values>;
+type Measures = BTreeMap<String, DriverValues>;
 
 pub(super) struct Drivers<'a> {
     plan: &'a Plan<'a>,
@@ -24,7 +25,7 @@ pub(super) struct Drivers<'a> {
 
 impl<'a> Drivers<'a> {
     /// `books` holds the price and adjust lines.
-    pub fn measure(plan: &'a Plan<'a>, priced: &Priced, books: &Books<'_>) -> Result<Self> {
+    pub fn measure(plan: &'a Plan<'a>, priced: &PricedPeriod, books: &Books<'_>) -> Result<Self> {
         let steps = plan.program.steps.iter().filter(|step| step.stage == Stage::Allocate);
         let filters: BTreeSet<Option<usize>> =
             steps.map(|step| step.filter).chain([None]).collect();
@@ -43,18 +44,19 @@ impl<'a> Drivers<'a> {
     }
 
     /// A driver as a step sees it: narrowed by its `match` and `for`, and summed over its window.
-    pub fn for_step(&self, step: &Step, name: &str) -> Result<Values> {
-        let (plan, is_measured) = (self.plan, USAGE_DRIVERS.contains(&name));
+    pub fn for_step(&self, step: &Step, name: &str) -> Result<DriverValues> {
+        let plan = self.plan;
+        let is_measured = USAGE_DRIVERS.contains(&name);
         let now = if is_measured {
             self.measured[&step.filter].get(name)
         } else {
             plan.stated.drivers.get(name)
         };
         if step.spec.window.is_none() {
-            return Ok(visible(plan, step, now));
+            return Ok(plan.visible_values(step, now));
         }
-        let (tree, key) =
-            (&plan.program.tree, self.filter_key(step.filter.filter(|_| is_measured)));
+        let tree = &plan.program.tree;
+        let key = self.filter_key(step.filter.filter(|_| is_measured));
         let mut periods = vec![now];
         for carry in plan.earlier(step) {
             let drivers = carry.drivers.get(key).ok_or_else(|| {
@@ -65,13 +67,12 @@ impl<'a> Drivers<'a> {
             })?;
             periods.push(drivers.get(name));
         }
-        let mut sums: BTreeMap<&str, i128> = BTreeMap::new();
+        let mut sums: BTreeMap<&str, Quantity> = BTreeMap::new();
         for (target, value) in periods.into_iter().flatten().flatten() {
-            *sums
-                .entry(tree.find(target).map_or(target, |center| tree.key(center)))
-                .or_default() += value.scaled();
+            let target = tree.find(target).map_or(target.as_str(), |center| tree.key(center));
+            sums.entry(target).or_default().add((*value).into());
         }
-        Ok(visible(plan, step, Some(&values(name, sums)?)))
+        Ok(plan.visible_values(step, Some(&values(name, sums)?)))
     }
 
     /// What later periods of a window may ask for, by the filter's key.
@@ -91,57 +92,64 @@ impl<'a> Drivers<'a> {
     }
 }
 
-fn values(driver: &str, sums: BTreeMap<&str, i128>) -> Result<Values> {
-    let sums = sums.into_iter().filter(|(_, sum)| *sum != 0);
-    sums.map(|(target, sum)| {
-        Ok((target.to_owned(), decimal(sum, || format!("driver `{driver}`"))?))
-    })
-    .collect()
+/// A target whose sum is zero has no value.
+fn values(driver: &str, sums: BTreeMap<&str, Quantity>) -> Result<DriverValues> {
+    let mut values = DriverValues::new();
+    for (target, sum) in sums.into_iter().filter(|(_, sum)| !sum.is_zero()) {
+        values.insert(target.to_owned(), sum.decimal(|| format!("driver `{driver}`"))?);
+    }
+    Ok(values)
+}
+
+/// What one cost center used and was charged.
+#[derive(Default)]
+struct TeamUsage {
+    used: Measured,
+    charges: Amount,
+}
+
+impl TeamUsage {
+    /// In the order of `USAGE_DRIVERS`.
+    fn drivers(&self) -> [Quantity; USAGE_DRIVERS.len()] {
+        [self.used.gpu_hours, self.used.energy_kwh, self.used.tasks, self.charges.as_quantity()]
+    }
 }
 
 fn measure(
     plan: &Plan<'_>,
-    priced: &Priced,
+    priced: &PricedPeriod,
     books: &Books<'_>,
     filter: Option<usize>,
 ) -> Result<Measures> {
-    let (tree, kinds) = (&plan.program.tree, &priced.kinds);
-    let passes = |filters: u32| {
-        filter.is_none_or(|filter| kinds.text(filters).as_bytes().get(filter) == Some(&b'1'))
-    };
-    let mut sums: BTreeMap<u32, [i128; USAGE_DRIVERS.len()]> = BTreeMap::new();
-    for (kind, used) in
-        kinds.all.iter().zip(&priced.measured).filter(|(kind, _)| passes(kind.filters))
-    {
-        let [gpu_hours, energy_kwh, tasks, _] = sums.entry(kind.center).or_default();
-        *gpu_hours += used.gpu_hours;
-        *energy_kwh += used.energy_kwh;
-        *tasks += used.tasks;
+    let kinds = &priced.kinds;
+    let mut teams: BTreeMap<u32, TeamUsage> = BTreeMap::new();
+    for (kind, used) in kinds.all.iter().zip(&priced.measured) {
+        if kinds.passes(kind, filter) {
+            teams.entry(kind.center).or_default().used.add(used);
+        }
     }
-    let mut charge = |center: u32, amount: i128| sums.entry(center).or_default()[3] += amount;
     if filter.is_none() {
-        let charged = books.pools.values().flat_map(|pool| &pool.charged);
-        charged.for_each(|(center, (priced, _))| {
-            charge(*center, plan.program.rules.currency.exact(*priced))
-        });
-    } else if super::day::narrows_charges(plan) {
+        let currency = &plan.program.rules.currency;
+        for (center, charged) in books.pools.values().flat_map(|pool| &pool.charged) {
+            teams.entry(*center).or_default().charges.add(currency.exact(charged.priced));
+        }
+    } else if narrows_charges(plan) {
         // A line may hold usage from both sides of a filter, so this is the exact sum instead.
-        let cells = priced
-            .cells
-            .values()
-            .flat_map(|cells| &cells.all)
-            .map(|cell| (kinds.get(cell.kind), cell.total));
-        cells
-            .filter(|(kind, _)| passes(kind.filters))
-            .for_each(|(kind, total)| charge(kind.center, total));
+        for cell in priced.cells.values().flat_map(|cells| &cells.all) {
+            let kind = kinds.get(cell.kind);
+            if kinds.passes(kind, filter) {
+                teams.entry(kind.center).or_default().charges.add(cell.total);
+            }
+        }
     }
+    let tree = &plan.program.tree;
     let mut measures = Measures::new();
     for (index, driver) in USAGE_DRIVERS.into_iter().enumerate() {
-        let values = values(
-            driver,
-            sums.iter().map(|(center, sums)| (tree.key(*center), sums[index])).collect(),
-        )?;
-        measures.extend((!values.is_empty()).then(|| (driver.to_owned(), values)));
+        let sums = teams.iter().map(|(center, team)| (tree.key(*center), team.drivers()[index]));
+        let values = values(driver, sums.collect())?;
+        if !values.is_empty() {
+            measures.insert(driver.to_owned(), values);
+        }
     }
     Ok(measures)
 }

@@ -2,100 +2,147 @@
 
 use std::collections::BTreeMap;
 
-use super::context::preamble;
-use super::drivers::Values;
-use super::response::{Inputs, Outcome};
-use crate::Result;
-use crate::program::Step;
-use crate::run::{Input, Job, Output, Place, Seen};
-use crate::sandbox::Fault;
+use chargebook_format::Result;
+use chargebook_format::party::Party;
+use chargebook_format::record::CallId;
+use chargebook_format::scaled::Weight;
+use chargebook_sandbox::Fault;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Target {
-    /// The lower-case name, or `pool:NAME`.
-    pub key: String,
-    /// `None` for a pool.
-    pub center: Option<u32>,
-    /// Scaled by 10^12.
-    pub weight: u128,
+use crate::call::{Caller, EvaluatedInput, Input, InputCounts, Outcome, Output, Request, Response};
+use crate::plan::{DriverValues, Plan};
+use crate::program::Step;
+
+/// By the driver's name, its values as one step sees them.
+pub type StepDrivers<'a> = BTreeMap<&'a str, DriverValues>;
+
+/// Who may get a share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Recipient {
+    CostCenter(u32),
+    /// By its key.
+    Pool(String),
 }
 
-pub(crate) struct Weights {
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// As the policy sees it: the lower-case name, or `pool:NAME`.
+    key: String,
+    pub recipient: Recipient,
+    pub weight: Weight,
+}
+
+/// A rule that could not weigh.
+pub struct Obstacle {
+    pub rule: String,
+    pub reason: String,
+}
+
+pub struct Weights {
     /// In the order of their keys, which settles ties.
     pub targets: Vec<Target>,
-    /// A rule that could not weigh, and why.
-    pub obstacle: Option<(String, String)>,
+    pub obstacle: Option<Obstacle>,
+}
+
+/// The keys of the pools that a step's drivers or parameters name as targets.
+pub fn named_pools<'a>(
+    step: &'a Step,
+    drivers: &'a StepDrivers<'_>,
+) -> impl Iterator<Item = &'a str> {
+    let named = drivers.values().flat_map(DriverValues::keys).chain(&step.pool_targets);
+    named.filter_map(|target| Party::parse(target).pool())
 }
 
 /// `centers` are the cost centers that may get a share.
-pub(crate) fn weigh(
-    job: &Job<'_>,
+pub fn weigh(
+    caller: &Caller<'_>,
     step: &Step,
     centers: &[u32],
-    drivers: &BTreeMap<&str, Values>,
+    drivers: &StepDrivers<'_>,
 ) -> Result<Result<(Output, Weights), Fault>> {
-    let (plan, tree) = (job.plan, &job.plan.program.tree);
-    let named = drivers.values().flat_map(Values::keys).chain(&step.pool_targets);
-    let pools = named
-        .filter(|key| step.scope.is_none() && key.starts_with("pool:"))
-        .map(|key| (key.as_str(), None));
-    let keyed: BTreeMap<&str, Option<u32>> =
-        centers.iter().map(|center| (tree.key(*center), Some(*center))).chain(pools).collect();
-    let targets: Vec<Target> = keyed
-        .into_iter()
-        .map(|(key, center)| Target { key: key.to_owned(), center, weight: 0 })
-        .collect();
+    let plan = caller.plan;
+    let targets = targets(plan, step, centers, drivers);
+    let request = Request {
+        id: CallId { day: 0, step: step.index, part: 0 },
+        bytes: &request(plan, step, &targets, drivers)?,
+        inputs: InputCounts { main: targets.len(), ..InputCounts::default() },
+        describe: &|target| format!("`{}`", targets[target].key),
+    };
+    caller.call(&request, |response, _| {
+        caller.show(request.id, response, |verdict| {
+            let payer = match &targets[verdict.input].recipient {
+                Recipient::CostCenter(center) => Party::CostCenter(plan.program.tree.name(*center)),
+                Recipient::Pool(pool) => Party::Pool(pool.as_str()),
+            };
+            EvaluatedInput { payer, sku: "", dimensions: "", input: Input::Target }
+        });
+        take_in(step, targets.clone(), response)
+    })
+}
 
-    let mut out = preamble(plan, step, |name| Ok(drivers.get(name).cloned().unwrap_or_default()))?;
+/// A step with `for` shares a unit's own bill again, so none of that goes to a pool.
+fn targets(
+    plan: &Plan<'_>,
+    step: &Step,
+    centers: &[u32],
+    drivers: &StepDrivers<'_>,
+) -> Vec<Target> {
+    let mut by_key = BTreeMap::new();
+    for center in centers {
+        by_key.insert(plan.program.tree.key(*center).to_owned(), Recipient::CostCenter(*center));
+    }
+    if step.scope.is_none() {
+        for pool in named_pools(step, drivers) {
+            by_key.insert(Party::Pool(pool).to_string(), Recipient::Pool(pool.to_owned()));
+        }
+    }
+    let target = |(key, recipient)| Target { key, recipient, weight: Weight::ZERO };
+    by_key.into_iter().map(target).collect()
+}
+
+fn request(
+    plan: &Plan<'_>,
+    step: &Step,
+    targets: &[Target],
+    drivers: &StepDrivers<'_>,
+) -> Result<Vec<u8>> {
+    let lineage = |target: &Target| match target.recipient {
+        Recipient::CostCenter(center) => {
+            let hour = plan.last_hour_in_scope(step, center).unwrap_or(plan.last_hour());
+            plan.program.tree.lineage_text(center, hour)
+        }
+        Recipient::Pool(_) => target.key.clone(),
+    };
+    let mut out =
+        plan.preamble_with(step, |name| drivers.get(name).cloned().unwrap_or_default())?;
     out.column("target.count", [targets.len() as i32]);
     for name in step.reads.iter().map(|read| read.name.as_str()) {
         match name {
-            "call.pool" => out.texts(name, [&plan.program.pools[step.pool].key]),
+            "call.pool" => out.texts(name, [&plan.program.pool_of(step).key]),
             "target.name" => out.texts(name, targets.iter().map(|target| &target.key)),
-            "target.lineage" => out.texts(
-                name,
-                targets.iter().map(|target| match target.center {
-                    Some(center) => {
-                        let hour = plan.last_hour_in_scope(step, center);
-                        tree.lineage_text(center, hour.unwrap_or(plan.last_hour()))
-                    }
-                    None => target.key.clone(),
-                }),
-            ),
+            "target.lineage" => out.texts(name, targets.iter().map(lineage)),
             _ => {}
         }
     }
-    let place = Place { day: 0, step: step.index, part: 0 };
-    let inputs = Inputs { main: targets.len(), ..Inputs::default() };
-    job.call(
-        place,
-        &out.finish(),
-        inputs,
-        &|target| format!("`{}`", targets[target].key),
-        |response, _| {
-            job.show(place, response, |verdict| {
-                let target = &targets[verdict.input];
-                let payer = target.center.map_or(target.key.as_str(), |center| tree.name(center));
-                Seen { payer, sku: "", dimensions: "", input: Input::Target }
+    Ok(out.finish())
+}
+
+fn take_in(step: &Step, targets: Vec<Target>, response: &Response<'_>) -> Result<Weights, Fault> {
+    let mut weights = Weights { targets, obstacle: None };
+    response.each_verdict(|verdict| {
+        for charge in response.charges(&verdict) {
+            weights.targets[verdict.input].weight.add(charge.amount.as_weight());
+        }
+        if verdict.outcome == Outcome::Unrated && weights.obstacle.is_none() {
+            weights.obstacle = Some(Obstacle {
+                rule: step.rules[verdict.rule].name.clone(),
+                reason: response.reason(&verdict).to_owned(),
             });
-            let mut weights = Weights { targets: targets.clone(), obstacle: None };
-            response.each_verdict(|verdict| {
-                let charges = response.charges(&verdict).map(|charge| charge.amount.unsigned_abs());
-                weights.targets[verdict.input].weight += charges.sum::<u128>();
-                if verdict.outcome == Outcome::Unrated && weights.obstacle.is_none() {
-                    weights.obstacle = Some((
-                        step.rules[verdict.rule].name.clone(),
-                        response.reason(&verdict).to_owned(),
-                    ));
-                }
-            });
-            let most = chargebook_sdk::Decimal::MAX.scaled().unsigned_abs();
-            match weights.targets.iter().find(|target| target.weight > most) {
-                Some(target) => {
-                    Err(Fault(format!("gave `{}` a weight past 10^15, an overflow", target.key)))
-                }
-                None => Ok(weights),
-            }
-        },
-    )
+        }
+    });
+    match weights.targets.iter().find(|target| !target.weight.as_quantity().is_in_range()) {
+        Some(target) => {
+            Err(Fault(format!("gave `{}` a weight past 10^15, an overflow", target.key)))
+        }
+        None => Ok(weights),
+    }
 }

@@ -3,57 +3,56 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use chargebook_sdk::abi::{mul_div, spread};
+use chargebook_format::canonical;
+use chargebook_format::scaled::{Amount, Proportions, Quantity};
 
-use super::kinds::Kinds;
-use super::slices::Slices;
-use crate::canonical;
+use crate::plan::{Kinds, Slices};
 use crate::program::{PriceList, Step};
 
 canonical! {
-    /// Its numbers are scaled by 10^12.
     #[derive(Copy)]
-    pub(crate) struct Cell {
+    pub struct Cell {
         pub kind: u32,
         pub hour: u32,
         /// What no step has taken, and what has been charged for that.
-        pub quantity: i128,
-        pub amount: i128,
+        pub quantity: Quantity,
+        pub amount: Amount,
         /// All that has been charged, taken or not.
-        pub total: i128,
+        pub total: Amount,
     }
 
     #[derive(Default)]
-    pub(crate) struct Cells {
+    pub struct Cells {
         /// In the order of kind and hour.
         pub all: Vec<Cell>,
         /// Charges that are on no usage, by cost center and hour.
-        pub fees: BTreeMap<(u32, u32), i128>,
+        pub fees: BTreeMap<(u32, u32), Amount>,
         /// By the pool's price list and then by cell, the part of `amount` that is its list price.
-        list_prices: Vec<Vec<Option<i128>>> [since V2],
+        list_prices: Vec<Vec<Option<Amount>>> [since V2],
     }
 }
 
 /// What the steps of one price list have charged each of a day's slices.
-pub(crate) struct SliceListPrices<'a> {
+pub struct SliceListPrices<'a> {
     list: &'a PriceList,
-    amounts: Vec<i128>,
+    amounts: Vec<Amount>,
     has_source: Vec<bool>,
 }
 
 impl<'a> SliceListPrices<'a> {
     pub fn new(list: &'a PriceList, slices: usize) -> Self {
-        Self { list, amounts: vec![0; slices], has_source: vec![false; slices] }
+        Self { list, amounts: vec![Amount::ZERO; slices], has_source: vec![false; slices] }
     }
 
-    /// `before` has the amounts of the `selected` slices before the step, and `after` all of them now.
-    pub fn add(&mut self, step: &Step, selected: &[u32], before: &[i128], after: &[i128]) {
+    /// `before` has the amounts of the `selected` slices before the step, and `after` the amounts
+    /// of all slices now.
+    pub fn add(&mut self, step: &Step, selected: &[u32], before: &[Amount], after: &[Amount]) {
         let is_source = self.list.sources.contains(&step.index);
         if !is_source && !self.list.modifiers.contains(&step.index) {
             return;
         }
         for (slice, before) in selected.iter().map(|slice| *slice as usize).zip(before) {
-            self.amounts[slice] += after[slice] - before;
+            self.amounts[slice].add(after[slice].minus(*before));
             self.has_source[slice] |= is_source;
         }
     }
@@ -64,14 +63,15 @@ impl Cells {
     pub fn of(
         slices: &Slices<'_>,
         kinds: &[u32],
-        amounts: &[i128],
+        amounts: &[Amount],
         lists: &[SliceListPrices<'_>],
     ) -> Self {
         let indexes = || kinds.iter().map(|kind| slices.of_kind(*kind));
         let mut cells = Self { list_prices: vec![Vec::new(); lists.len()], ..Self::default() };
         cells.all.reserve(indexes().map(|own| own.len().min(25)).sum());
         for index in indexes().flatten() {
-            let (slice, amount) = (&slices.all[index], amounts[index]);
+            let slice = &slices.all[index];
+            let amount = amounts[index];
             let cell = Cell {
                 kind: slice.kind,
                 hour: slice.hour,
@@ -87,17 +87,17 @@ impl Cells {
     }
 
     #[inline]
-    fn push(&mut self, cell: Cell, list_price: impl Fn(usize) -> Option<i128>) {
+    fn push(&mut self, cell: Cell, list_price: impl Fn(usize) -> Option<Amount>) {
         let lists = self.list_prices.iter_mut().enumerate();
         match self.all.last_mut() {
             Some(last) if (last.kind, last.hour) == (cell.kind, cell.hour) => {
-                last.quantity += cell.quantity;
-                last.amount += cell.amount;
-                last.total += cell.total;
+                last.quantity.add(cell.quantity);
+                last.amount.add(cell.amount);
+                last.total.add(cell.total);
                 // The same steps select all of one cell, so its parts all have a list price, or none has.
                 for (list, prices) in lists {
                     if let Some(Some(sum)) = prices.last_mut() {
-                        *sum += list_price(list).unwrap_or(0);
+                        sum.add(list_price(list).unwrap_or_default());
                     }
                 }
             }
@@ -113,14 +113,16 @@ impl Cells {
     /// Adds cells of later hours, whose kinds are numbered otherwise. Call `merged` after the last.
     pub fn append(&mut self, later: &Self, kind: impl Fn(u32) -> u32) {
         self.all.extend(later.all.iter().map(|cell| Cell { kind: kind(cell.kind), ..*cell }));
-        later.fees.iter().for_each(|(key, fee)| *self.fees.entry(*key).or_default() += fee);
+        for (key, fee) in &later.fees {
+            self.fees.entry(*key).or_default().add(*fee);
+        }
         self.list_prices.resize(later.list_prices.len(), Vec::new());
         for (prices, more) in self.list_prices.iter_mut().zip(&later.list_prices) {
             prices.extend(more);
         }
     }
 
-    /// In order again, with each cell moved to the hour that stands for its own.
+    /// The cells in order again, each moved to the hour that `stands_for` gives for its own hour.
     pub fn merged(self, stands_for: impl Fn(u32) -> u32) -> Self {
         let mut order: Vec<usize> = (0..self.all.len()).collect();
         order.sort_by_key(|index| self.all[*index].kind);
@@ -131,15 +133,15 @@ impl Cells {
             merged.push(cell, |list| self.list_prices[list][index]);
         }
         for ((center, hour), fee) in self.fees {
-            *merged.fees.entry((center, stands_for(hour))).or_default() += fee;
+            merged.fees.entry((center, stands_for(hour))).or_default().add(fee);
         }
         merged
     }
 
     /// `None` if the cell has charges, and no source of the list selects it.
-    pub fn list_price(&self, list: usize, cell: u32) -> Option<i128> {
+    pub fn list_price(&self, list: usize, cell: u32) -> Option<Amount> {
         let listed = *self.list_prices.get(list)?.get(cell as usize)?;
-        listed.or((self.all[cell as usize].amount == 0).then_some(0))
+        listed.or(self.all[cell as usize].amount.is_zero().then_some(Amount::ZERO))
     }
 
     pub fn of_center(&self, kinds: &Kinds, center: u32) -> Range<usize> {
@@ -148,13 +150,13 @@ impl Cells {
         before(kinds.start)..before(kinds.end)
     }
 
-    /// Books a step's charges on a bucket, and what it took of it, to the bucket's cells by their
-    /// quantities. The charges leave with what was taken, if anything was. Those that stay add to
-    /// the `lists` that name the step.
-    pub fn settle(&mut self, bucket: &[u32], charged: i128, taken: i128, lists: &[usize]) {
-        let settle = |cells: &mut Self, index: u32, charged: i128, taken_here: i128| {
-            cells.all[index as usize].total += charged;
-            if taken == 0 {
+    /// Books a step's charges on a bucket, and the quantity that the step took, to the bucket's cells
+    /// by their quantities. The charges leave with what was taken, if anything was. Charges that
+    /// stay add to the `lists` that name the step.
+    pub fn settle(&mut self, bucket: &[u32], charged: Amount, taken: Quantity, lists: &[usize]) {
+        let settle = |cells: &mut Self, index: u32, charged: Amount, taken_here: Quantity| {
+            cells.all[index as usize].total.add(charged);
+            if taken.is_zero() {
                 cells.charge(index as usize, charged, lists);
             } else {
                 cells.take(index as usize, taken_here);
@@ -163,26 +165,27 @@ impl Cells {
         if let [only] = bucket {
             return settle(self, *only, charged, taken);
         }
-        let weights: Vec<i128> = bucket.iter().map(|it| self.all[*it as usize].quantity).collect();
-        let parts = spread(charged, &weights).zip(spread(taken, &weights));
+        let quantities: Proportions =
+            bucket.iter().map(|cell| self.all[*cell as usize].quantity).collect();
+        let parts = charged.spread(&quantities).zip(taken.spread(&quantities));
         for (index, (charged, taken_here)) in bucket.iter().zip(parts) {
             settle(self, *index, charged, taken_here);
         }
     }
 
-    fn charge(&mut self, index: usize, charged: i128, lists: &[usize]) {
-        self.all[index].amount += charged;
+    fn charge(&mut self, index: usize, charged: Amount, lists: &[usize]) {
+        self.all[index].amount.add(charged);
         for list in lists {
-            *self.list_prices[*list][index].get_or_insert(0) += charged;
+            self.list_prices[*list][index].get_or_insert_default().add(charged);
         }
     }
 
-    fn take(&mut self, index: usize, taken: i128) {
+    fn take(&mut self, index: usize, taken: Quantity) {
         let cell = &mut self.all[index];
         let list_prices = self.list_prices.iter_mut().filter_map(|prices| prices[index].as_mut());
         for amount in list_prices.chain([&mut cell.amount]) {
-            *amount -= mul_div(*amount, taken, cell.quantity).unwrap_or(0);
+            amount.subtract(amount.prorated(taken, cell.quantity).unwrap_or_default());
         }
-        cell.quantity -= taken;
+        cell.quantity.subtract(taken);
     }
 }

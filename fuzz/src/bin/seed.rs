@@ -4,12 +4,13 @@
 
 use std::path::Path;
 
-use chargebook_engine::blob::Hash;
+use chargebook_format::blob::Hash;
 use chargebook_fuzz::month::MONTH;
 use chargebook_fuzz::{FILES, in_repository, sample};
 
 fn write(target: &str, choice: &[u8], bytes: &[u8]) {
-    let (folder, input) = (in_repository("fuzz/corpus").join(target), [choice, bytes].concat());
+    let folder = in_repository("fuzz/corpus").join(target);
+    let input = [choice, bytes].concat();
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join(Hash::of(&input).short()), input).unwrap();
 }
@@ -39,7 +40,7 @@ fn seed() {
     for formula in sample("formulas.txt").split(|byte| *byte == b'\n') {
         write("formula", &[], formula);
     }
-    let run = &MONTH.trail.run;
+    let run = &MONTH.recorded.run;
     (0..)
         .zip(&run.calls)
         .for_each(|(at, call)| write("response", &[at], &MONTH.blobs[&call.response]));

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use chargebook_engine::codec::Canonical;
-use chargebook_engine::sandbox::{Admitted, Sandbox};
+use cargo_metadata::Message;
+use chargebook_base::error::{Error, Result};
+use chargebook_format::codec::Canonical;
+use chargebook_sandbox::{Admitted, Sandbox};
 use chargebook_sdk::abi::{Build, MANIFEST_SECTION, Manifest};
 
 use super::source::{Source, command, tool};
-use crate::error::{Error, Result};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: [&str; 8] = [
@@ -46,9 +47,9 @@ pub fn up_to_date(folder: &Path, sandbox: &Sandbox) -> Result<Admitted> {
 
 pub fn build(folder: &Path, sandbox: &Sandbox) -> Result<Admitted> {
     let source = Source::read(folder)?;
-    if !Path::new(&tool(folder, "rustc", &["--print", "target-libdir", "--target", TARGET])?)
-        .exists()
-    {
+    let target_libraries =
+        tool(folder, "rustc", &["--print", "target-libdir", "--target", TARGET])?;
+    if !Path::new(&target_libraries).exists() {
         return Err(Error::new(
             format!("this Rust toolchain lacks the {TARGET} target"),
             format!(
@@ -58,11 +59,12 @@ pub fn build(folder: &Path, sandbox: &Sandbox) -> Result<Admitted> {
     }
     let refused =
         |cause: String| Error::new(format!("the policy {cause}"), "mend it, and build again");
-    let described =
-        sandbox.describe(&compile(&source, true)?)?.map_err(|fault| refused(fault.0))?;
+    let described = sandbox
+        .describe(&compile(&source, Purpose::Describing)?)?
+        .map_err(|fault| refused(fault.0))?;
     let mut manifest: Manifest = serde_json::from_slice(&described)
         .map_err(|error| refused(format!("gave no manifest: {error}")))?;
-    let mut module = compile(&source, false)?;
+    let mut module = compile(&source, Purpose::Billing)?;
     // The first build writes Cargo.lock if there was none, and the digest covers it.
     let digest = Source::read(folder)?.digest;
     manifest.build = Some(Build {
@@ -100,7 +102,15 @@ fn remapped(source: &Source) -> Vec<String> {
         .collect()
 }
 
-fn compile(source: &Source, describing: bool) -> Result<Vec<u8>> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// A module that only gives its own manifest.
+    Describing,
+    /// The module that a book uses.
+    Billing,
+}
+
+fn compile(source: &Source, purpose: Purpose) -> Result<Vec<u8>> {
     // This makes the registry's folder, which has to be known to be remapped.
     tool(&source.folder, "cargo", &["tree", "--quiet", "--target", TARGET])?;
     let mut flags = remapped(source);
@@ -117,24 +127,26 @@ fn compile(source: &Source, describing: bool) -> Result<Vec<u8>> {
         "cdylib",
     ]);
     cargo.args(["--message-format", "json-render-diagnostics"]);
-    PROFILE
-        .iter()
-        .for_each(|setting| _ = cargo.arg("--config").arg(format!("profile.release.{setting}")));
-    cargo.args(describing.then_some(["--", "--cfg", "chargebook_describe"]).into_iter().flatten());
+    for setting in PROFILE {
+        cargo.arg("--config").arg(format!("profile.release.{setting}"));
+    }
+    if purpose == Purpose::Describing {
+        cargo.args(["--", "--cfg", "chargebook_describe"]);
+    }
     let output = cargo
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .current_dir(&source.folder)
         .stderr(Stdio::inherit())
         .output();
     let output = output.map_err(Error::io("run cargo in", &source.folder))?;
-    let messages = serde_json::Deserializer::from_slice(&output.stdout)
-        .into_iter::<serde_json::Value>()
-        .flatten();
-    let files =
-        messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
-    let module = files
-        .filter_map(|file| file.as_str().filter(|file| file.ends_with(".wasm")).map(PathBuf::from))
-        .last();
+    let mut module = None;
+    for message in Message::parse_stream(&output.stdout[..]).flatten() {
+        if let Message::CompilerArtifact(artifact) = message {
+            let mut files = artifact.filenames.into_iter();
+            module =
+                files.rfind(|file| file.extension() == Some("wasm")).map(PathBuf::from).or(module);
+        }
+    }
     match module.filter(|_| output.status.success()) {
         Some(path) => std::fs::read(&path).map_err(Error::io("read", &path)),
         None => {

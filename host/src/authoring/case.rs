@@ -3,24 +3,23 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use chargebook_engine::calendar::Period;
-use chargebook_engine::facts::{Cost, DriverValue, Facts};
-use chargebook_engine::money::Currency;
-use chargebook_engine::rules::{CostCenter, Rules, Step, UNASSIGNED};
-use chargebook_engine::sandbox::Admitted;
+use chargebook_base::files::read_at_most;
+use chargebook_book::document::{Checked, Node, Value};
+use chargebook_book::{params, rules};
+use chargebook_format::calendar::Period;
+use chargebook_format::facts::{Cost, DriverValue, Facts};
+use chargebook_format::money::Currency;
+use chargebook_format::rules::{CostCenter, Rules, Step, UNASSIGNED};
+use chargebook_import::files::{Report, sheets};
+use chargebook_sandbox::Admitted;
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
-
-use crate::book::document::{Checked, Node, Value};
-use crate::book::{params, rules};
-use crate::files::read_at_most;
-use crate::import::{Report, sheets};
 
 const KEYS: [&str; 18] = [
     "name", "params", "for", "from", "until", "match", "share", "period", "currency", "timezone",
     "parents", "price", "usage", "cost", "drivers", "tables", "expect", "blockers",
 ];
-/// The step under test, and the pool.
+/// The name of the step under test, and of its pool.
 pub const STEP: &str = "test";
 
 pub struct Case {
@@ -28,11 +27,16 @@ pub struct Case {
     /// The step under test is the last.
     pub rules: Rules,
     pub facts: Facts,
-    /// Each record's node, and its text by column.
-    pub usage: Vec<(Node, BTreeMap<String, String>)>,
+    pub usage: Vec<UsageRecord>,
     /// What the step charges, by lower-case cost center.
     pub expect: BTreeMap<String, Decimal>,
     pub blockers: Vec<String>,
+}
+
+pub struct UsageRecord {
+    pub node: Node,
+    /// Its text, by column.
+    pub fields: BTreeMap<String, String>,
 }
 
 fn entries<'a>(node: &'a Node, key: &str) -> Checked<&'a [Node]> {
@@ -55,21 +59,21 @@ fn flatten(node: &Node, prefix: &str, fields: &mut BTreeMap<String, String>) -> 
     Ok(())
 }
 
-fn usage(case: &Node, period: Period) -> Checked<Vec<(Node, BTreeMap<String, String>)>> {
-    let record = |(node, number): (&Node, usize)| {
-        let (start, end) = (format!("{period}-05T09:00"), format!("{period}-05T10:00"));
-        let usual = [
-            ("id", &*format!("u{number}")),
-            ("start", &start),
-            ("end", &end),
-            ("sku", "H100"),
-            ("cost_center", "team"),
-        ]
-        .map(|(name, text)| (name.to_owned(), text.to_owned()));
-        let mut fields = BTreeMap::from(usual);
-        flatten(node, "", &mut fields).map(|()| (node.clone(), fields))
-    };
-    case.get("usage").map_or(&[][..], Node::items).iter().zip(1..).map(record).collect()
+/// A field that a record leaves out is that of one H100 for one hour, used by `team`.
+fn usage(case: &Node, period: Period) -> Checked<Vec<UsageRecord>> {
+    let mut records = Vec::new();
+    for (node, number) in case.get("usage").map_or(&[][..], Node::items).iter().zip(1..) {
+        let mut fields = BTreeMap::from([
+            ("id".to_owned(), format!("u{number}")),
+            ("start".to_owned(), format!("{period}-05T09:00")),
+            ("end".to_owned(), format!("{period}-05T10:00")),
+            ("sku".to_owned(), "H100".to_owned()),
+            ("cost_center".to_owned(), "team".to_owned()),
+        ]);
+        flatten(node, "", &mut fields)?;
+        records.push(UsageRecord { node: node.clone(), fields });
+    }
+    Ok(records)
 }
 
 fn facts(case: &Node, folder: &Path) -> Checked<Facts> {
@@ -91,7 +95,8 @@ fn facts(case: &Node, folder: &Path) -> Checked<Facts> {
         }
     }
     for node in entries(case, "tables")? {
-        let (file, mut report) = (node.text()?, Report::default());
+        let file = node.text()?;
+        let mut report = Report::default();
         let bytes = read_at_most(&folder.join(&file), 16 << 20).map_err(|error| {
             node.mistake(format!("cannot read `{file}`: {error}"), "check its path")
         })?;
@@ -101,6 +106,29 @@ fn facts(case: &Node, folder: &Path) -> Checked<Facts> {
         facts.tables.insert(key(node), table);
     }
     Ok(facts)
+}
+
+/// Every cost center that the case mentions exists, under the parent that `parents` gives it.
+fn cost_centers<'a>(
+    case: &Node,
+    mentioned: impl Iterator<Item = &'a String>,
+) -> Checked<Vec<CostCenter>> {
+    let mut parents: BTreeMap<String, Option<String>> =
+        mentioned.map(|name| (fold(name).into_owned(), None)).collect();
+    for child in entries(case, "parents")? {
+        parents.entry(fold(&child.text()?).into_owned()).or_default();
+        parents.insert(key(child), Some(child.text()?));
+    }
+    parents.retain(|name, _| !name.is_empty() && name != UNASSIGNED && !name.starts_with("pool:"));
+    let center = |(name, parent)| CostCenter {
+        showback: None,
+        name,
+        aliases: Vec::new(),
+        parent,
+        moves: Vec::new(),
+        until: None,
+    };
+    Ok(parents.into_iter().map(center).collect())
 }
 
 impl Case {
@@ -116,7 +144,8 @@ impl Case {
             .optional("period", Node::parsed)?
             .or(Period::new(2026, 1))
             .ok_or_else(|| case.mistake("it has no period", "give one"))?;
-        let (usage, facts) = (usage(case, period)?, facts(case, folder)?);
+        let usage = usage(case, period)?;
+        let facts = facts(case, folder)?;
         let expect = case
             .required("expect", "{ team = \"2.00\" }")?
             .entries()?
@@ -136,7 +165,7 @@ impl Case {
             replaces: Vec::new(),
             params: params::to_json(case.get("params"), &module.manifest().params)?,
         };
-        let before = case.optional("price", Node::parsed::<Decimal>)?.map(|price| Step {
+        let pricing = case.optional("price", Node::parsed::<Decimal>)?.map(|price| Step {
             name: "price".to_owned(),
             policy: "rate-card".to_owned(),
             module: rate_card.hash(),
@@ -147,30 +176,13 @@ impl Case {
             share: None,
             ..tested.clone()
         });
-        // Every cost center that the case mentions exists.
-        let named = usage
+        let mentioned = usage
             .iter()
-            .filter_map(|(_, fields)| fields.get("cost_center"))
-            .chain(facts.drivers.iter().map(|row| &row.target));
-        let mut parents: BTreeMap<String, Option<String>> = named
+            .filter_map(|record| record.fields.get("cost_center"))
+            .chain(facts.drivers.iter().map(|row| &row.target))
             .chain(expect.keys())
-            .chain(&tested.scope)
-            .map(|name| (fold(name).into_owned(), None))
-            .collect();
-        for child in entries(case, "parents")? {
-            parents.entry(fold(&child.text()?).into_owned()).or_default();
-            parents.insert(key(child), Some(child.text()?));
-        }
-        parents
-            .retain(|name, _| !name.is_empty() && name != UNASSIGNED && !name.starts_with("pool:"));
-        let center = |(name, parent)| CostCenter {
-            showback: None,
-            name,
-            aliases: Vec::new(),
-            parent,
-            moves: Vec::new(),
-            until: None,
-        };
+            .chain(&tested.scope);
+        let cost_centers = cost_centers(case, mentioned)?;
         let rules = Rules {
             showback: false,
             tenant: STEP.to_owned(),
@@ -180,9 +192,9 @@ impl Case {
             timezone: case.optional("timezone", rules::zone)?.unwrap_or("UTC".to_owned()),
             dimensions: Vec::new(),
             skus: Vec::new(),
-            cost_centers: parents.into_iter().map(center).collect(),
+            cost_centers,
             owners: Vec::new(),
-            steps: before.into_iter().chain([tested]).collect(),
+            steps: pricing.into_iter().chain([tested]).collect(),
         };
         Ok(Self {
             period,

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use chargebook_base::error::{Error, Result};
 use chargebook_sdk::abi::Stage;
 
-use crate::error::{Error, Result};
 use crate::samples::write_new;
 
 macro_rules! sdk {
@@ -60,5 +60,6 @@ pub fn scaffold(folder: &Path, stage: Stage) -> Result<Vec<&'static str>> {
     });
     let files: Vec<(&str, &str)> =
         own.iter().map(|(file, text)| (*file, text.as_str())).chain(SDK.iter().copied()).collect();
-    write_new(folder, &files).map(|()| templates[..3].iter().map(|(file, _)| *file).collect())
+    write_new(folder, &files)?;
+    Ok(vec!["src/lib.rs", "tests/policy.rs", "cases.toml"])
 }

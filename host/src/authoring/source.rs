@@ -4,36 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use chargebook_engine::blob::Hash;
-use serde::Deserialize;
-
-use crate::error::{Error, Problem, Result};
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-    workspace_root: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    manifest_path: PathBuf,
-    dependencies: Vec<Dependency>,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    /// `None` for an ordinary dependency.
-    kind: Option<String>,
-    path: Option<PathBuf>,
-}
+use cargo_metadata::{DependencyKind, MetadataCommand, Package};
+use chargebook_base::error::{Error, Problem, Result};
+use chargebook_format::blob::Hash;
 
 pub struct Source {
     pub name: String,
     pub folder: PathBuf,
     pub workspace: PathBuf,
-    /// Of the files that the module is built from, in its crate and in those it names by path.
+    /// The digest of the files that the module is built from, in its crate and in those it names by path.
     pub digest: Hash,
 }
 
@@ -67,6 +46,7 @@ pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> 
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// The crate in `folder`, and the root of its workspace.
 fn package(folder: &Path) -> Result<(Package, PathBuf)> {
     let missing = || {
         Problem::new(
@@ -76,35 +56,37 @@ fn package(folder: &Path) -> Result<(Package, PathBuf)> {
         .in_file(folder.display().to_string())
     };
     let manifest = folder.join("Cargo.toml").canonicalize().map_err(|_| missing())?;
+    // `MetadataCommand::exec` would look for Cargo without regard to `CHARGEBOOK_TOOLCHAIN`.
     let json = tool(folder, "cargo", &["metadata", "--no-deps", "--format-version", "1"])?;
-    let metadata: Metadata = serde_json::from_str(&json).map_err(|_| missing())?;
+    let metadata = MetadataCommand::parse(json).map_err(|_| missing())?;
     let own = metadata
         .packages
         .into_iter()
         .find(|package| package.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
-    Ok((own.ok_or_else(missing)?, metadata.workspace_root))
+    Ok((own.ok_or_else(missing)?, metadata.workspace_root.into()))
 }
 
 impl Source {
     pub fn read(folder: &Path) -> Result<Self> {
         let (own, workspace) = package(folder)?;
         let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
-        let name = own.name.clone();
-        let (mut files, mut pending) = (BTreeMap::new(), vec![own]);
-        while let Some(Package { name, manifest_path, dependencies }) = pending.pop() {
-            let root = manifest_path.parent().unwrap_or(&folder);
+        let name = own.name.to_string();
+        let mut files = BTreeMap::new();
+        let mut pending = vec![own];
+        while let Some(Package { name, manifest_path, dependencies, .. }) = pending.pop() {
+            let root = manifest_path.as_std_path().parent().unwrap_or(&folder);
             for part in ["Cargo.toml", "Cargo.lock", "build.rs", "src"] {
                 add_files(&root.join(part), format!("{name}/{part}"), &mut files)?;
             }
-            for path in dependencies
-                .into_iter()
-                .filter(|dependency| dependency.kind.as_deref() != Some("dev"))
-                .filter_map(|dependency| dependency.path)
-            {
-                pending.extend(
-                    Some(package(&path)?.0)
-                        .filter(|next| !files.contains_key(&format!("{}/Cargo.toml", next.name))),
-                );
+            for dependency in dependencies {
+                if dependency.kind != DependencyKind::Development
+                    && let Some(path) = dependency.path
+                {
+                    let (next, _) = package(path.as_std_path())?;
+                    if !files.contains_key(&format!("{}/Cargo.toml", next.name)) {
+                        pending.push(next);
+                    }
+                }
             }
         }
         let listing: String =

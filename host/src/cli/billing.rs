@@ -1,65 +1,90 @@
 //! `check`, `run` and `statement`.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use chargebook_engine::calendar::Period;
-use chargebook_engine::codec::Document;
-use chargebook_engine::report::Statement;
+use chargebook_app::billing::run::{Drafted, RunPeriod};
+use chargebook_app::billing::statement::GetStatement;
+use chargebook_app::context::LocalBook;
+use chargebook_app::facts::check;
+use chargebook_app::facts::near_miss::open_book;
+use chargebook_app::stored::rules::pinned_modules;
+use chargebook_base::error::{Error, Result};
+use chargebook_format::codec::Document;
+use chargebook_render::print::{Summary, shell_word};
 
-use super::Ending;
-use super::args::Amend;
-use super::near_miss::open_book;
-use super::session::{Missing, Session};
-use crate::app::{self, App, Drafted, Load, View};
-use crate::error::Result;
-use crate::print::{Summary, shell_word};
+use super::args::{Amend, Corrected, CostCenterArg, MonthArg};
+use super::output::save;
+use super::push::warn_if_unpushed;
+use super::session::{Ending, IfMissing, Needs, Session, local_only};
 
-pub fn ending(statement: &Statement) -> Ending {
-    Ending::of(!statement.blockers.is_empty())
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    month: MonthArg,
+    #[command(flatten)]
+    amend: Amend,
+    /// Withdraw the facts that files have lost, which the blocker `vanished` names
+    #[arg(long, requires = "reason")]
+    withdraw: bool,
+    /// If a policy fails, write its call here for `policy rerun`. The file holds usage data
+    #[arg(long, value_name = "FILE")]
+    save_failed: Option<PathBuf>,
 }
 
-pub fn check(session: &Session<'_>) -> Result<()> {
+#[derive(clap::Args)]
+pub struct StatementArgs {
+    #[command(flatten)]
+    month: MonthArg,
+    #[command(flatten)]
+    view: Corrected,
+    #[command(flatten)]
+    only: CostCenterArg,
+}
+
+pub fn check(session: &Session<'_>) -> Result<Ending> {
     let book = open_book(&session.options.book)?;
-    let pinned = (!session.location()?.is_missing())
-        .then(|| session.app(Missing::Refuse, |app| app.pinned(&book)))
-        .transpose()?;
-    session.print(&app::check(
-        &book,
-        &pinned.unwrap_or_default(),
-        &session.runtime(1)?,
-        session.terminal,
-    )?)
-}
-
-/// What a run may do about the facts that are stored.
-#[derive(Default)]
-pub struct Loading {
-    pub amend: Amend,
-    pub withdraw: bool,
-}
-
-pub fn draft(session: &Session<'_>, period: Period, loading: &Loading) -> Result<Drafted> {
-    let book = open_book(&session.options.book)?;
-    let manner = loading.amend.manner();
-    let run = |app: &App<'_>| match loading.withdraw {
-        true => app.run_withdrawing(Load::Book(&book, manner), period, manner.reason),
-        false => app.run(Load::Book(&book, manner), period),
+    let pinned = if session.location()?.is_missing() {
+        BTreeMap::new()
+    } else {
+        session.with_app(IfMissing::Refuse, |app| pinned_modules(&app.whole_tenant()?, &book))?
     };
-    session.app_then(&session.tenant()?, Missing::Create, run, |drafted| {
-        session.print(&Summary(&drafted.statement)).map(|()| drafted)
-    })
+    session.print(&check::check(&book, &pinned, &session.runtime()?, session.terminal)?)
 }
 
-pub fn run(
-    session: &Session<'_>,
-    period: Period,
-    loading: &Loading,
-    save_failed: Option<&Path>,
-) -> Result<Ending> {
-    let Drafted { statement, failure } = draft(session, period, loading)?;
-    match (save_failed, failure) {
+/// A service computes from the facts that it has been sent.
+pub fn amend_is_local() -> Error {
+    local_only("--amend", "send the files first, with `push --amend`")
+}
+
+/// Loads the book, and computes a draft here.
+pub fn draft(session: &Session<'_>, request: RunPeriod, amend: &Amend) -> Result<Drafted> {
+    let book = open_book(&session.options.book)?;
+    let book = LocalBook { book: &book, conflicts: amend.conflicts() };
+    session.with_book(book, IfMissing::Create, |app| app.perform(request))
+}
+
+pub fn run(session: &Session<'_>, args: RunArgs) -> Result<Ending> {
+    let request = RunPeriod {
+        period: args.month.period,
+        withdraw: args.withdraw,
+        reason: args.amend.reason.clone(),
+    };
+    if let Some(client) = session.client()? {
+        if args.amend.amend {
+            return Err(amend_is_local());
+        }
+        if args.save_failed.is_some() {
+            return Err(local_only("--save-failed", "run the book here, without --server"));
+        }
+        warn_if_unpushed(session, client);
+        return session.show_remote_job(client, &request);
+    }
+    let Drafted { statement, failure } = draft(session, request, &args.amend)?;
+    let ending = session.print(&Summary(&statement))?;
+    match (args.save_failed, failure) {
         (Some(path), Some(call)) => {
-            super::exporting::save(path, &|out| out.write_all(&call.encode()))?;
+            save(&path, &|out| out.write_all(&call.encode()))?;
             session.terminal.say(&format!(
                 "Saved the failed call. Next: chargebook policy rerun {}",
                 shell_word(&path.to_string_lossy())
@@ -68,15 +93,14 @@ pub fn run(
         (Some(_), None) => session.terminal.say("No call on usage failed, so none was saved."),
         (None, _) => {}
     }
-    Ok(ending(&statement))
+    Ok(ending)
 }
 
-pub fn statement(
-    session: &Session<'_>,
-    period: Period,
-    view: View,
-    cost_center: Option<&str>,
-) -> Result<Ending> {
-    let statement = session.app(Missing::Refuse, |app| app.statement(period, view, cost_center))?;
-    session.print(&statement).map(|()| ending(&statement))
+pub fn statement(session: &Session<'_>, args: StatementArgs) -> Result<Ending> {
+    let request = GetStatement {
+        period: args.month.period,
+        cost_center: args.only.cost_center,
+        corrected: args.view.corrected,
+    };
+    session.show(request, Needs::Store)
 }

@@ -1,49 +1,50 @@
 //! `collect`, and how any collector's records are printed.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use chargebook_app::context::LocalBook;
+use chargebook_app::facts::collect::{self, Collect};
+use chargebook_base::error::{Error, Result};
+use chargebook_base::files::read_at_most;
+use chargebook_import::collect::prometheus::{Request, Server};
+use chargebook_import::collect::{Row, Rows};
+use chargebook_render::print::{Format, delivered, plain};
 
 use super::args::Amend;
-use super::session::{Missing, Session};
-use crate::app::collect::{preview, span};
-use crate::book::Book;
-use crate::collect::prometheus::{Request, Server};
-use crate::collect::{Row, Rows};
-use crate::error::{Error, Result};
-use crate::files::read_at_most;
-use crate::print::{Format, delivered, plain};
+use super::session::{Ending, IfMissing, Session, local_only};
 
 const TOKEN_VARIABLE: &str = "CHARGEBOOK_PROMETHEUS_TOKEN";
 const MAX_TOKEN_BYTES: usize = 64 << 10;
 
 #[derive(clap::Subcommand)]
-pub enum Collect {
+pub enum CollectCommand {
     /// From kube-state-metrics, dcgm-exporter and KAI's gpu-fractioning operator
-    Prometheus(Prometheus),
+    Prometheus(PrometheusArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Prometheus {
+pub struct PrometheusArgs {
     /// The server, as in http://prometheus:9090. With --server, the service's operator sets it
     #[arg(long)]
-    pub url: Option<String>,
+    url: Option<String>,
     /// The start: a date or time, in the book's zone unless it has an offset
     #[arg(long, value_name = "T")]
-    pub from: String,
+    from: String,
     /// The end, which is exclusive. Each hour that the range touches is collected whole
     #[arg(long, value_name = "T")]
-    pub until: String,
+    until: String,
     /// A file with a bearer token [default: the token in CHARGEBOOK_PROMETHEUS_TOKEN, if any]
     #[arg(long, value_name = "FILE")]
-    pub token_file: Option<PathBuf>,
+    token_file: Option<PathBuf>,
     /// The tenant to ask as, for a store such as Mimir. It is sent as the header X-Scope-OrgID
     #[arg(long, value_name = "ID", requires = "url")]
-    pub org_id: Option<String>,
+    org_id: Option<String>,
     /// The cluster's name, for a book with several [default: `cluster` under [prometheus]]
     #[arg(long, value_name = "NAME")]
-    pub cluster: Option<String>,
+    cluster: Option<String>,
     #[command(flatten)]
-    pub storing: Storing,
+    storing: Storing,
 }
 
 #[derive(clap::Args)]
@@ -55,25 +56,39 @@ pub struct Storing {
     pub amend: Amend,
 }
 
-impl Collect {
-    pub fn is_dry_run(&self) -> bool {
-        matches!(self, Self::Prometheus(it) if it.storing.dry_run)
-    }
+fn prometheus_token(file: Option<&Path>) -> Result<Option<Vec<u8>>> {
+    let Some(path) = file else {
+        let token = std::env::var_os(TOKEN_VARIABLE).filter(|token| !token.is_empty());
+        return Ok(token.map(|token| token.into_encoded_bytes()));
+    };
+    // The path is not repeated, in case it is the token itself.
+    read_at_most(path, MAX_TOKEN_BYTES)
+        .map(Some)
+        .map_err(Error::io("read", "--token-file".as_ref()))
 }
 
-pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Result<()> {
-    let book = Book::open(&session.options.book)?;
-    let span = span(&book, &args.from, &args.until)?;
-    let token = match &args.token_file {
-        // The path is not repeated, in case it is the token itself.
-        Some(path) => Some(
-            read_at_most(path, MAX_TOKEN_BYTES)
-                .map_err(Error::io("read", "--token-file".as_ref()))?,
-        ),
-        None => std::env::var_os(TOKEN_VARIABLE)
-            .map(|token| token.into_encoded_bytes())
-            .filter(|token| !token.is_empty()),
-    };
+pub fn collect(
+    session: &Session<'_>,
+    CollectCommand::Prometheus(args): CollectCommand,
+) -> Result<Ending> {
+    if !args.storing.dry_run
+        && let Some(client) = session.client()?
+    {
+        if args.url.is_some() || args.token_file.is_some() || args.cluster.is_some() {
+            return Err(local_only(
+                "--url, --token-file or --cluster",
+                "leave it out: the service's operator sets where to collect",
+            ));
+        }
+        let Amend { amend, reason } = args.storing.amend;
+        return session.show_remote_job(
+            client,
+            &Collect { from: args.from, until: args.until, amend, reason },
+        );
+    }
+    let book = session.open_book()?;
+    let span = collect::span(&book, &args.from, &args.until)?;
+    let token = prometheus_token(args.token_file.as_deref())?;
     let url = args
         .url
         .ok_or_else(|| Error::new("no Prometheus is named", "give its address with --url"))?;
@@ -81,21 +96,26 @@ pub fn collect(session: &Session<'_>, Collect::Prometheus(args): Collect) -> Res
         .with_org_id(args.org_id.as_deref())?;
     let request = Request { server: &server, span, cluster: args.cluster.as_deref() };
     if args.storing.dry_run {
-        return print_rows(session, preview(&book, &request, session.terminal)?);
+        return print_rows(session, collect::preview(&book, &request, session.terminal)?);
     }
-    let manner = args.storing.amend.manner();
-    session.print(&session.app(Missing::Create, |app| app.collect(&book, &request, manner))?)
+    let conflicts = args.storing.amend.conflicts();
+    let gathered = session.with_book(LocalBook::new(&book), IfMissing::Create, |app| {
+        collect::collect(&app.whole_tenant()?, &request, conflicts)
+    })?;
+    session.print(&gathered)
 }
 
-/// As a usage file.
-pub fn print_rows(session: &Session<'_>, mut rows: Rows) -> Result<()> {
+/// Prints the records as a usage file.
+pub fn print_rows(session: &Session<'_>, mut rows: Rows) -> Result<Ending> {
     session.terminal.clear();
-    let (columns, out) = (rows.columns(), io::BufWriter::new(io::stdout().lock()));
+    let columns = rows.columns();
+    let out = io::BufWriter::new(io::stdout().lock());
     let rows = rows.read()?.map(|row| row.map_err(io::Error::other));
     delivered(match session.options.format {
         Format::Json => write_json(rows, out),
         Format::Table | Format::Csv => write_csv(&columns, rows, out),
-    })
+    })?;
+    Ok(Ending::Done)
 }
 
 fn write_json(rows: impl Iterator<Item = io::Result<Row>>, mut out: impl Write) -> io::Result<()> {

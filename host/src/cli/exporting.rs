@@ -1,34 +1,38 @@
-//! `export`: to standard output, or to a file that appears whole or not at all.
+//! `export`: to standard output, a file or a folder.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use chargebook_engine::words::count;
+use chargebook_app::audit::erp_journal::{ExportJournal, JournalForm};
+use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
+use chargebook_base::error::{Error, Result};
+use chargebook_format::words::count;
+use chargebook_render::export::{StatementFiles, Writing, write_focus, write_journal};
+use chargebook_render::print::delivered;
 use clap::{Args, Subcommand};
+use zip::ZipArchive;
 
-use super::args::{Month, Only};
-use super::session::{Missing, Session};
-use crate::book::Book;
-use crate::error::{Error, Problem, Result};
-use crate::export::{JournalForm, StatementForm, Writing};
-use crate::print::delivered;
+use super::args::{CostCenterArg, MonthArg, one_of};
+use super::output::{buffered, save};
+use super::session::{Ending, IfMissing, Needs, Session};
 
 #[derive(Subcommand)]
-pub enum Export {
+pub enum ExportCommand {
     /// Charges as FOCUS 1.2 CSV, for FinOps tools
     Focus {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        only: Only,
+        only: CostCenterArg,
     },
     /// Balanced entries for a general ledger
     Journal {
         #[command(flatten)]
         target: Target,
         /// The format [default: hledger for a .journal or .hledger file, else csv]
-        #[arg(long = "as", value_enum, value_name = "FORMAT")]
+        #[arg(long = "as", value_name = "FORMAT", value_parser = one_of::<JournalForm>(["csv", "hledger"]))]
         form: Option<JournalForm>,
     },
     /// A workbook, or a printable statement for each cost center; with -o FOLDER, both
@@ -36,9 +40,9 @@ pub enum Export {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        only: Only,
+        only: CostCenterArg,
         /// The format [default: html for a .html file, both for a folder, else xlsx]
-        #[arg(long = "as", value_enum, value_name = "FORMAT")]
+        #[arg(long = "as", value_name = "FORMAT", value_parser = one_of::<StatementForm>(["xlsx", "html"]))]
         form: Option<StatementForm>,
     },
 }
@@ -46,42 +50,16 @@ pub enum Export {
 #[derive(Args)]
 pub struct Target {
     #[command(flatten)]
-    pub month: Month,
+    month: MonthArg,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "PATH")]
-    pub output: Option<PathBuf>,
+    output: Option<PathBuf>,
 }
 
-fn buffered(out: impl Write, write: Writing<'_>) -> io::Result<()> {
-    let mut out = BufWriter::new(out);
-    write(&mut out).and_then(|()| out.flush())
-}
-
-/// The file appears whole or not at all. One that is replaced keeps its permissions, and a link
-/// keeps pointing at it.
-pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    let failed = Error::io("write", path);
-    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let before = real.metadata().ok();
-    if before.as_ref().is_some_and(|before| !before.is_file()) {
-        let problem = Problem::new("it is a folder, a pipe or a device", "name a file");
-        return Err(problem.in_file(path.display().to_string()).into());
-    }
-    let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let file = builder.tempfile_in(folder.unwrap_or(Path::new("."))).map_err(&failed)?;
-    if let Some(before) = before {
-        file.as_file().set_permissions(before.permissions()).map_err(&failed)?;
-    }
-    let filled = fill(file.as_file())?;
-    file.as_file().sync_all().map_err(&failed)?;
-    file.persist(real).map(|_| filled).map_err(|refused| failed(refused.error))
-}
-
-pub fn save(path: &Path, write: Writing<'_>) -> Result<()> {
-    replace(path, |file| buffered(file, write).map_err(Error::io("write", path)))
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Text,
+    Workbook,
 }
 
 impl Target {
@@ -94,17 +72,17 @@ impl Target {
         extension.is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
     }
 
-    pub fn journal_form(&self, asked: Option<JournalForm>) -> JournalForm {
+    fn journal_form(&self, asked: Option<JournalForm>) -> JournalForm {
         let implied = self.ends_in(&["journal", "hledger"]).then_some(JournalForm::Hledger);
         asked.or(implied).unwrap_or_default()
     }
 
-    pub fn statement_form(&self, asked: Option<StatementForm>) -> StatementForm {
+    fn statement_form(&self, asked: Option<StatementForm>) -> StatementForm {
         let implied = self.ends_in(&["html", "htm"]).then_some(StatementForm::Html);
         asked.or(implied).unwrap_or_default()
     }
 
-    pub fn folder(&self) -> Option<&Path> {
+    fn folder(&self) -> Option<&Path> {
         let is_new = |path: &Path| {
             !path.exists()
                 && (path.extension().is_none()
@@ -113,24 +91,31 @@ impl Target {
         self.path().filter(|path| path.is_dir() || is_new(path))
     }
 
-    pub fn send(&self, session: &Session<'_>, is_binary: bool, write: Writing<'_>) -> Result<()> {
+    fn copy(&self, session: &Session<'_>, content: Content, file: &File) -> Result<()> {
+        self.send(session, content, &|out| io::copy(&mut &*file, out).map(drop))
+    }
+
+    fn send(&self, session: &Session<'_>, content: Content, write: Writing<'_>) -> Result<()> {
         session.terminal.clear();
-        let fits = |out: &dyn IsTerminal| match is_binary && out.is_terminal() {
-            true => Err(Error::new(
-                "a workbook cannot be shown on a terminal",
-                "give -o FILE.xlsx, or -o FOLDER for the printable statements too",
-            )),
-            false => Ok(()),
+        let check_fits = |out: &dyn IsTerminal| {
+            if content == Content::Workbook && out.is_terminal() {
+                return Err(Error::new(
+                    "a workbook cannot be shown on a terminal",
+                    "give -o FILE.xlsx, or -o FOLDER for the printable statements too",
+                ));
+            }
+            Ok(())
         };
         let Some(path) = self.path() else {
-            fits(&io::stdout())?;
+            check_fits(&io::stdout())?;
             return delivered(buffered(io::stdout().lock(), write));
         };
         // A pipe or a device is written to, and not replaced.
         if path.exists() && !path.is_file() {
             let failed = Error::io("write", path);
             let file = File::options().write(true).open(path).map_err(&failed)?;
-            return fits(&file).and_then(|()| buffered(&file, write).map_err(failed));
+            check_fits(&file)?;
+            return buffered(&file, write).map_err(failed);
         }
         save(path, write)?;
         session.terminal.say(&format!("Wrote {}", path.display()));
@@ -139,7 +124,7 @@ impl Target {
 }
 
 /// `each_file` saves the files by their names, and returns how many they are.
-pub fn fill_folder(
+fn fill_folder(
     session: &Session<'_>,
     folder: &Path,
     each_file: impl FnOnce(&dyn Fn(&str, Writing<'_>) -> Result<()>) -> Result<usize>,
@@ -151,33 +136,88 @@ pub fn fill_folder(
     Ok(())
 }
 
-pub fn export(session: &Session<'_>, export: Export) -> Result<()> {
+/// Writes nothing unless every member has the name of a file, with no folder.
+fn unpack(session: &Session<'_>, sent: File, folder: &Path) -> Result<()> {
+    let unsound = || {
+        let cause = "the answer is not a zip file of statements";
+        Error::new(cause, "check that --server is the service's URL")
+    };
+    let mut zip = ZipArchive::new(BufReader::new(sent)).map_err(|_| unsound())?;
+    let is_plain = |name: &String| {
+        !name.starts_with('.')
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    let members = 0..zip.len();
+    let name = |index| String::from_utf8(zip.by_index(index).ok()?.name_raw().to_vec()).ok();
+    let names: Option<Vec<String>> = members.map(name).collect();
+    let names = names.filter(|names| names.iter().all(is_plain)).ok_or_else(unsound)?;
+    let zip = RefCell::new(zip);
+    fill_folder(session, folder, |save| {
+        for (index, name) in names.iter().enumerate() {
+            save(name, &|out| io::copy(&mut zip.borrow_mut().by_index(index)?, out).map(drop))?;
+        }
+        Ok(names.len())
+    })
+}
+
+pub fn export(session: &Session<'_>, export: ExportCommand) -> Result<Ending> {
     match export {
-        Export::Focus { target, only } => {
-            let focus = session.app(Missing::Refuse, |app| {
-                app.focus(target.month.period, only.cost_center.as_deref())
-            })?;
-            target.send(session, false, &|out| focus.write(out))
+        ExportCommand::Focus { target, only } => focus(session, &target, only),
+        ExportCommand::Journal { target, form } => journal(session, &target, form),
+        ExportCommand::Statements { target, only, form } => {
+            statements(session, &target, only, form)
         }
-        Export::Journal { target, form } => {
-            let book = Book::open(&session.options.book)?;
-            let journal = session
-                .app(Missing::Refuse, |app| app.erp_journal(target.month.period, &book.accounts))?;
-            target.send(session, false, &|out| journal.write(target.journal_form(form), out))
-        }
-        Export::Statements { target, only, form } => {
-            let statements = session.app(Missing::Refuse, |app| {
-                app.statements(target.month.period, only.cost_center.as_deref())
-            })?;
-            if let Some(folder) = target.folder() {
-                return fill_folder(session, folder, |save| statements.each_file(form, save));
-            }
-            if target.statement_form(form) == StatementForm::Html {
-                return target
-                    .send(session, false, &|out| statements.write_html(&statements.bills(), out));
-            }
-            let workbook = statements.workbook()?;
-            target.send(session, true, &|out| out.write_all(&workbook))
+    }?;
+    Ok(Ending::Done)
+}
+
+fn focus(session: &Session<'_>, target: &Target, only: CostCenterArg) -> Result<()> {
+    let request = ExportFocus { period: target.month.period, cost_center: only.cost_center };
+    if let Some(client) = session.client()? {
+        return target.copy(session, Content::Text, &client.download(&request)?);
+    }
+    let focus = session.perform(request, Needs::Store)?;
+    target.send(session, Content::Text, &|out| write_focus(&focus, out))
+}
+
+fn journal(session: &Session<'_>, target: &Target, form: Option<JournalForm>) -> Result<()> {
+    let request = ExportJournal { period: target.month.period, form: target.journal_form(form) };
+    if let Some(client) = session.client()? {
+        return target.copy(session, Content::Text, &client.download(&request)?);
+    }
+    let journal = session.perform(request, Needs::Book(IfMissing::Refuse))?;
+    target.send(session, Content::Text, &|out| write_journal(&journal, out))
+}
+
+fn statements(
+    session: &Session<'_>,
+    target: &Target,
+    only: CostCenterArg,
+    asked: Option<StatementForm>,
+) -> Result<()> {
+    let folder = target.folder();
+    let form = if folder.is_some() { asked } else { Some(target.statement_form(asked)) };
+    let content = if form == Some(StatementForm::Html) { Content::Text } else { Content::Workbook };
+    let request = ExportStatements {
+        period: target.month.period,
+        cost_center: only.cost_center,
+        form,
+        folder: folder.is_some(),
+    };
+    if let Some(client) = session.client()? {
+        let file = client.download(&request)?;
+        return match folder {
+            Some(folder) => unpack(session, file, folder),
+            None => target.copy(session, content, &file),
+        };
+    }
+    let files = StatementFiles(session.perform(request, Needs::Store)?);
+    match (folder, content) {
+        (Some(folder), _) => fill_folder(session, folder, |save| files.each_file(form, save)),
+        (None, Content::Text) => target.send(session, content, &|out| files.write_html(out)),
+        (None, Content::Workbook) => {
+            let workbook = files.workbook()?;
+            target.send(session, content, &|out| out.write_all(&workbook))
         }
     }
 }

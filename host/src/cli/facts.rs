@@ -2,51 +2,53 @@
 
 use std::path::{Path, PathBuf};
 
-use chargebook_engine::calendar::Period;
+use chargebook_app::context::{ConflictOptions, LocalBook};
+use chargebook_app::facts::ingest::{Ingest, Ingested, Sending, ingest_files, source_name};
+use chargebook_app::facts::void::Void;
+use chargebook_app::reason::Reason;
+use chargebook_base::error::{Error, Kind, Result};
+use chargebook_format::calendar::Period;
+use chargebook_import::files::usage::UsageFile;
 use clap::Args;
 
-use super::args::{Amend, period, reason};
-use super::session::{Missing, Session};
-use crate::app::{Manner, Sending, source_name};
-use crate::book::Book;
-use crate::error::{Error, Result};
-use crate::import::Settings;
-use crate::import::usage::UsageFile;
+use super::args::{Amend, period};
+use super::session::{Ending, IfMissing, Needs, Session};
+use crate::client::Client;
 
 #[derive(Args)]
-pub struct Ingest {
+pub struct IngestArgs {
     /// Usage files; - is standard input
     #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
     /// The source to file standard input under [default: stdin]
     #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
+    source: Option<String>,
     #[command(flatten)]
-    pub amend: Amend,
+    amend: Amend,
     /// Take in records that were voided by id
     #[arg(long, requires = "reason")]
-    pub restore: bool,
+    restore: bool,
 }
 
 #[derive(Args)]
-pub struct Void {
+pub struct VoidArgs {
     /// The ids of usage records
     #[arg(value_name = "ID", required_unless_present_any = ["source", "vanished"], conflicts_with_all = ["source", "vanished"])]
-    pub ids: Vec<String>,
+    ids: Vec<String>,
     /// All that this file, collector or import has sent
     #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
+    source: Option<String>,
     /// The facts that this period's `vanished` blockers name
     #[arg(long, value_name = "PERIOD", value_parser = period, conflicts_with = "source")]
-    pub vanished: Option<Period>,
+    vanished: Option<Period>,
     /// Why, for the log
-    #[arg(long, value_name = "TEXT", value_parser = reason)]
-    pub reason: String,
+    #[arg(long, value_name = "TEXT")]
+    reason: Reason,
 }
 
-impl Ingest {
-    /// Each once, in the order of their sources.
-    pub fn usage_files(&self, session: &Session<'_>) -> Result<Vec<UsageFile>> {
+impl IngestArgs {
+    /// Each file once, in the order of their sources.
+    fn usage_files(&self, session: &Session<'_>) -> Result<Vec<UsageFile>> {
         let stdin = Path::new("-");
         if self.source.is_some() && !self.files.iter().any(|file| file == stdin) {
             return Err(Error::new(
@@ -66,21 +68,62 @@ impl Ingest {
     }
 }
 
-pub fn ingest(session: &Session<'_>, ingest: &Ingest) -> Result<()> {
-    let (book, files) = (Book::open(&session.options.book)?, ingest.usage_files(session)?);
-    let manner = Manner { restore: ingest.restore, ..ingest.amend.manner() };
-    let files = files.into_iter().map(|file| (Sending::of(&file), file)).collect();
-    let settings = Settings::of_book(&book);
-    session.print(&session.app(Missing::Create, |app| app.ingest(files, &settings, manner))?)
+pub fn ingest(session: &Session<'_>, args: &IngestArgs) -> Result<Ending> {
+    if let Some(client) = session.client()? {
+        return upload(session, client, args);
+    }
+    let book = session.open_book()?;
+    let files =
+        args.usage_files(session)?.into_iter().map(|file| (Sending::of(&file), file)).collect();
+    let conflicts = ConflictOptions { restore: args.restore, ..args.amend.conflicts() };
+    session.print(&session.with_book(LocalBook::new(&book), IfMissing::Create, |app| {
+        ingest_files(&app.whole_tenant()?, files, conflicts)
+    })?)
 }
 
-pub fn void(session: &Session<'_>, void: &Void) -> Result<()> {
-    session.show(|app| match (&void.source, void.vanished) {
-        (Some(name), _) => {
-            let as_path = session.input_file(Path::new(name)).name;
-            app.void_source(&[name.clone(), as_path], &void.reason)
+/// Each file is a load of its own.
+fn upload(session: &Session<'_>, client: &Client<'_>, args: &IngestArgs) -> Result<Ending> {
+    let mut all = Ingested::default();
+    for file in args.usage_files(session)? {
+        let request = Ingest {
+            source: Some(file.name.clone()),
+            amend: args.amend.amend,
+            restore: args.restore,
+            file: Some(Sending::of(&file) == Sending::File),
+            reason: args.amend.reason.clone(),
+            ..Default::default()
+        };
+        let path = file.path.as_deref().unwrap_or(Path::new("-"));
+        match session.with_rereadable(path, |path| client.upload(&request, path)) {
+            Ok(more) => all.append(more),
+            Err(error) if all.loaded.is_empty() => return Err(error),
+            Err(error) => {
+                session.print(&all)?;
+                return Err(error.with_outcome(format!("Nothing of {} was stored.", file.name)));
+            }
         }
-        (None, Some(period)) => app.withdraw_vanished(period, &void.reason),
-        (None, None) => app.void_records(&void.ids, &void.reason),
-    })
+    }
+    session.print(&all)
+}
+
+/// A source is looked for by the name as it was typed, and then as a file's path.
+pub fn void(session: &Session<'_>, args: VoidArgs) -> Result<Ending> {
+    let source_as_path = args.source.as_ref().map(|name| session.input_file(Path::new(name)).name);
+    let mut request = Void {
+        ids: args.ids,
+        source: args.source,
+        vanished: args.vanished,
+        reason: args.reason,
+        source_as_path,
+    };
+    let Some(client) = session.client()? else {
+        return session.print(&session.perform(request, Needs::Store)?);
+    };
+    match session.show_remote(client, &request) {
+        Err(error) if error.kind == Kind::Invalid && request.source_as_path != request.source => {
+            request.source = request.source_as_path.take();
+            session.show_remote(client, &request).or(Err(error))
+        }
+        outcome => outcome,
+    }
 }

@@ -1,23 +1,28 @@
 //! `policy` and its commands.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use chargebook_engine::codec::Document;
-use chargebook_engine::run::SavedCall;
-use chargebook_engine::words::count;
+use chargebook_app::reason::Reason;
+use chargebook_app::rules::modules::{Description, Module};
+use chargebook_app::rules::proposals::Propose;
+use chargebook_app::rules::upgrade::upgrade_policies;
+use chargebook_app::rules::versions::GetRules;
+use chargebook_base::error::{Error, Problem, Result};
+use chargebook_base::files::read_at_most;
+use chargebook_book::standard;
+use chargebook_engine::call::SavedCall;
+use chargebook_format::codec::Document;
+use chargebook_format::words::count;
+use chargebook_render::print::{Written, shell_word};
 use chargebook_sdk::abi::Stage;
 use clap::Subcommand;
 
-use super::session::{Missing, Session};
+use super::output::save;
+use super::session::{Ending, IfMissing, Session};
 use crate::authoring::build::{build, usual_path};
-use crate::authoring::inspect::{Description, Module, admit};
+use crate::authoring::inspect::{admit, check_source};
 use crate::authoring::scaffold::scaffold;
 use crate::authoring::trial::test;
-use crate::book::Book;
-use crate::error::{Error, Problem, Result};
-use crate::files::read_at_most;
-use crate::modules::standard;
-use crate::print::{Written, shell_word};
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
@@ -68,76 +73,96 @@ pub enum PolicyCommand {
     },
 }
 
-pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<()> {
+pub fn dispatch(session: &Session<'_>, command: PolicyCommand) -> Result<Ending> {
     let describe = |name: &str| Ok(Description::of(&admit(name, &session.options.book)?));
     match command {
-        PolicyCommand::New { dir, stage } => {
-            let (files, folder) = (scaffold(&dir, stage)?, dir.display().to_string());
-            let next = [
-                ("Test it natively", "cargo test"),
-                ("Test it in the sandbox", "chargebook policy test ."),
-                ("Build it for a book", "chargebook policy build ."),
-            ];
-            let next = next
-                .iter()
-                .map(|(what, how)| format!("{what}: cd {} && {how}", shell_word(&folder)))
-                .collect();
-            session.print(&Written { folder, files, next })
-        }
-        PolicyCommand::Test { path } => {
-            let trials = test(&session.input_path(&path), &session.runtime(1)?)?;
-            session.print(&trials)?;
-            match trials.iter().filter(|trial| !trial.differences.is_empty()).count() {
-                0 => Ok(()),
-                failed => Err(Error::new(
-                    format!("{failed} of {} failed", count(trials.len(), "case")),
-                    "mend the policy, or what the cases expect",
-                )),
-            }
-        }
-        PolicyCommand::Rerun { file, module } => {
-            let bytes = read_at_most(&session.input_path(&file), 1 << 30)
-                .map_err(Error::io("read", &file))?;
-            let unsound = |_| {
-                Problem::new(
-                    "it is not a saved call",
-                    "write one with `run PERIOD --save-failed FILE`",
-                )
-                .in_file(file.display().to_string())
-            };
-            let mended = module.map(|module| admit(&module, &session.options.book)).transpose()?;
-            let rerun = SavedCall::decode(&bytes)
-                .map_err(unsound)?
-                .rerun(mended.as_ref(), &session.runtime(1)?)?;
-            session.print(&rerun)?;
-            rerun.fault.map_or(Ok(()), |_| {
-                Err(Error::new(
-                    "the call still fails",
-                    "mend the policy, build it, and give it with --module",
-                ))
-            })
-        }
-        PolicyCommand::Upgrade => {
-            let book = Book::open(&session.options.book)?;
-            session.print(&session.app(Missing::Create, |app| app.upgrade_policies(&book))?)
-        }
+        PolicyCommand::New { dir, stage } => new_policy(session, &dir, stage),
+        PolicyCommand::Test { path } => run_cases(session, &path),
+        PolicyCommand::Rerun { file, module } => rerun(session, &file, module.as_deref()),
+        PolicyCommand::Upgrade => upgrade(session),
         PolicyCommand::List => {
             session.print(&standard::names().map(describe).collect::<Result<Vec<_>>>()?)
         }
         PolicyCommand::Show { name } => session.print(&describe(&name)?),
-        PolicyCommand::Check { name, source } => {
-            let admitted = admit(&name, &session.options.book)?;
-            let module = Module::of(&admitted, &name);
-            source.iter().try_for_each(|folder| module.check_source(folder))?;
-            session.runtime(1)?.policy(&admitted)?;
-            session.print(&module)
-        }
-        PolicyCommand::Build { dir, output } => {
-            let dir = session.input_path(&dir);
-            let built = build(&dir, &session.runtime(1)?.sandbox)?;
-            let path = output.unwrap_or_else(|| usual_path(&dir, &built.manifest().name));
-            super::exporting::save(&path, &|out| out.write_all(built.bytes()))?;
-            session.print(&Module::of(&built, &path.to_string_lossy()))
-        }
+        PolicyCommand::Check { name, source } => check(session, &name, source.as_deref()),
+        PolicyCommand::Build { dir, output } => build_module(session, &dir, output),
     }
+}
+
+fn build_module(session: &Session<'_>, dir: &Path, output: Option<PathBuf>) -> Result<Ending> {
+    let dir = session.input_path(dir);
+    let built = build(&dir, &session.runtime()?.sandbox)?;
+    let path = output.unwrap_or_else(|| usual_path(&dir, &built.manifest().name));
+    save(&path, &|out| out.write_all(built.bytes()))?;
+    session.print(&Module::of(&built, &path.to_string_lossy()))
+}
+
+fn new_policy(session: &Session<'_>, dir: &Path, stage: Stage) -> Result<Ending> {
+    let files = scaffold(dir, stage)?;
+    let folder = dir.display().to_string();
+    let steps = [
+        ("Test it natively", "cargo test"),
+        ("Test it in the sandbox", "chargebook policy test ."),
+        ("Build it for a book", "chargebook policy build ."),
+    ];
+    let next = steps.map(|(what, how)| format!("{what}: cd {} && {how}", shell_word(&folder)));
+    session.print(&Written { folder, files, next: next.into() })
+}
+
+fn run_cases(session: &Session<'_>, path: &Path) -> Result<Ending> {
+    let trials = test(&session.input_path(path), &session.runtime()?)?;
+    let ending = session.print(&trials)?;
+    match trials.iter().filter(|trial| !trial.differences.is_empty()).count() {
+        0 => Ok(ending),
+        failed => Err(Error::new(
+            format!("{failed} of {} failed", count(trials.len(), "case")),
+            "mend the policy, or what the cases expect",
+        )),
+    }
+}
+
+fn rerun(session: &Session<'_>, file: &Path, module: Option<&str>) -> Result<Ending> {
+    let bytes =
+        read_at_most(&session.input_path(file), 1 << 30).map_err(Error::io("read", file))?;
+    let mended = module.map(|module| admit(module, &session.options.book)).transpose()?;
+    let call = SavedCall::decode(&bytes).map_err(|_| {
+        Problem::new("it is not a saved call", "write one with `run PERIOD --save-failed FILE`")
+            .in_file(file.display().to_string())
+    })?;
+    let rerun = call.rerun(mended.as_ref(), &session.runtime()?)?;
+    let ending = session.print(&rerun)?;
+    if rerun.fault.is_some() {
+        return Err(Error::new(
+            "the call still fails",
+            "mend the policy, build it, and give it with --module",
+        ));
+    }
+    Ok(ending)
+}
+
+/// In a service an upgrade changes the rules in force, so it is a proposal.
+fn upgrade(session: &Session<'_>) -> Result<Ending> {
+    if let Some(client) = session.client()? {
+        let book = client.perform(&GetRules {})?.book;
+        return session.print(&client.perform(&Propose {
+            book,
+            reason: Reason::fixed("policy upgrade"),
+            upgrade: true,
+        })?);
+    }
+    let book = session.open_book()?;
+    session.print(
+        &session
+            .with_app(IfMissing::Create, |app| upgrade_policies(&app.whole_tenant()?, &book))?,
+    )
+}
+
+fn check(session: &Session<'_>, name: &str, source: Option<&Path>) -> Result<Ending> {
+    let admitted = admit(name, &session.options.book)?;
+    let module = Module::of(&admitted, name);
+    if let Some(folder) = source {
+        check_source(&module, folder)?;
+    }
+    session.runtime()?.policy(&admitted)?;
+    session.print(&module)
 }

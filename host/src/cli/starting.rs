@@ -3,23 +3,32 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use chargebook_app::billing::run::RunPeriod;
+use chargebook_base::error::{Error, Result};
+use chargebook_render::print::{Format, Grid, Page, Printable, Summary, Written};
+use chargebook_server::process::{self, Logging};
+use chargebook_server::service::Service;
+use chargebook_server::settings::{Flags, Settings};
 use serde::Serialize;
-use tracing::Level;
 
-use super::args::Options;
-use super::session::{Missing, Session};
-use super::{Ending, billing};
-use crate::error::{Error, Result};
-use crate::print::{Format, Grid, Page, Printable, Written};
+use super::args::{Amend, Options};
+use super::billing;
+use super::session::{Ending, IfMissing, Session};
 use crate::samples::{self, PERIOD, tour};
-use crate::service::settings::{Flags, Settings};
-use crate::service::{Service, process};
 
 fn in_folder<'a>(session: &Session<'a>, book: PathBuf) -> Session<'a> {
-    Session { options: Options { book, ..session.options.clone() }, terminal: session.terminal }
+    Session::new(Options { book, ..session.options.clone() }, session.terminal)
 }
 
-pub fn init(session: &Session<'_>, dir: Option<PathBuf>) -> Result<()> {
+/// Made-up data never goes into a store that the environment names.
+fn in_demo_folder<'a>(session: &Session<'a>, book: PathBuf) -> Session<'a> {
+    Session::new(
+        Options { book, db: None, tenant: None, ..session.options.clone() },
+        session.terminal,
+    )
+}
+
+pub fn init(session: &Session<'_>, dir: Option<PathBuf>) -> Result<Ending> {
     let session = in_folder(session, dir.unwrap_or_else(|| session.options.book.clone()));
     let files = samples::write_starter(&session.options.book)?;
     let next = vec![
@@ -49,14 +58,13 @@ impl Printable for Suggestions {
 }
 
 pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
-    let mut session = in_folder(session, dir);
-    // Made-up data never goes into a store that the environment names.
-    (session.options.db, session.options.tenant) = (None, None);
+    let session = in_demo_folder(session, dir);
     samples::write_demo(&session.options.book)?;
-    let statement =
-        billing::draft(&session, PERIOD.parse().map_err(Error::corrupt)?, &Default::default())?
-            .statement;
-    let (command, program) = (session.command(), in_folder(&session, ".".into()).command());
+    let request = RunPeriod::new(PERIOD.parse().map_err(Error::corrupt)?);
+    let statement = billing::draft(&session, request, &Amend::default())?.statement;
+    let ending = session.print(&Summary(&statement))?;
+    let command = session.command();
+    let program = in_folder(&session, ".".into()).command();
     let line =
         statement.lines.iter().find(|line| line.cost_center == "vision" && line.step == "gpu-time");
     let suggestions = Suggestions(vec![
@@ -77,12 +85,12 @@ pub fn demo(session: &Session<'_>, dir: PathBuf) -> Result<Ending> {
                 session.options.book.join("book.toml").display()
             ),
         ),
-        ("Start your own book", format!("{} init my-book", program)),
+        ("Start your own book", format!("{program} init my-book")),
     ]);
     if session.options.format == Format::Table {
         session.print(&suggestions)?;
     }
-    Ok(billing::ending(&statement))
+    Ok(ending)
 }
 
 #[derive(Serialize)]
@@ -110,22 +118,29 @@ impl Printable for Links {
     }
 }
 
-pub fn serve_demo(session: &Session<'_>, dir: PathBuf, listen: Option<SocketAddr>) -> Result<()> {
-    let mut session = in_folder(session, dir);
-    (session.options.db, session.options.tenant) = (None, None);
+pub fn serve_demo(
+    session: &Session<'_>,
+    dir: PathBuf,
+    listen: Option<SocketAddr>,
+) -> Result<Ending> {
+    let session = in_demo_folder(session, dir);
     samples::write_demo(&session.options.book)?;
-    let links = session.app(Missing::Create, |app| tour::prepare(app, &session.options.book))?;
+    let tenant = session.tenant()?;
+    let links = session.with_services(IfMissing::Create, |services| {
+        tour::prepare(services, &tenant, &session.options.book)
+    })?;
     let usual = Settings::of(&Flags::default())?;
     let settings = Settings { listen: listen.unwrap_or(usual.listen), ..usual };
-    let store = session.store(Missing::Refuse, settings.connections.get())?;
-    let service = std::sync::Arc::new(Service::new(store, settings, session.threads())?);
-    // A line for each request would scroll the links away.
-    let quiet = tracing_subscriber::fmt().with_max_level(Level::WARN).with_writer(std::io::stderr);
-    let _ = tracing::subscriber::set_global_default(quiet.finish());
+    let store = session.store(IfMissing::Refuse, settings.connections.get())?;
+    let service = Service::new(store, settings, session.threads())?;
     let announce = |url: &str| {
         let link = |(who, code)| (who, format!("{url}/sign-in/link?code={code}"));
         let links = Links { url: url.to_owned(), links: links.into_iter().map(link).collect() };
-        session.print(&links).unwrap_or_else(|error| session.terminal.report(&error));
+        if let Err(error) = session.print(&links) {
+            session.terminal.report(&error);
+        }
     };
-    process::run(&service, crate::http::serve(&service, announce))
+    // A line for each request would scroll the links away.
+    process::serve(service, Logging::Warnings, announce)?;
+    Ok(Ending::Done)
 }

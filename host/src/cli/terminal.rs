@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
+use chargebook_base::error::Error;
+use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_render::print::plain;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::app::{Amount, Listener};
-use crate::error::Error;
-use crate::print::plain;
-
-/// Its progress bar shows only on a terminal.
+/// The progress bar shows only if standard error is a terminal.
 #[derive(Default)]
 pub struct Terminal {
     bar: Mutex<Option<ProgressBar>>,
@@ -21,7 +20,9 @@ impl Terminal {
     }
 
     pub fn clear(&self) {
-        self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.bar().take() {
+            bar.finish_and_clear();
+        }
     }
 
     /// Standard output, for work that is still going on. Writing to it takes the bar away.
@@ -49,23 +50,27 @@ impl Terminal {
     pub fn report(&self, error: &Error) {
         for (index, problem) in error.problems.iter().enumerate() {
             self.say(&format!("error: {problem}"));
-            problem.quote.iter().for_each(|quote| self.say(&format!("    | {quote}")));
+            if let Some(quote) = &problem.quote {
+                self.say(&format!("    | {quote}"));
+            }
             // A run of problems with one remedy gives it once.
             if error.problems.get(index + 1).is_none_or(|next| next.remedy != problem.remedy) {
                 self.say(&format!("  help: {}", problem.remedy));
             }
         }
-        error.outcome.iter().for_each(|outcome| self.say(outcome));
+        if let Some(outcome) = &error.outcome {
+            self.say(outcome);
+        }
     }
 }
 
-impl Listener for Terminal {
-    fn begin(&self, task: &str, total: Amount) {
+impl Progress for Terminal {
+    fn begin(&self, task: &str, total: WorkSize) {
         self.clear();
         let (total, template) = match total {
-            Amount::Bytes(0) => (0, "{msg} {bytes}"),
-            Amount::Bytes(bytes) => (bytes, "{msg} [{bar:30}] {bytes} of {total_bytes}"),
-            Amount::Days(days) => (days, "{msg} [{bar:30}] {pos} of {len} days"),
+            WorkSize::Bytes(0) => (0, "{msg} {bytes}"),
+            WorkSize::Bytes(bytes) => (bytes, "{msg} [{bar:30}] {bytes} of {total_bytes}"),
+            WorkSize::Days(days) => (days, "{msg} [{bar:30}] {pos} of {len} days"),
         };
         let style =
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -77,7 +82,9 @@ impl Listener for Terminal {
     }
 
     fn advance(&self, done: u64) {
-        self.bar().iter().for_each(|bar| bar.inc(done));
+        if let Some(bar) = &*self.bar() {
+            bar.inc(done);
+        }
     }
 
     fn warn(&self, warning: &str) {

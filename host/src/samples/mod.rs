@@ -5,7 +5,7 @@ pub mod tour;
 
 use std::path::Path;
 
-use crate::error::{Error, Problem, Result};
+use chargebook_base::error::{Error, Problem, Result};
 
 /// The month that both books have data for.
 pub const PERIOD: &str = "2026-01";
@@ -31,10 +31,11 @@ pub fn write_starter(folder: &Path) -> Result<Vec<&'static str>> {
 
 /// Writes the demo's book, unless the folder holds it already, with whatever edits.
 pub fn write_demo(folder: &Path) -> Result<()> {
-    if crate::book::tenant(folder).is_ok_and(|tenant| tenant == "demo") {
+    if chargebook_book::tenant(folder).is_ok_and(|tenant| tenant == "demo") {
         return Ok(());
     }
-    let (usage, storage) = demo::usage(&demo::JANUARY);
+    let usage = demo::gpu_usage(&demo::JANUARY);
+    let storage = demo::storage_usage(&demo::JANUARY);
     let files = [
         ("usage/gpu.csv", usage.as_str()),
         ("usage/storage.csv", &storage),
@@ -61,7 +62,12 @@ pub fn write_new(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
         std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
         std::fs::write(&path, text).map_err(Error::io("write", &path))
     };
-    // Any that stayed would refuse the next try.
-    let undo = || files.iter().for_each(|(name, _)| _ = std::fs::remove_file(folder.join(name)));
-    files.iter().try_for_each(write).inspect_err(|_| undo())
+    let written = files.iter().try_for_each(write);
+    if written.is_err() {
+        // A file that stayed would make the next try fail.
+        for (name, _) in files {
+            let _ = std::fs::remove_file(folder.join(name));
+        }
+    }
+    written
 }

@@ -227,7 +227,8 @@ fn cover(
         parts = quantity(buckets).mul_div(left, needed).spread(&parts);
     }
     for ((bucket, price), part) in buckets.iter().zip(parts) {
-        let (mut rules, part) = (answers.on(*bucket), part.min(bucket.quantity()));
+        let mut rules = answers.on(*bucket);
+        let part = part.min(bucket.quantity());
         if part.is_zero() {
             rules.skip_rest(USED_UP)?;
             continue;

@@ -111,7 +111,8 @@ impl Checker {
         a: &Node,
         b: &Node,
     ) -> Parsed<(Box<[Expression; 2]>, Kind)> {
-        let (first, second) = (self.any(a)?, self.any(b)?);
+        let first = self.any(a)?;
+        let second = self.any(b)?;
         let first = read_literal(a, first, second.1)?;
         let second = read_literal(b, second, first.1)?;
         Ok(([first.0, second.0].into(), joined(column, first.1, second.1)?))
@@ -125,14 +126,16 @@ impl Checker {
         a: &Node,
         b: &Node,
     ) -> Parsed<Typed> {
-        let (a, b) = (self.number(a)?, self.number(b)?);
+        let a = self.number(a)?;
+        let b = self.number(b)?;
         Ok((Expression::Arithmetic(operation, [a.0, b.0].into()), joined(column, a.1, b.1)?))
     }
 
     fn binary(&mut self, column: usize, operator: Operator, a: &Node, b: &Node) -> Parsed<Typed> {
         match operator {
             Operator::And | Operator::Or => {
-                let (a, b) = (self.condition(a)?, self.condition(b)?);
+                let a = self.condition(a)?;
+                let b = self.condition(b)?;
                 let parts = match operator {
                     Operator::And => [a, b, Expression::FALSE],
                     _ => [a, Expression::TRUE, b],
@@ -153,7 +156,8 @@ impl Checker {
             Operator::Add => self.combined(column, ADD, a, b),
             Operator::Subtract => self.combined(column, SUBTRACT, a, b),
             Operator::Multiply | Operator::Divide => {
-                let (a, b) = (self.number(a)?, self.number(b)?);
+                let a = self.number(a)?;
+                let b = self.number(b)?;
                 let (operation, sign) =
                     if operator == Operator::Multiply { (MULTIPLY, 1) } else { (DIVIDE, -1) };
                 let kind = match (a.1, b.1) {

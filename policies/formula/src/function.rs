@@ -78,8 +78,10 @@ impl Checker {
     }
 
     fn lookup(&mut self, table: &Node, wanted: &Node, kind: Kind, keys: &[Node]) -> Parsed<Typed> {
-        let (table, wanted) = (quoted(table, "table")?, quoted(wanted, "column")?);
-        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        let table = quoted(table, "table")?;
+        let wanted = quoted(wanted, "column")?;
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
         for key in keys {
             let (Shape::Key(heading), [value]) = (&key.shape, key.children.as_slice()) else {
                 return mistake(key.column, "say which column this is a key of, as in `sku = sku`");

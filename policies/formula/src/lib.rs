@@ -134,7 +134,8 @@ impl Checked {
         if !scope.holds(&self.when)? {
             return Ok(None);
         }
-        let (quantity, rate) = (scope.number(&self.quantity)?, scope.number(&self.rate)?);
+        let quantity = scope.number(&self.quantity)?;
+        let rate = scope.number(&self.rate)?;
         quantity.checked_mul(rate).ok_or(Gap::Overflow)?;
         Ok(Some((quantity, rate)))
     }

@@ -44,7 +44,8 @@ impl Lookup {
     }
 
     fn rows(&self, context: Context) -> Result<Vec<Row>> {
-        let (name, table) = (&self.table, context.table(self.table()));
+        let name = &self.table;
+        let table = context.table(self.table());
         let place = |(heading, _): &Column| {
             table.column(heading.as_str()).ok_or_else(|| {
                 Error::new(format!(

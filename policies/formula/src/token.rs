@@ -27,7 +27,9 @@ pub fn tokens(text: &str) -> Parsed<Vec<(usize, Token)>> {
             format!("it is longer than {MAX_CHARACTERS} characters; move values into a table");
         return mistake(MAX_CHARACTERS + 1, cause);
     }
-    let (mut tokens, mut rest, mut column) = (Vec::new(), text, 1);
+    let mut tokens = Vec::new();
+    let mut rest = text;
+    let mut column = 1;
     while let Some(first) = rest.chars().next() {
         let mut length = first.len_utf8();
         if !first.is_whitespace() {

@@ -105,7 +105,8 @@ impl RateCard {
     }
 
     fn rate(&self, slice: &Slice) -> Found {
-        let (sku, now) = (slice.sku().as_str(), self.varies.1.then(|| slice.time()));
+        let sku = slice.sku().as_str();
+        let now = self.varies.1.then(|| slice.time());
         let best =
             |owner| self.latest((owner, sku), now).or_else(|| self.latest((owner, "*"), now));
         if self.varies.0 {

@@ -64,7 +64,8 @@ impl Reciprocal {
 
     /// The step's pool and then all that it reaches. A fault in any other is not this step's.
     fn services<'a>(&'a self, allocation: &Allocation<'a>) -> Vec<Service<'a>> {
-        let (mut reached, mut services) = (vec![allocation.pool()], Vec::new());
+        let mut reached = vec![allocation.pool()];
+        let mut services = Vec::new();
         while let Some(pool) = reached.get(services.len()).copied() {
             let rows = allocation.driver(pool.as_str()).iter().filter(|row| row.1.is_positive());
             let (targets, mut values): (Vec<&Name>, Vec<BigInt>) =

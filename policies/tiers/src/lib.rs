@@ -123,7 +123,8 @@ impl Tiers {
 
     /// The tiers that are paid, and how much of `total` each prices. `None` beyond the last.
     fn bands(&self, total: Decimal) -> Option<Vec<(&Tier, Decimal)>> {
-        let (mut bands, mut priced) = (Vec::new(), Decimal::ZERO);
+        let mut bands = Vec::new();
+        let mut priced = Decimal::ZERO;
         for tier in &self.tiers {
             match (tier.edge().filter(|edge| total.round(EDGE_PLACES) > *edge), &self.mode) {
                 (Some(edge), Mode::Graduated) => {

@@ -54,7 +54,8 @@ impl Window {
     }
 
     fn holds(&self, day: Weekday, hour: i64) -> bool {
-        let (started, not_ended) = (self.from <= hour, hour < self.until);
+        let started = self.from <= hour;
+        let not_ended = hour < self.until;
         let in_hours =
             if self.from < self.until { started && not_ended } else { started || not_ended };
         in_hours && self.days.as_ref().is_none_or(|days| days.contains(&day))
@@ -81,7 +82,8 @@ impl Policy for TimeOfUse {
 
 impl Price for TimeOfUse {
     fn price(&self, slice: &Slice, rules: &mut Rules) -> Result<()> {
-        let (date, hour) = (slice.time().date(), slice.time().hour().into());
+        let date = slice.time().date();
+        let hour = slice.time().hour().into();
         if self.holidays.contains(&date) {
             return rules.skip("window", HOLIDAY);
         }

@@ -11,7 +11,7 @@ mod writer;
 
 pub use crate::decimal::{mul_div, spread};
 pub use crate::name::fold;
-pub use manifest::{Build, Manifest, RuleSpec, Stage, Subject};
+pub use manifest::{Build, Grain, Manifest, RuleSpec, Stage, Subject};
 pub use reader::{Column, Decimals, Malformed, Message};
 pub use writer::Writer;
 

@@ -35,7 +35,8 @@ impl Writer {
     }
 
     pub fn column<T: Cell>(&mut self, name: &str, cells: impl IntoIterator<Item = T>) {
-        let (mut cells, offset) = (cells.into_iter(), self.align());
+        let mut cells = cells.into_iter();
+        let offset = self.align();
         // Those that are sure to come need no test for room.
         self.bytes.resize(offset + cells.size_hint().0 * T::BYTES, 0);
         for (place, cell) in self.bytes[offset..].chunks_exact_mut(T::BYTES).zip(&mut cells) {

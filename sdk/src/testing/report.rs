@@ -170,7 +170,8 @@ impl Report {
         }
         let mut taken = BTreeMap::new();
         for (row, (given, _)) in inputs.of(Subject::Bucket).enumerate() {
-            let (part, whole) = (number("bucket.taken", row), inputs.quantities[row]);
+            let part = number("bucket.taken", row);
+            let whole = inputs.quantities[row];
             if part.is_negative() || part > whole {
                 return Err(Error::new(format!("it takes {part} of a bucket of {whole}")));
             }

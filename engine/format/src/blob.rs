@@ -1,0 +1,111 @@
+//! Content-addressed bytes: named by the BLAKE3 hash of the plain bytes, and kept compressed.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::as_text::as_text;
+use crate::{Error, Result};
+
+/// The most that one blob may hold, unpacked.
+pub const MAX_BLOB_BYTES: usize = 1 << 30;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hash(pub [u8; 32]);
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        blake3::hash(bytes).into()
+    }
+
+    /// The first 16 digits, which are enough for a person to tell hashes apart.
+    pub fn short(&self) -> String {
+        format!("{:016x}", u64::from_be_bytes(std::array::from_fn(|at| self.0[at])))
+    }
+}
+
+impl From<blake3::Hash> for Hash {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
+    }
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&blake3::Hash::from(self.0).to_hex())
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Hash {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(text).map(Self::from).map_err(|_| "it is not 64 hexadecimal digits")
+    }
+}
+
+as_text!(Hash, "^[0-9a-fA-F]{64}$");
+
+#[derive(Clone)]
+pub struct Blob {
+    pub hash: Hash,
+    /// One zstd frame that states its size.
+    pub packed: Vec<u8>,
+}
+
+thread_local! {
+    static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = const { RefCell::new(None) };
+}
+
+impl Blob {
+    /// The hash of some bytes, unless they are too many for a blob. A bundle may later need one.
+    pub fn hash_of(plain: &[u8]) -> Result<Hash> {
+        if plain.len() > MAX_BLOB_BYTES {
+            return Err(Error::refused(
+                "one day's facts or one result is over the limit of 1 GiB",
+                "report usage in fewer, longer records, or split the tenant",
+            ));
+        }
+        Ok(Hash::of(plain))
+    }
+
+    pub fn pack(plain: &[u8]) -> Result<Self> {
+        let hash = Self::hash_of(plain)?;
+        let mut packed = COMPRESSOR
+            .with_borrow_mut(|slot| match slot {
+                Some(compressor) => compressor.compress(plain),
+                None => slot.insert(zstd::bulk::Compressor::new(1)?).compress(plain),
+            })
+            .map_err(|error| Error::Host(error.into()))?;
+        packed.shrink_to_fit();
+        Ok(Self { hash, packed })
+    }
+
+    /// The plain bytes, once they are shown to have this blob's hash.
+    pub fn unpack(&self) -> Result<Vec<u8>> {
+        self.unpack_within(MAX_BLOB_BYTES)
+    }
+
+    pub fn unpack_within(&self, limit: usize) -> Result<Vec<u8>> {
+        let corrupt = |cause: &str| Error::Corrupt(format!("blob {} {cause}", self.hash));
+        let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok().flatten();
+        let size = size.ok_or_else(|| corrupt("is not a zstd frame that states its size"))?;
+        if size > limit as u64 {
+            return Err(corrupt(&format!("unpacks past its limit of {} MiB", limit >> 20)));
+        }
+        if zstd::zstd_safe::find_frame_compressed_size(&self.packed) != Ok(self.packed.len()) {
+            return Err(corrupt("is not one whole zstd frame"));
+        }
+        let plain = zstd::bulk::decompress(&self.packed, size as usize)
+            .map_err(|cause| corrupt(&format!("does not unpack: {cause}")))?;
+        if Hash::of(&plain) != self.hash {
+            return Err(corrupt("does not have its hash: its content was changed"));
+        }
+        Ok(plain)
+    }
+}

@@ -1,0 +1,13 @@
+//! Instants, periods, and the local clock hours that make a period up.
+//!
+//! A run records its calendar, so nothing after this module needs time-zone data.
+
+mod hours;
+mod instant;
+mod period;
+
+pub use self::hours::{Calendar, Day, Hour};
+pub use self::instant::{
+    DAY, HOUR, Instant, SECOND, Span, in_hours, length_of, show_utc, time_zone,
+};
+pub use self::period::Period;

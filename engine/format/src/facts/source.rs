@@ -1,0 +1,134 @@
+//! One source's costs, drivers, capacity, tables and gaps, over all periods.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_sdk::Date;
+
+use super::{Capacity, Collected, Cost, Delivery, DriverValue, Facts, Table};
+use crate::calendar::Period;
+use crate::rules::Term;
+use crate::{EngineVersion, canonical};
+
+canonical! {
+    #[derive(Default)]
+    pub struct SourceFacts as "chargebook/sheet" {
+        pub costs: BTreeMap<Period, Vec<Cost>>,
+        /// Values that count for one month.
+        pub monthly_drivers: BTreeMap<Period, Vec<DriverValue>>,
+        /// Values that hold from a date.
+        pub standing_drivers: Vec<DriverValue>,
+        pub capacity: Vec<Capacity>,
+        pub tables: BTreeMap<String, Table>,
+        pub collected: Collected,
+        /// For a cloud bill, the imports that its costs are the sum of.
+        pub deliveries: Vec<Delivery> [since V2],
+    }
+}
+
+impl SourceFacts {
+    /// These facts after the same source sent `new`: costs and monthly drivers are replaced for the
+    /// periods that `new` mentions, and all else whole.
+    #[must_use]
+    pub fn replaced_by(mut self, mut new: Self) -> Self {
+        for costs in new.costs.values_mut() {
+            costs.sort();
+        }
+        for values in new.monthly_drivers.values_mut() {
+            values.sort();
+        }
+        new.standing_drivers.sort();
+        new.capacity.sort();
+        for table in new.tables.values_mut() {
+            table.sort();
+        }
+        self.costs.append(&mut new.costs);
+        self.monthly_drivers.append(&mut new.monthly_drivers);
+        Self { costs: self.costs, monthly_drivers: self.monthly_drivers, ..new }
+    }
+}
+
+impl Table {
+    /// Columns by heading, and then rows by their cells. A cell's text stays: `3.10` may be a version.
+    pub fn sort(&mut self) {
+        let mut order: Vec<usize> = (0..self.header.len()).collect();
+        order.sort_by_key(|column| &self.header[*column]);
+        for cells in self.rows.iter_mut().chain([&mut self.header]) {
+            let take =
+                |column: &usize| cells.get_mut(*column).map(std::mem::take).unwrap_or_default();
+            *cells = order.iter().map(take).collect();
+        }
+        self.rows.sort();
+    }
+}
+
+impl Facts {
+    /// What `sources` say about one period, and nothing else, so that a row for a later month is no
+    /// change to this period. Only the named `tables` are taken.
+    pub fn of(
+        engine: EngineVersion,
+        period: Period,
+        sources: &[SourceFacts],
+        tables: &BTreeSet<&str>,
+    ) -> Self {
+        let mut facts = Self::default();
+        for source in sources {
+            facts.costs.extend(source.costs.get(&period).into_iter().flatten().cloned());
+            facts
+                .drivers
+                .extend(source.monthly_drivers.get(&period).into_iter().flatten().cloned());
+            facts.drivers.extend(rows_in_force(period, &source.standing_drivers).cloned());
+            facts
+                .capacity
+                .extend(source.capacity.iter().filter_map(|row| capacity_within(period, row)));
+            let read = source.tables.iter().filter(|(name, _)| tables.contains(name.as_str()));
+            facts.tables.extend(read.map(|(name, table)| (name.clone(), table.clone())));
+        }
+        let hours = period.hours();
+        let mut seen = Vec::new();
+        for collected in sources.iter().map(|source| &source.collected) {
+            facts.gaps.extend(collected.gaps(&hours));
+            let capacity = collected.capacity(&hours);
+            if engine.blocks_on_silent_clusters() && !capacity.is_empty() {
+                facts.collected_clusters.push(collected.cluster.clone());
+            }
+            seen.extend(capacity);
+        }
+        facts.collected_clusters.sort();
+        facts.collected_clusters.dedup();
+        seen.retain(|seen| !facts.capacity.iter().any(|declared| overrules(declared, seen)));
+        facts.capacity.append(&mut seen);
+        facts.gaps.sort();
+        facts.costs.sort();
+        facts.drivers.sort();
+        facts.capacity.sort();
+        facts
+    }
+}
+
+/// GPUs that are declared, and that a collector saw too, are there once.
+fn overrules(declared: &Capacity, seen: &Capacity) -> bool {
+    let is_same_cluster =
+        declared.cluster == seen.cluster || declared.cluster.is_empty() || seen.cluster.is_empty();
+    declared.sku == seen.sku && declared.gpus.is_positive() && is_same_cluster
+}
+
+/// Of sorted rows, the rows in force on some day of the period.
+fn rows_in_force(period: Period, rows: &[DriverValue]) -> impl Iterator<Item = &DriverValue> {
+    let series = rows.chunk_by(|a, b| (&a.driver, &a.target) == (&b.driver, &b.target));
+    series.flat_map(move |rows| {
+        let up_to = |day: Date| rows.partition_point(|row| row.from < Some(day));
+        let second_day = Date::from_days(period.first_day().days() + 1);
+        &rows[up_to(second_day).saturating_sub(1)..up_to(period.next().first_day())]
+    })
+}
+
+/// A row that has ended stays, with no GPUs: its SKU is still one whose capacity is declared.
+fn capacity_within(period: Period, row: &Capacity) -> Option<Capacity> {
+    let hours = period.hours();
+    let until = row.until.filter(|until| *until < hours.end);
+    let term = Term { from: Some(row.from), until };
+    let gpus = if term.hours_of(&hours) == 0 { Default::default() } else { row.gpus };
+    let from = row.from.max(hours.start);
+    let until = until.map(|until| until.max(hours.start));
+    (row.from < hours.end).then(|| Capacity { gpus, from, until, ..row.clone() })
+}

@@ -1,0 +1,15 @@
+//! Double entry. Every movement of money becomes a [`Posting`], which balances by construction.
+
+mod codes;
+mod credits;
+mod line;
+mod line_kind;
+mod movements;
+mod posting;
+
+pub use self::codes::AccountCodes;
+pub use self::credits::{CreditLimit, Netting, Paid, paid_for};
+pub use self::line::{Line, LineNames, Part};
+pub use self::line_kind::{ENTRY_STEP, EntrySide, LineKind};
+pub use self::movements::{Movements, PoolTotal, TracedPosting, Transfer};
+pub use self::posting::{Account, Balance, Posted, Posting, StoredPosting, balances};

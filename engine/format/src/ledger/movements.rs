@@ -1,0 +1,113 @@
+//! All the money that a run moves, and the postings that follow from it.
+
+use std::collections::BTreeMap;
+
+use chargebook_sdk::abi::fold;
+
+use super::line::Line;
+use super::posting::{Account, Posting};
+use crate::calendar::Period;
+use crate::canonical;
+use crate::money::Money;
+use crate::party::Party;
+use crate::rules::Parents;
+
+canonical! {
+    /// From one pool to another, by their keys.
+    pub struct Transfer {
+        pub step: String,
+        pub from: String,
+        pub to: String,
+        pub amount: Money,
+    }
+
+    /// All that a run posts.
+    #[derive(Default)]
+    pub struct Movements as "chargebook/movements" {
+        /// By the pool's key.
+        pub costs: BTreeMap<String, Money>,
+        pub transfers: Vec<Transfer>,
+        pub lines: Vec<Line>,
+    }
+}
+
+/// `cost + transferred = charged + residual`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PoolTotal {
+    pub cost: Money,
+    pub transferred: Money,
+    pub charged: Money,
+    pub residual: Money,
+}
+
+/// A posting, with what it posts.
+pub struct TracedPosting<'a> {
+    pub posting: Posting,
+    /// `None` for a cost or a transfer.
+    pub line: Option<&'a Line>,
+    /// The parents of the line's part, if the line has parts.
+    pub parents: Option<&'a Parents>,
+}
+
+impl Movements {
+    /// `period` is the period that the movements are for. A correction is posted in a later one.
+    pub fn postings(&self, period: Period) -> Vec<Posting> {
+        self.traced_postings(period).map(|traced| traced.posting).collect()
+    }
+
+    /// The postings of the costs, then of the transfers, then of the lines.
+    pub fn traced_postings(&self, period: Period) -> impl Iterator<Item = TracedPosting<'_>> {
+        let costs = self.costs.iter().filter_map(|(pool, cost)| {
+            Posting::new(pool_account(pool), Account::CostClearing, *cost, "cost".to_owned(), None)
+        });
+        let transfers = self.transfers.iter().filter_map(|Transfer { step, from, to, amount }| {
+            let memo = format!("{step} transfer");
+            Posting::new(pool_account(to), pool_account(from), *amount, memo, None)
+        });
+        let of_no_line = |posting| TracedPosting { posting, line: None, parents: None };
+        let lines = self.lines.iter().flat_map(move |line| line_postings(line, period));
+        costs.chain(transfers).map(of_no_line).chain(lines)
+    }
+
+    /// By key. The residual is the movement on the pool's account.
+    pub fn pools(&self) -> BTreeMap<String, PoolTotal> {
+        let mut pools: BTreeMap<String, PoolTotal> = BTreeMap::new();
+        for (pool, cost) in &self.costs {
+            pools.entry(pool.clone()).or_default().cost.add(*cost);
+        }
+        for Transfer { from, to, amount, .. } in &self.transfers {
+            pools.entry(to.clone()).or_default().transferred.add(*amount);
+            pools.entry(from.clone()).or_default().transferred.add(amount.negated());
+        }
+        for line in &self.lines {
+            if let Party::Pool(pool) = line.counterparty() {
+                pools.entry(fold(pool).into_owned()).or_default().charged.add(line.amount);
+            }
+        }
+        for pool in pools.values_mut() {
+            pool.residual = pool.cost.plus(pool.transferred).minus(pool.charged);
+        }
+        pools
+    }
+}
+
+fn pool_account(pool: &str) -> Account {
+    Account::of(Party::of_pool_field(pool))
+}
+
+/// A posting for each of the line's parts, or one for the whole of a line that has none.
+fn line_postings(line: &Line, period: Period) -> impl Iterator<Item = TracedPosting<'_>> {
+    let whole = line.parts.is_empty().then_some((line.amount, None));
+    let parts = line.parts.iter().map(|(parents, part)| (part.amount, Some(parents)));
+    whole.into_iter().chain(parts).filter_map(move |(amount, parents)| {
+        let memo = match parents.filter(|_| line.parts.len() > 1) {
+            Some(parents) if parents.is_empty() => format!("{}, with no parent", line.memo()),
+            Some(parents) => format!("{}, under {}", line.memo(), parents.join(" in ")),
+            None => line.memo(),
+        };
+        let debit = Account::of(Party::CostCenter(&line.cost_center));
+        let credit = Account::of(line.counterparty());
+        let posting = Posting::new(debit, credit, amount, memo, Some(line.id(period)))?;
+        Some(TracedPosting { posting, line: Some(line), parents })
+    })
+}

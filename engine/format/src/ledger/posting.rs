@@ -1,0 +1,151 @@
+//! Accounts, and the postings that move money between them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chargebook_sdk::abi::fold;
+
+use crate::calendar::Period;
+use crate::money::Money;
+use crate::party::Party;
+
+/// Names are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Account {
+    CostCenter(String),
+    Pool(String),
+    /// The other side of every cost.
+    CostClearing,
+    /// Both sides of a manual entry between cost centers pass through it, so it stays at zero.
+    EntryClearing,
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CostCenter(name) => write!(f, "cost-center:{name}"),
+            Self::Pool(name) => write!(f, "pool:{name}"),
+            Self::CostClearing => f.write_str("clearing:costs"),
+            Self::EntryClearing => f.write_str("clearing:entries"),
+        }
+    }
+}
+
+impl Account {
+    pub fn of(party: Party<&str>) -> Self {
+        match party {
+            Party::CostCenter(name) => Self::CostCenter(fold(name).into_owned()),
+            Party::Pool(name) => Self::Pool(fold(name).into_owned()),
+            Party::Clearing => Self::EntryClearing,
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        match name.split_once(':')? {
+            ("cost-center", name) => Some(Self::CostCenter(name.to_owned())),
+            ("pool", name) => Some(Self::Pool(name.to_owned())),
+            ("clearing", "costs") => Some(Self::CostClearing),
+            ("clearing", "entries") => Some(Self::EntryClearing),
+            _ => None,
+        }
+    }
+}
+
+/// Moves a positive amount between two different accounts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Posting {
+    pub debit: Account,
+    pub credit: Account,
+    pub amount: Money,
+    pub memo: String,
+    /// The id of the line that it posts, if it posts one.
+    pub line: Option<String>,
+}
+
+/// A posting as the store holds it.
+pub struct StoredPosting {
+    pub debit: String,
+    pub credit: String,
+    /// In minor units.
+    pub amount: String,
+    pub memo: String,
+    /// Empty if it posts no line.
+    pub line: String,
+}
+
+impl Posting {
+    /// A negative amount swaps the sides. An amount of zero, or one account twice, posts nothing.
+    pub(super) fn new(
+        debit: Account,
+        credit: Account,
+        amount: Money,
+        memo: String,
+        line: Option<String>,
+    ) -> Option<Self> {
+        if amount == Money::ZERO || debit == credit {
+            None
+        } else if amount < Money::ZERO {
+            Some(Self { debit: credit, credit: debit, amount: amount.negated(), memo, line })
+        } else {
+            Some(Self { debit, credit, amount, memo, line })
+        }
+    }
+
+    /// `None` unless it has two different accounts and a positive amount.
+    pub fn from_stored(stored: StoredPosting) -> Option<Self> {
+        let StoredPosting { debit, credit, amount, memo, line } = stored;
+        let amount =
+            Money::of_minor(amount.parse().ok()?).filter(|amount| *amount > Money::ZERO)?;
+        let line = Some(line).filter(|line| !line.is_empty());
+        Self::new(Account::named(&debit)?, Account::named(&credit)?, amount, memo, line)
+    }
+}
+
+/// A posting in the ledger.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Posted {
+    /// The leaf of the close or restatement, and the posting's place among those that it made.
+    pub leaf: u64,
+    pub number: u64,
+    pub posted_in: Period,
+    pub for_period: Period,
+    pub posting: Posting,
+}
+
+impl Posted {
+    /// Numbers the postings of one close or restatement.
+    pub fn all(
+        leaf: u64,
+        posted_in: Period,
+        for_period: Period,
+        postings: Vec<Posting>,
+    ) -> Vec<Self> {
+        let posted = |(posting, number)| Self { leaf, number, posted_in, for_period, posting };
+        postings.into_iter().zip(1..).map(posted).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Balance {
+    pub debits: Money,
+    pub credits: Money,
+}
+
+impl Balance {
+    /// Debits less credits.
+    pub fn net(self) -> Money {
+        self.debits.minus(self.credits)
+    }
+}
+
+pub fn balances<'a>(
+    postings: impl IntoIterator<Item = &'a Posting>,
+) -> BTreeMap<&'a Account, Balance> {
+    let mut balances: BTreeMap<&Account, Balance> = BTreeMap::new();
+    for posting in postings {
+        balances.entry(&posting.debit).or_default().debits.add(posting.amount);
+        balances.entry(&posting.credit).or_default().credits.add(posting.amount);
+    }
+    balances
+}

@@ -1,0 +1,77 @@
+//! A statement cut into one bill for each cost center, with its lines in sections.
+
+use crate::Figure;
+use std::collections::BTreeMap;
+
+use chargebook_format::calendar::Period;
+use chargebook_format::ledger::LineKind;
+use chargebook_format::money::{Currency, Money};
+
+use crate::{CostCenterRow, LineRow, Statement};
+
+pub struct Bill<'a> {
+    pub center: &'a CostCenterRow,
+    pub sections: Vec<Section<'a>>,
+    /// The cost centers directly below it.
+    pub below: Vec<&'a CostCenterRow>,
+}
+
+/// The lines of one pool, the manual entries, or the corrections of one period.
+pub struct Section<'a> {
+    pub corrects: Option<Period>,
+    pub pool: Option<&'a str>,
+    pub lines: Vec<BillLine<'a>>,
+    pub subtotal: Figure,
+}
+
+pub struct BillLine<'a> {
+    pub line: &'a LineRow,
+    /// `None` where it is only a weight or an amount of money.
+    pub quantity: Option<Figure>,
+    /// The amount over the quantity.
+    pub price: Option<Figure>,
+}
+
+impl<'a> BillLine<'a> {
+    fn new(line: &'a LineRow, currency: &Currency) -> Self {
+        let has_unit = line.unit.as_ref().is_some_and(|unit| *unit != currency.code);
+        let quantity = (has_unit && line.kind() != LineKind::Share).then_some(line.quantity);
+        let price = quantity
+            .filter(|_| line.corrects.is_none())
+            .and_then(|quantity| Figure::ratio(line.amount, quantity))
+            .map(|price| price.with_three_digits(currency.digits + 2));
+        Self { line, quantity, price }
+    }
+}
+
+impl Statement {
+    /// Parents before their children.
+    pub fn bills(&self, currency: &Currency) -> Vec<Bill<'_>> {
+        let mut lines: BTreeMap<&str, BTreeMap<_, Vec<&LineRow>>> = BTreeMap::new();
+        for line in &self.lines {
+            let is_charge = line.corrects.is_none() && !line.kind().is_manual();
+            let section = (line.corrects, !is_charge, line.pool.as_deref().filter(|_| is_charge));
+            lines.entry(&line.cost_center).or_default().entry(section).or_default().push(line);
+        }
+        let mut below: BTreeMap<Option<&str>, Vec<&CostCenterRow>> = BTreeMap::new();
+        for center in &self.cost_centers {
+            below.entry(center.parent.as_deref()).or_default().push(center);
+        }
+        let mut bills = Vec::new();
+        for center in &self.cost_centers {
+            let sections = lines.remove(center.name.as_str()).unwrap_or_default().into_iter();
+            let sections = sections.map(|((corrects, _, pool), lines)| Section {
+                corrects,
+                pool,
+                subtotal: Figure::money(
+                    lines.iter().map(|line| line.money).sum::<Money>(),
+                    currency,
+                ),
+                lines: lines.into_iter().map(|line| BillLine::new(line, currency)).collect(),
+            });
+            let below = below.remove(&Some(center.name.as_str())).unwrap_or_default();
+            bills.push(Bill { center, sections: sections.collect(), below });
+        }
+        bills
+    }
+}

@@ -1,0 +1,160 @@
+//! Budgets against what has been spent so far, and against where the month is heading.
+
+use crate::Figure;
+use crate::projection::Spending;
+use std::collections::BTreeMap;
+
+use chargebook_format::calendar::Period;
+use chargebook_format::money::Money;
+use chargebook_format::scaled::Amount;
+use chargebook_sdk::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Correction, Outlook};
+
+/// One cost center's budget for one month.
+pub struct Budget {
+    pub cost_center: String,
+    pub amount: Decimal,
+    /// Parts of the amount, in ascending order.
+    pub thresholds: Vec<Decimal>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Budgets {
+    pub period: Period,
+    pub currency: String,
+    /// The end of the last hour that counts as gone by, unless none does.
+    pub through: Option<String>,
+    /// Parents before their children.
+    pub cost_centers: Vec<BudgetRow>,
+}
+
+/// Each amount is for the cost center and all below it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BudgetRow {
+    pub name: String,
+    pub depth: usize,
+    /// Its own, or else the sum of those below it.
+    pub budget: Option<Figure>,
+    pub is_own: bool,
+    pub spent: Figure,
+    pub projected: Figure,
+    /// `spent` over `budget`.
+    pub used: Option<Figure>,
+    /// The thresholds of its own budget that `spent` has reached.
+    pub reached: Vec<Figure>,
+    pub is_over: bool,
+    /// Whether `projected` is above `budget`.
+    pub is_heading_over: bool,
+}
+
+/// A cost center with all below it.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    spending: Spending,
+    /// The sum of the budgets below it, if there are any.
+    budgets_below: Option<Money>,
+}
+
+impl Budget {
+    fn thresholds_reached(&self, spent: Amount) -> Vec<Figure> {
+        let is_reached = |part: &&Decimal| {
+            let threshold = self.amount.checked_mul(**part);
+            spent.is_positive() && threshold.is_some_and(|threshold| spent >= threshold.into())
+        };
+        self.thresholds.iter().filter(is_reached).map(|part| Figure::from(*part)).collect()
+    }
+}
+
+impl Outlook<'_> {
+    /// `corrections` were posted into the period, and count as spent.
+    pub fn budgets(&self, budgets: &[Budget], corrections: &[Correction]) -> Budgets {
+        let tree = self.subtree.tree;
+        let budgets: BTreeMap<u32, &Budget> = budgets
+            .iter()
+            .filter_map(|budget| Some((tree.find(&budget.cost_center)?, budget)))
+            .collect();
+        let sums = self.roll_up(&budgets, corrections);
+        let row = |(path, sums): (&Vec<u32>, &Sums)| {
+            self.budget_row(path, *sums, budgets.get(path.last()?).copied())
+        };
+        let calendar = &self.run.calendar;
+        let last_hour = self.elapsed.min(calendar.hours.len()).checked_sub(1);
+        Budgets {
+            period: self.run.period(),
+            currency: self.rules.currency.code.clone(),
+            through: last_hour.map(|hour| calendar.show(calendar.span(hour).end)),
+            cost_centers: sums.iter().filter_map(row).collect(),
+        }
+    }
+
+    /// The cost centers from the subtree's top down to this one. Empty if it is outside.
+    fn path_to(&self, center: u32) -> Vec<u32> {
+        let lineage = self.subtree.tree.lineage(center, self.subtree.end);
+        let mut path: Vec<u32> = lineage.take_while(|it| self.subtree.holds(Some(*it))).collect();
+        path.reverse();
+        path
+    }
+
+    /// The sums are keyed by the path from the top, which puts each parent before its children.
+    fn roll_up(
+        &self,
+        budgets: &BTreeMap<u32, &Budget>,
+        corrections: &[Correction],
+    ) -> BTreeMap<Vec<u32>, Sums> {
+        let own = self.own_spending(corrections);
+        let mut sums = BTreeMap::<Vec<u32>, Sums>::new();
+        let is_listed = |center: &u32| own.contains_key(center) || budgets.contains_key(center);
+        for center in self.subtree.tree.all().filter(is_listed) {
+            let path = self.path_to(center);
+            let spending = own.get(&center).copied().unwrap_or_default();
+            // A budget counts for each parent, up to the first that has a budget of its own.
+            let mut budget_passed_up = None::<Money>;
+            for depth in (0..path.len()).rev() {
+                let sum = sums.entry(path[..=depth].to_vec()).or_default();
+                sum.spending.add(spending);
+                if let Some(budget) = budget_passed_up {
+                    sum.budgets_below.get_or_insert_default().add(budget);
+                }
+                if let Some(budget) = budgets.get(&path[depth]) {
+                    budget_passed_up =
+                        (path[depth] == center).then(|| self.money(budget.amount.into()));
+                }
+            }
+        }
+        for (center, moved) in self.moved_spending(&own, corrections) {
+            let path = self.path_to(center);
+            for depth in 1..path.len() {
+                sums.entry(path[..depth].to_vec()).or_default();
+            }
+            if !path.is_empty() {
+                sums.entry(path).or_default().spending.add(moved);
+            }
+        }
+        sums
+    }
+
+    fn budget_row(&self, path: &[u32], sums: Sums, own: Option<&Budget>) -> Option<BudgetRow> {
+        let currency = &self.rules.currency;
+        let Spending { spent, projected } = sums.spending;
+        let budget = own.map(|own| self.money(own.amount.into())).or(sums.budgets_below);
+        let used =
+            budget.and_then(|budget| Figure::ratio(currency.exact(spent), currency.exact(budget)));
+        Some(BudgetRow {
+            name: self.subtree.tree.name(*path.last()?).to_owned(),
+            depth: path.len() - 1,
+            budget: budget.map(|budget| Figure::money(budget, currency)),
+            is_own: own.is_some(),
+            spent: Figure::money(spent, currency),
+            projected: Figure::money(projected, currency),
+            used: used.map(|part| part.fixed(2)),
+            reached: own
+                .map(|own| own.thresholds_reached(currency.exact(spent)))
+                .unwrap_or_default(),
+            is_over: budget.is_some_and(|budget| spent > budget),
+            is_heading_over: budget.is_some_and(|budget| projected > budget),
+        })
+    }
+}

@@ -1,0 +1,311 @@
+//! From a line down to its rule, its evaluations and its usage.
+
+use crate::Figure;
+use crate::share::RuleTotalRow;
+use crate::step_row::StepRow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_engine::call::{Evaluation, Input, Observer, Outcome, SliceView};
+use chargebook_engine::plan::Plan;
+use chargebook_engine::program::Step;
+use chargebook_format::facts::{USAGE_DRIVERS, pairs};
+use chargebook_format::ledger::{Line, LineKind};
+use chargebook_format::party::Party;
+use chargebook_format::record::Run;
+use chargebook_format::scaled::{Amount, Quantity};
+use chargebook_sdk::Decimal;
+use chargebook_sdk::abi::{Stage, Subject};
+use serde::Serialize;
+
+use crate::share::{RuleTotals, Share};
+use crate::statement::entry_reason;
+use crate::usage_row::Tally;
+use crate::{EvaluationRow, LineRow, ShareRow, Subtree, UsageRow};
+
+/// Past this many, terms with the same reason are shown as one, at their mean rate.
+const MOST_TERMS: usize = 24;
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct LineExplanation {
+    pub line: LineRow,
+    pub currency: String,
+    /// `None` for a manual entry.
+    pub step: Option<StepRow>,
+    /// If it was asked for as a correction. The line is then as it stood after that, or as it last
+    /// stood if the correction removed it.
+    pub correction: Option<CorrectionRow>,
+    /// The reason that was given for a manual entry.
+    pub entry_reason: Option<String>,
+    /// The line's evaluations, added up by rule, reason and rate.
+    pub terms: Vec<TermRow>,
+    /// The sum of the terms: the amount before it is rounded, or for a share its weight.
+    pub exact: Figure,
+    pub share: Option<ShareRow>,
+    pub evaluation_count: u64,
+    pub evaluations: Vec<EvaluationRow>,
+    pub record_count: usize,
+    pub records: Vec<UsageRow>,
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct CorrectionRow {
+    pub corrects: chargebook_format::calendar::Period,
+    /// The sum of the line's corrections in the period that was asked about.
+    pub amount: Figure,
+    /// Why the period was restated. A limited reader gets none, as they are about the whole tenant.
+    pub reasons: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct TermRow {
+    pub rule: String,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub count: u64,
+    pub quantity: Option<Figure>,
+    /// For a share: this rule's quantity, and its weight, over all the targets.
+    pub of_all: Option<RuleTotalRow>,
+    /// For a share, `rate` and `amount` are weights. A limited reader gets those only from a step
+    /// inside their own subtree.
+    pub rate: Option<Figure>,
+    pub amount: Option<Figure>,
+    /// For a share: the money for each unit of `quantity`.
+    pub price: Option<Figure>,
+    /// For a share: the money for all of `quantity`, before it is rounded.
+    pub cost: Option<Figure>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Term {
+    count: u64,
+    quantity: Quantity,
+    amount: Amount,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TermKey {
+    outcome: Outcome,
+    rule: String,
+    reason: String,
+    /// `None` where terms with different rates are added up.
+    rate: Option<Decimal>,
+}
+
+/// Watches a run for one line.
+pub struct LineTracer<'a> {
+    plan: &'a Plan<'a>,
+    run: &'a Run,
+    line: &'a Line,
+    step: Option<&'a Step>,
+    /// All that the reader may see.
+    within: Subtree<'a>,
+    /// How many evaluations and records to list.
+    limit: usize,
+    terms: BTreeMap<TermKey, Term>,
+    totals: RuleTotals,
+    evaluations: Vec<EvaluationRow>,
+    ids: BTreeSet<String>,
+    records: BTreeMap<String, (usize, Tally)>,
+}
+
+impl<'a> LineTracer<'a> {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        run: &'a Run,
+        line: &'a Line,
+        within: Subtree<'a>,
+        limit: usize,
+    ) -> Self {
+        let step = plan.program.steps.iter().find(|step| step.spec.name == line.step);
+        Self {
+            plan,
+            run,
+            line,
+            step,
+            within,
+            limit,
+            terms: BTreeMap::new(),
+            totals: RuleTotals::default(),
+            evaluations: Vec::new(),
+            ids: BTreeSet::new(),
+            records: BTreeMap::new(),
+        }
+    }
+
+    /// Whether usage of the line's own cost center belongs to the line.
+    fn holds(&self, sku: &str, dimensions: &str) -> bool {
+        sku == self.line.sku && pairs(dimensions).eq(self.line.dimension_pairs())
+    }
+
+    fn add_record(&mut self, slice: &SliceView<'_>) -> Option<&mut Tally> {
+        if !self.ids.contains(slice.id()) {
+            self.ids.insert(slice.id().to_owned());
+            if self.records.len() < self.limit {
+                let tally = Tally::new(slice, &self.within);
+                self.records.insert(slice.id().to_owned(), (self.records.len(), tally));
+            }
+        }
+        let (_, tally) = self.records.get_mut(slice.id())?;
+        tally.add(slice);
+        Some(tally)
+    }
+
+    pub fn finish(self) -> LineExplanation {
+        let currency = &self.plan.program.rules.currency;
+        let line = self.line;
+        let exact: Amount = self.terms.values().map(|term| term.amount).sum();
+        let sharing = self
+            .run
+            .sharings
+            .iter()
+            .find(|sharing| self.step.is_some_and(|step| step.index == sharing.step));
+        let share = self
+            .step
+            .zip(sharing)
+            .map(|(step, sharing)| Share::new(step, sharing, self.totals, currency, &self.within));
+        let mut entries =
+            if self.step.is_none() { self.plan.facts.entries.clone() } else { Vec::new() };
+        self.within.withhold_reasons(&mut entries);
+        let mut records: Vec<_> = self.records.into_values().collect();
+        records.sort_by_key(|(order, _)| *order);
+        LineExplanation {
+            line: LineRow::new(line, self.run.period(), currency, &self.run.spellings),
+            currency: currency.code.clone(),
+            step: self.step.map(|step| StepRow::seen_within(step, &self.within)),
+            correction: None,
+            entry_reason: entry_reason(line.kind(), &entries).map(str::to_owned),
+            exact: exact.into(),
+            share: share.as_ref().map(|share| share.row(exact.as_weight())),
+            evaluation_count: self.terms.values().map(|term| term.count).sum(),
+            terms: term_rows(self.terms, share.as_ref()),
+            evaluations: self.evaluations,
+            record_count: self.ids.len(),
+            records: records.into_iter().map(|(_, tally)| tally.finish()).collect(),
+        }
+    }
+}
+
+impl Observer for LineTracer<'_> {
+    fn follows(&self, step: &Step) -> bool {
+        step.spec.name == self.line.step
+            && !(step.stage == Stage::Allocate && self.line.kind() == LineKind::Credit)
+    }
+
+    /// A price line's usage is that of its evaluations. For other lines it is what fed them.
+    fn slice(&mut self, slice: &SliceView<'_>) {
+        let Some(step) = self
+            .step
+            .filter(|step| self.follows(step) && slice.cost_center() == self.line.cost_center)
+        else {
+            return;
+        };
+        let on_buckets = || {
+            step.rules.iter().any(|rule| rule.name == self.line.rule && rule.on == Subject::Bucket)
+        };
+        let feeds = match step.stage {
+            Stage::Price => false,
+            Stage::Adjust => {
+                self.holds(slice.sku(), slice.dimensions())
+                    && on_buckets()
+                    && slice.is_selected_by(step)
+            }
+            Stage::Allocate => {
+                let (records, row) = slice.record();
+                let weighs = |driver: &str| {
+                    USAGE_DRIVERS.contains(&driver)
+                        && (driver != "gpu_hours" || records.is_gpu_time(row))
+                };
+                slice.matches(step) && step.drivers().any(weighs)
+            }
+        };
+        if feeds {
+            self.add_record(slice);
+        }
+    }
+
+    fn evaluation(&mut self, evaluation: &Evaluation<'_>) {
+        if evaluation.step.stage == Stage::Allocate {
+            self.totals.add(evaluation, &self.within);
+        }
+        if evaluation.on.payer != Party::CostCenter(self.line.cost_center.as_str())
+            || evaluation.line_rule() != self.line.rule
+        {
+            return;
+        }
+        let mut charged: Option<Amount> = None;
+        for charge in evaluation.entries() {
+            // A rule that is on no usage has no SKU until it charges.
+            let skipped_fee = charge.is_none() && matches!(evaluation.on.input, Input::Time(_));
+            if !skipped_fee && !self.holds(evaluation.sku(charge), evaluation.on.dimensions) {
+                continue;
+            }
+            // Rates that were worked back from an amount differ in their last decimals.
+            let rate = charge
+                .map(|charge| charge.rate.shown().round(8))
+                .filter(|_| self.terms.len() < 10_000);
+            let key = TermKey {
+                outcome: evaluation.outcome,
+                rule: evaluation.rule.name.clone(),
+                reason: evaluation.reason.to_owned(),
+                rate,
+            };
+            let term = self.terms.entry(key).or_default();
+            term.count += 1;
+            if let Some(charge) = charge {
+                term.quantity.add(charge.quantity);
+                term.amount.add(charge.amount);
+                charged.get_or_insert_default().add(charge.amount);
+                if self.evaluations.len() < self.limit {
+                    self.evaluations.push(EvaluationRow::within(
+                        evaluation,
+                        Some(charge),
+                        &self.within,
+                    ));
+                }
+            }
+        }
+        if let (Input::Slice(slice), Some(charged)) = (&evaluation.on.input, charged)
+            && let Some(tally) = self.add_record(slice)
+        {
+            tally.amount.get_or_insert_default().add(charged);
+        }
+    }
+}
+
+fn term_rows(terms: BTreeMap<TermKey, Term>, share: Option<&Share<'_>>) -> Vec<TermRow> {
+    let keeps_rates = terms.len() <= MOST_TERMS;
+    let mut merged = BTreeMap::<TermKey, Term>::new();
+    for (key, term) in terms {
+        let rate = key.rate.filter(|_| keeps_rates);
+        let sum = merged.entry(TermKey { rate, ..key }).or_default();
+        sum.count += term.count;
+        sum.quantity.add(term.quantity);
+        sum.amount.add(term.amount);
+    }
+    let row = |(TermKey { outcome, rule, reason, rate }, term): (TermKey, Term)| {
+        let number = |number: Decimal| (outcome == Outcome::Applied).then(|| Figure::from(number));
+        let quantity = term.quantity.shown();
+        let amount = term.amount.shown();
+        let gives_amount = |rate: &Decimal| {
+            quantity.checked_mul(*rate).is_some_and(|product| product.round(6) == amount.round(6))
+        };
+        let mean = || amount.checked_div(quantity);
+        let rate = rate.filter(gives_amount).or_else(mean).and_then(number);
+        let share = share.filter(|_| outcome == Outcome::Applied);
+        let shows_amount = share.is_none_or(Share::shows_weights);
+        let price = share.and_then(|share| share.price(&rule, quantity, term.amount.as_weight()));
+        TermRow {
+            of_all: share.and_then(|share| share.rule_total(&rule)),
+            price: price.map(Figure::from),
+            cost: share.map(|share| share.cost(term.amount.as_weight()).into()),
+            rule,
+            outcome,
+            reason,
+            count: term.count,
+            quantity: number(quantity),
+            rate: rate.filter(|_| shows_amount),
+            amount: number(amount).filter(|_| shows_amount),
+        }
+    };
+    merged.into_iter().map(row).collect()
+}

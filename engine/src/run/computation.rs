@@ -1,0 +1,110 @@
+//! One computation of a period: its days on all threads, and then the period as a whole.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use chargebook_format::Result;
+use chargebook_format::blob::Blob;
+use chargebook_format::calendar::Day;
+use chargebook_format::record::Run;
+use chargebook_sandbox::Sandbox;
+
+use super::day::{self, DayTotals, FirstFailures};
+use super::finish::finish;
+use super::overview::{Overview, Timeline};
+use super::store::DayStore;
+use crate::call::{Answers, Caller, Observer};
+use crate::plan::Plan;
+
+use rayon::prelude::*;
+
+pub struct Computation<'a> {
+    caller: Caller<'a>,
+    sandbox: &'a Sandbox,
+    store: &'a dyn DayStore,
+}
+
+impl<'a> Computation<'a> {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        sandbox: &'a Sandbox,
+        store: &'a dyn DayStore,
+        answers: Answers<'a>,
+    ) -> Self {
+        let caller = Caller { plan, answers, monitor: Box::new(store), observer: None };
+        Self { caller, sandbox, store }
+    }
+
+    /// Shows every slice and evaluation to `observer`, in order, which takes one thread.
+    #[must_use]
+    pub fn seen_by(mut self, observer: &'a mut dyn Observer) -> Self {
+        self.caller.observer = Some(Mutex::new(observer));
+        self
+    }
+
+    /// The run, and the responses that belong to no one day.
+    pub fn compute(&self) -> Result<(Run, Vec<Blob>)> {
+        self.sandbox.work(|| finish(&self.caller, &self.all_days()?))
+    }
+
+    /// Like `compute`, and also gives totals by day and hour.
+    pub fn compute_with_timeline(&self) -> Result<(Run, Vec<Blob>, Timeline)> {
+        let plan = self.caller.plan;
+        self.sandbox.work(|| {
+            let days = self.all_days()?;
+            // Steps seldom fail, so the overview need not wait to hear that none did.
+            let (finished, mut overview) =
+                rayon::join(|| finish(&self.caller, &days), || Overview::of(plan, &days, |_| true));
+            let (run, responses) = finished?;
+            if run.has_failed_step() {
+                let counted: BTreeSet<usize> = run.calls.iter().map(|call| call.id.step).collect();
+                overview = Overview::of(plan, &days, |step| counted.contains(&step));
+            }
+            Ok((run, responses, Timeline::new(plan, overview, days)))
+        })
+    }
+
+    /// Computes one day alone, and hands it to the store.
+    pub fn compute_day(&self, day: &Day) -> Result<()> {
+        self.sandbox.work(|| self.execute(day, &FirstFailures::default()).map(drop))
+    }
+
+    fn execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
+        self.store.proceed()?;
+        let (totals, responses) =
+            day::compute(&self.caller, day, &self.store.usage(day)?, failures)?;
+        self.store.keep(day, &totals, responses)?;
+        Ok(totals)
+    }
+
+    fn reuse_or_execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
+        match self.store.finished(day)? {
+            Some(totals) => Ok(totals),
+            None => self.execute(day, failures),
+        }
+    }
+
+    /// Each thread takes the next day, so no more days are in memory than there are threads.
+    fn all_days(&self) -> Result<Vec<(Day, DayTotals)>> {
+        let days = self.caller.plan.calendar.days();
+        let next = AtomicUsize::new(0);
+        let failures = FirstFailures::default();
+        let take_days = |_| {
+            let mut done = Vec::new();
+            while let Some(day) = days.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let totals = self.reuse_or_execute(day, &failures);
+                if totals.is_err() {
+                    next.store(days.len(), Ordering::Relaxed);
+                }
+                done.push((day.clone(), totals));
+            }
+            done
+        };
+        let threads = if self.caller.observer.is_some() { 1 } else { self.sandbox.threads() };
+        let mut done: Vec<_> =
+            (0..threads).into_par_iter().with_max_len(1).flat_map_iter(take_days).collect();
+        done.sort_by_key(|(day, _)| day.date);
+        done.into_iter().map(|(day, totals)| Ok((day, totals?))).collect()
+    }
+}

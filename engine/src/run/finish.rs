@@ -1,0 +1,93 @@
+//! From the days' totals to the record of a run: lines, shares, manual entries and blockers.
+
+use std::collections::BTreeMap;
+
+use chargebook_format::Result;
+use chargebook_format::blob::Blob;
+use chargebook_format::calendar::Day;
+use chargebook_format::codec::Document;
+use chargebook_format::facts::Carry;
+use chargebook_format::ledger::Line;
+use chargebook_format::record::{Run, SourceTotal};
+
+use super::books::Books;
+use super::day::DayTotals;
+use super::priced::PricedPeriod;
+use super::sharing::{Allocation, allocate};
+use super::survey::period_load;
+use super::usage_drivers::Drivers;
+use super::{blockers, lines};
+use crate::call::{Caller, Output};
+use crate::plan::{Kinds, Plan};
+
+/// The run, and the responses that belong to no one day.
+pub(super) fn finish(caller: &Caller<'_>, days: &[(Day, DayTotals)]) -> Result<(Run, Vec<Blob>)> {
+    let plan = caller.plan;
+    let mut priced = PricedPeriod::of(caller, days)?;
+    let mut books = Books::open(plan);
+    let sums = std::mem::take(&mut priced.output.sums);
+    for (center, line) in lines::round(plan, &priced.kinds, sums)? {
+        books.charge_priced(center, line);
+    }
+    if !plan.engine.enters_after_allocation() {
+        books.enter_entries()?;
+    }
+    let drivers = Drivers::measure(plan, &priced, &books)?;
+    let Allocation { sharings, weighed } = allocate(caller, &mut priced, &mut books, &drivers)?;
+    if plan.engine.enters_after_allocation() {
+        books.enter_entries()?;
+        books.share_entries(&weighed)?;
+    }
+    let carry = Carry {
+        period: plan.calendar.period,
+        pools: books.carried_pools(),
+        drivers: drivers.carried(),
+    };
+    let (movements, mut blockers) = books.close()?;
+
+    let load = period_load(plan, days.iter().map(|(day, totals)| (day, &totals.survey)));
+    blockers.extend(priced.failed_steps.blockers(plan));
+    blockers.extend(blockers::of_usage_and_facts(plan, &priced.output.findings, &load));
+    blockers.sort_by_key(|blocker| blocker.kind);
+
+    let Output { mut calls, mut responses, .. } = priced.output;
+    calls.sort_by_key(|call| call.id);
+    let mut setups = Vec::new();
+    for step in &plan.program.steps {
+        setups.push(caller.record(&step.setup_response, &mut responses)?);
+    }
+    let run = Run {
+        engine: plan.engine,
+        rules: plan.program.hash,
+        calendar: plan.calendar.clone(),
+        facts: plan.facts.hash(),
+        usage: days.iter().map(|(_, totals)| totals.usage).collect(),
+        origins: days.iter().map(|(_, totals)| totals.origins).collect(),
+        setups,
+        calls,
+        spellings: used_spellings(plan, &priced.kinds, &movements.lines),
+        movements,
+        sharings,
+        carry,
+        blockers,
+        sources: source_totals(days),
+    };
+    Ok((run, responses))
+}
+
+/// How users spell the SKUs that the period's usage and lines have.
+fn used_spellings(plan: &Plan<'_>, kinds: &Kinds, lines: &[Line]) -> BTreeMap<String, String> {
+    let of_usage = kinds.all.iter().map(|kind| kinds.text(kind.sku));
+    let skus = of_usage.chain(lines.iter().map(|line| line.sku.as_str()));
+    let used: BTreeMap<&String, &String> =
+        skus.filter_map(|sku| plan.spellings.get_key_value(sku)).collect();
+    used.into_iter().map(|(key, name)| (key.clone(), name.clone())).collect()
+}
+
+fn source_totals(days: &[(Day, DayTotals)]) -> BTreeMap<String, SourceTotal> {
+    let mut sources: BTreeMap<String, SourceTotal> = BTreeMap::new();
+    for (name, total) in days.iter().flat_map(|(_, totals)| &totals.survey.sources) {
+        sources.entry(name.clone()).or_default().add(total);
+    }
+    sources
+}

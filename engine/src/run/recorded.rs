@@ -1,0 +1,81 @@
+//! A recorded run with its rules and facts: all that is needed to go through it again.
+
+use chargebook_format::blob::{Hash, MAX_BLOB_BYTES};
+use chargebook_format::codec::Document;
+use chargebook_format::facts::Facts;
+use chargebook_format::record::{CallId, Run, RunWithTree};
+use chargebook_format::{Error, Result};
+use chargebook_sandbox::{Sandbox, limits};
+
+use super::computation::Computation;
+use super::store::DayStore;
+use crate::call::{Answers, Observer};
+use crate::plan::Plan;
+use crate::program::{Blobs, Compiler, Program};
+
+pub struct RecordedRun {
+    pub run: Run,
+    pub program: Program,
+    pub facts: Facts,
+}
+
+impl RecordedRun {
+    pub fn open(run: Hash, blobs: &Blobs<'_>, compiler: &dyn Compiler) -> Result<Self> {
+        let run = Run::read(&blobs(run, MAX_BLOB_BYTES)?)?;
+        let facts = Facts::decode(&blobs(run.facts, MAX_BLOB_BYTES)?)?;
+        Ok(Self { program: Program::load(run.rules, blobs, compiler)?, facts, run })
+    }
+
+    pub fn with_tree(&self) -> RunWithTree<'_> {
+        RunWithTree { run: &self.run, tree: &self.program.tree }
+    }
+
+    pub fn plan(&self) -> Result<Plan<'_>> {
+        let Run { engine, calendar, spellings, .. } = &self.run;
+        Plan::new(*engine, &self.program, calendar, &self.facts, spellings)
+    }
+
+    /// Computes the run again: from its recorded `responses` if given, else by running its policies.
+    pub fn recompute(
+        &self,
+        sandbox: &Sandbox,
+        store: &dyn DayStore,
+        responses: Option<&Blobs<'_>>,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Run> {
+        let plan = self.plan()?;
+        let recorded = |id: CallId, _: &[u8]| {
+            let found = self.run.call(id).zip(responses);
+            found
+                .map(|(call, blobs)| blobs(call.response, limits::response_bytes(usize::MAX)))
+                .transpose()
+        };
+        let answers =
+            if responses.is_some() { Answers::Recorded(&recorded) } else { Answers::Reexecute };
+        let computation = Computation::new(&plan, sandbox, store, answers);
+        let (run, _) = match observer {
+            Some(observer) => computation.seen_by(observer).compute()?,
+            None => computation.compute()?,
+        };
+        Ok(run)
+    }
+
+    /// Rebuilds every request, and reads each response. It is an error if the lines do not follow.
+    /// The run that it returns has its blockers as this release words and sizes them.
+    pub fn walk(
+        &self,
+        sandbox: &Sandbox,
+        store: &dyn DayStore,
+        responses: &Blobs<'_>,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Run> {
+        let walked = self.recompute(sandbox, store, Some(responses), observer)?;
+        if walked.digest() == self.run.digest() {
+            return Ok(walked);
+        }
+        Err(Error::Corrupt(format!(
+            "the lines of {} do not follow from its facts and recorded responses",
+            self.run.period()
+        )))
+    }
+}

@@ -1,0 +1,6 @@
+//! Running the service: tokens, jobs, alerts and garbage collection.
+
+pub mod alerts;
+pub mod gc;
+pub mod jobs;
+pub mod tokens;

@@ -1,0 +1,166 @@
+//! `export journal`: a period's postings as entries for a general ledger, under their fixed codes.
+
+use chargebook_base::error::Result;
+use chargebook_book::accounts::Accounts;
+use chargebook_format::calendar::Period;
+use chargebook_format::facts::Facts;
+use chargebook_format::ledger::AccountCodes;
+use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
+use chargebook_format::words::count;
+use chargebook_report::{Batch, Entries, Showback, Status};
+use chargebook_store::{Closings, Db, NOW};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::access::Access;
+use crate::context::{Viewer, WholeTenant};
+use crate::operation::{Body, Endpoint, Operation, UseCase};
+use crate::stored::codes::{PostedMovements, codings, fix_on_export};
+use crate::stored::period::{StoredPeriod, find_run};
+use crate::stored::rules::{tree_of, with_current_book};
+use crate::stored::view::View;
+
+/// Which cost centers are in showback. A correction follows the close of the period that it corrects.
+fn showback(db: &mut Db<'_>, closings: &Closings, period: Period) -> Result<Showback> {
+    let mut rules = |view| -> Result<Rules> {
+        let stored = find_run(db, closings, period, view)?;
+        let run: Run = db.document(stored.run)?;
+        db.document(run.rules)
+    };
+    let as_closed = Showback::new(&rules(View::Closed)?, period)?;
+    Ok(as_closed.with_newcomers(&rules(View::Corrected)?, period)?)
+}
+
+/// Adds what was posted in the journal's period, and what was recoded there.
+fn add_posted(db: &mut Db<'_>, closings: &Closings, entries: &mut Entries) -> Result<()> {
+    let period = entries.period;
+    let codings = codings(db)?;
+    for stored in &closings.all {
+        let own = codings.get(&stored.leaf.index).map_or(&[][..], Vec::as_slice);
+        let first = own.first().filter(|_| stored.closing.posted_in == period);
+        let recodings: Vec<_> =
+            own.array_windows().filter(|[_, new]| new.posted_in == period).collect();
+        if first.is_none() && recodings.is_empty() {
+            continue;
+        }
+        let posted = PostedMovements::read(db, stored)?;
+        let batch = Batch {
+            leaf: Some(stored.leaf.index),
+            period: stored.closing.period,
+            movements: &posted.movements,
+            tree: &posted.tree,
+            showback: &showback(db, closings, stored.closing.period)?,
+            manual: &db.document::<Facts>(posted.run.facts)?.entries,
+        };
+        if let Some(first) = first {
+            entries.add(&batch, &db.document(first.codes)?);
+        }
+        for [old, new] in recodings {
+            entries.add_recoding(
+                &batch,
+                new.leaf,
+                &db.document(old.codes)?,
+                &db.document(new.codes)?,
+            );
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum JournalForm {
+    #[default]
+    Csv,
+    Hledger,
+}
+
+pub struct ErpJournal {
+    pub entries: Entries,
+    pub form: JournalForm,
+}
+
+/// An open period's journal has what is posted in it so far, and its draft under today's codes.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExportJournal {
+    pub period: Period,
+    #[serde(default, rename = "as")]
+    pub form: JournalForm,
+}
+
+impl Operation for ExportJournal {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "export_journal",
+        route: "GET /periods/{period}/exports/journal",
+        access: Access::LEDGER,
+        body: Body::None,
+        summary: "Balanced entries for a general ledger",
+    };
+}
+
+impl UseCase for ExportJournal {
+    type Reply = ErpJournal;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<ErpJournal> {
+        let tenant = viewer.whole_tenant()?;
+        let entries = with_current_book(tenant, |book| {
+            fix_on_export(tenant, self.period, &book.accounts)?;
+            match corrections_alone(tenant, self.period)? {
+                Some(entries) => Ok(entries),
+                None => all_entries(viewer, self.period, &book.accounts),
+            }
+        })?;
+        if entries.shown_only > 0 {
+            let lines = count(entries.shown_only, "line");
+            tenant.progress().warn(&format!("{lines} in showback left out"));
+        }
+        Ok(ErpJournal { entries, form: self.form })
+    }
+}
+
+/// The entries of a period that has not been run, if anything is posted in it.
+fn corrections_alone(tenant: &WholeTenant<'_>, period: Period) -> Result<Option<Entries>> {
+    tenant.read(|db| {
+        let closings = db.closings(NOW)?;
+        let is_run = closings.is_closed(period) || db.draft(period)?.is_some();
+        let Some(rules) = db.latest_rules()? else { return Ok(None) };
+        if is_run {
+            return Ok(None);
+        }
+        let mut entries = Entries::new(&db.document(rules)?, period)?;
+        add_posted(db, &closings, &mut entries)?;
+        if entries.entries.is_empty() && closings.posted_in(period).next().is_none() {
+            return Ok(None);
+        }
+        tenant
+            .progress()
+            .warn(&format!("{period} has not been run: it has only corrections so far"));
+        Ok(Some(entries))
+    })
+}
+
+fn all_entries(viewer: &Viewer<'_>, period: Period, accounts: &Accounts) -> Result<Entries> {
+    let stored = StoredPeriod::open(viewer, period, View::Closed)?;
+    stored.warn_if_draft();
+    let StoredPeriod { run, rules, closings, .. } = &stored;
+    viewer.whole_tenant()?.read(|db| {
+        let mut entries = Entries::new(rules, period)?;
+        add_posted(db, closings, &mut entries)?;
+        if stored.status == Status::Draft {
+            let tree = tree_of(rules)?;
+            let batch = Batch {
+                leaf: None,
+                period,
+                movements: &run.movements,
+                tree: &tree,
+                showback: &Showback::new(rules, period)?,
+                manual: &db.document::<Facts>(run.facts)?.entries,
+            };
+            let code = |account: &_, parents: &_| accounts.code(account, parents);
+            entries.add(&batch, &AccountCodes::of(&run.movements, period, &tree, code));
+        }
+        Ok(entries)
+    })
+}

@@ -1,0 +1,182 @@
+//! `export focus` and `export statements`: gather a period for a file. Nothing is written until all
+//! that can be refused has passed.
+
+use std::collections::BTreeMap;
+
+use chargebook_base::error::Result;
+use chargebook_format::calendar::{Period, Span};
+use chargebook_format::facts::{Entry, Facts};
+use chargebook_format::money::Currency;
+use chargebook_format::rules::{Rules, Tree};
+use chargebook_report::{Charges, Meter, Statement, Status, Subtree};
+use chargebook_store::{Closings, StoredRun};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::access::Access;
+use crate::context::Viewer;
+use crate::operation::{Body, Endpoint, Operation, UseCase};
+use crate::stored::audit::Audit;
+use crate::stored::period::StoredPeriod;
+use crate::stored::rules::tree_of;
+use crate::stored::view::View;
+
+pub struct Focus {
+    pub tenant: String,
+    pub period: Period,
+    pub currency: Currency,
+    pub status: Status,
+    /// The start and end of the period, and of each period that it corrects.
+    pub spans: BTreeMap<Period, Span>,
+    pub charges: Charges,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExportFocus {
+    pub period: Period,
+    pub cost_center: Option<String>,
+}
+
+impl Operation for ExportFocus {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "export_focus",
+        route: "GET /periods/{period}/exports/focus",
+        access: Access::BILLS,
+        body: Body::None,
+        summary: "Charges as FOCUS 1.2 CSV",
+    };
+}
+
+impl UseCase for ExportFocus {
+    type Reply = Focus;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<Focus> {
+        let period = self.period;
+        let stored = StoredPeriod::open(viewer, period, View::Closed)?;
+        stored.warn_if_draft();
+        let team = stored.team(self.cost_center.as_deref())?;
+        let span = |audit: &Audit<'_>| audit.recorded.run.calendar.whole_span();
+        let mut audit = stored.audit()?;
+        let mut charges = charges_of(viewer, &mut audit, team)?;
+        let mut spans = BTreeMap::from([(period, span(&audit))]);
+        for (corrected, runs) in restated(&stored.closings, period) {
+            let mut before = Audit::of_store(viewer, runs.before)?;
+            let mut after = Audit::of_store(viewer, runs.after)?;
+            charges.correct(
+                corrected,
+                charges_of(viewer, &mut before, team)?,
+                charges_of(viewer, &mut after, team)?,
+            );
+            spans.insert(corrected, span(&after));
+        }
+        charges.narrow(&audit.recorded, team)?;
+        if team.is_some() {
+            charges.tie_to(&stored.statement(team)?, &stored.rules.currency);
+        }
+        let Rules { tenant, currency, .. } = audit.recorded.program.rules;
+        Ok(Focus { tenant, period, currency, status: stored.status, spans, charges })
+    }
+}
+
+/// A corrected period's runs, before and after some restatements.
+struct RestatedRuns {
+    before: StoredRun,
+    after: StoredRun,
+}
+
+/// The runs around the restatements that posted into `period`, by the period that they correct.
+fn restated(closings: &Closings, period: Period) -> BTreeMap<Period, RestatedRuns> {
+    let runs = |corrected| {
+        let before = closings.of(corrected).rfind(|stored| stored.closing.posted_in < period)?;
+        let after = closings.of(corrected).rfind(|stored| stored.closing.posted_in == period)?;
+        Some((corrected, RestatedRuns { before: before.stored_run(), after: after.stored_run() }))
+    };
+    closings.posted_in(period).filter_map(|stored| runs(stored.closing.period)).collect()
+}
+
+fn charges_of(viewer: &Viewer<'_>, audit: &mut Audit<'_>, team: Option<&str>) -> Result<Charges> {
+    let mut meter = Meter::default();
+    audit.walk(Some(&mut meter))?;
+    // The reasons are hashed, so they may change only after the walk.
+    let recorded = &mut audit.recorded;
+    withhold_reasons(
+        viewer,
+        &recorded.program.tree,
+        recorded.run.period(),
+        team,
+        &mut recorded.facts.entries,
+    );
+    Ok(Charges::new(recorded, &meter))
+}
+
+/// Leaves only those reasons that the viewer may read, in an export that is narrowed to `team`.
+fn withhold_reasons(
+    viewer: &Viewer<'_>,
+    tree: &Tree,
+    period: Period,
+    team: Option<&str>,
+    entries: &mut [Entry],
+) {
+    Subtree::under(tree, period, viewer.limit()).withhold_reasons(entries);
+    Subtree::of_team(tree, period, team).withhold_dispute_reasons(entries);
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StatementForm {
+    #[default]
+    Xlsx,
+    Html,
+}
+
+/// A statement, with the other facts that its workbook and printable pages show.
+pub struct Statements {
+    pub statement: Statement,
+    pub currency: Currency,
+    pub timezone: String,
+    /// The period's manual entries.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExportStatements {
+    pub period: Period,
+    pub cost_center: Option<String>,
+    /// The default is `xlsx`, or with `folder` both.
+    #[serde(rename = "as")]
+    pub form: Option<StatementForm>,
+    /// A zip file, with the workbook and a printable statement for each cost center.
+    #[serde(default)]
+    pub folder: bool,
+}
+
+impl Operation for ExportStatements {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "export_statements",
+        route: "GET /periods/{period}/exports/statements",
+        access: Access::BILLS,
+        body: Body::None,
+        summary: "A workbook, or printable statements",
+    };
+}
+
+impl UseCase for ExportStatements {
+    type Reply = Statements;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<Statements> {
+        let stored = StoredPeriod::open(viewer, self.period, View::Closed)?;
+        stored.warn_if_draft();
+        let StoredPeriod { run, rules, status, .. } = &stored;
+        let team = stored.team(self.cost_center.as_deref())?;
+        let mut entries = viewer.unfiltered().read(|db| db.document::<Facts>(run.facts))?.entries;
+        withhold_reasons(viewer, &tree_of(rules)?, self.period, team, &mut entries);
+        Ok(Statements {
+            statement: Statement::new(rules, run, *status, &stored.corrections()?, team)?,
+            currency: rules.currency.clone(),
+            timezone: rules.timezone.clone(),
+            entries,
+        })
+    }
+}

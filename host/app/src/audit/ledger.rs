@@ -1,0 +1,113 @@
+//! Views of the ledger and the log: `journal`, `balance` and `log`.
+
+use chargebook_base::error::{Code, Result};
+use chargebook_format::calendar::Period;
+use chargebook_format::money::Currency;
+use chargebook_format::rules::Rules;
+use chargebook_report::{Journal, LogRow, TrialBalance};
+use chargebook_store::{Db, NOW};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::access::Access;
+use crate::context::{Viewer, WholeTenant};
+use crate::operation::{Body, Endpoint, Listing, Operation, UseCase};
+use crate::stored::log::log_row;
+
+fn currency(db: &mut Db<'_>) -> Result<Currency> {
+    let rules = db.latest_rules()?.ok_or_else(|| {
+        Code::NothingRun
+            .because("nothing has been run for this tenant", "start with `chargebook run PERIOD`")
+    })?;
+    Ok(db.document::<Rules>(rules)?.currency)
+}
+
+/// An open period's journal has only the corrections that were posted into it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetJournal {
+    pub period: Period,
+}
+
+impl Operation for GetJournal {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "journal",
+        route: "GET /periods/{period}/journal",
+        access: Access::LEDGER,
+        body: Body::None,
+        summary: "The postings of a period",
+    };
+}
+
+impl UseCase for GetJournal {
+    type Reply = Journal;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<Journal> {
+        let period = self.period;
+        viewer.whole_tenant()?.read(|db| {
+            let is_closed = db.closings(NOW)?.is_closed(period);
+            let postings = db.postings(Some(period), Some(period))?;
+            Ok(Journal::new(period, is_closed, &currency(db)?, &postings))
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetBalance {
+    /// Leave out what was posted in later periods.
+    pub period: Option<Period>,
+}
+
+impl Operation for GetBalance {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "balance",
+        route: "GET /balance",
+        access: Access::LEDGER,
+        body: Body::None,
+        summary: "The trial balance",
+    };
+}
+
+impl UseCase for GetBalance {
+    type Reply = TrialBalance;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<TrialBalance> {
+        viewer.whole_tenant()?.read(|db| {
+            let postings = db.postings(None, self.period)?;
+            Ok(TrialBalance::new(self.period, &currency(db)?, &postings))
+        })
+    }
+}
+
+pub struct Log;
+
+impl Listing for Log {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "log",
+        route: "GET /log",
+        access: Access::LEDGER,
+        body: Body::None,
+        summary: "Who changed what, when and why, the oldest first",
+    };
+    const START: u64 = 0;
+    type Item = LogRow;
+
+    fn fetch(viewer: &Viewer<'_>, first: u64, limit: u64) -> Result<Vec<LogRow>> {
+        viewer
+            .whole_tenant()?
+            .read(|db| db.leaves_from(first, limit)?.iter().map(|leaf| log_row(db, leaf)).collect())
+    }
+
+    fn cursor_after(item: &LogRow) -> u64 {
+        item.index + 1
+    }
+}
+
+/// Up to `limit` of the leaves before an index, the newest first.
+pub fn recent_log(tenant: &WholeTenant<'_>, before: u64, limit: u64) -> Result<Vec<LogRow>> {
+    let end = tenant.read(|db| db.log_size())?.min(before);
+    let mut rows = Log::fetch(&tenant.as_viewer(), end.saturating_sub(limit), end.min(limit))?;
+    rows.reverse();
+    Ok(rows)
+}

@@ -1,0 +1,12 @@
+//! What an auditor reads and takes away: explanations, the ledger, the log, exports and bundles.
+
+pub mod bundle;
+pub mod erp_journal;
+pub mod evaluations;
+pub mod explain;
+pub mod export;
+pub mod keys;
+pub mod ledger;
+pub mod proof;
+pub mod trace;
+pub mod verify;

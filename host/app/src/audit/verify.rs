@@ -1,0 +1,310 @@
+//! `verify`: checks a live store against itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::path::Path;
+
+use chargebook_base::error::{Error, Kind, Result};
+use chargebook_base::progress::WorkSize;
+use chargebook_base::record_ids::id_hash;
+use chargebook_engine::replay::check_closing;
+use chargebook_engine::run::RecordedRun;
+use chargebook_format::calendar::Period;
+use chargebook_format::facts::Usage;
+use chargebook_format::ledger::{Movements, Posted};
+use chargebook_format::log::{Event, History};
+use chargebook_format::words::list;
+use chargebook_store::{BlobSize, Closings, Db, Job, LoggedRow, NOW, StoredRun, Task};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::access::Access;
+use crate::context::{Viewer, WholeTenant};
+use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
+use crate::stored::audit::Audit;
+use crate::stored::codes::codings;
+use crate::stored::jobs::start_job;
+use crate::stored::signing::check_key;
+
+/// How much was checked.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Verified {
+    pub blobs: usize,
+    /// Entries of the id index.
+    pub ids: u64,
+    pub leaves: usize,
+    pub checkpoints: usize,
+    pub closings: usize,
+    pub postings: usize,
+    pub drafts: usize,
+    pub evaluations: u64,
+}
+
+fn require(holds: bool, cause: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::corrupt(cause)) }
+}
+
+/// Turns a problem with the signing key into a finding for the tenant, rather than a fault of the
+/// host. The finding names the key's file without its folder.
+fn unable_to_sign(error: Error) -> Error {
+    if error.kind == Kind::Unavailable {
+        return error;
+    }
+    let mut problems = error.problems;
+    for problem in &mut problems {
+        let name = problem.file.as_deref().and_then(|path| Path::new(path).file_name());
+        problem.file = name.map(|name| name.to_string_lossy().into());
+    }
+    let outcome =
+        "All else in the store passed its checks, but without that key no period can be closed.";
+    Error::from(problems).of_kind(Kind::Conflict).with_outcome(outcome)
+}
+
+/// A checksum of a set of id hashes, which does not depend on their order.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct IdSum {
+    count: u64,
+    sum: u64,
+}
+
+impl IdSum {
+    fn add(&mut self, hash: u64) {
+        self.count += 1;
+        self.sum = self.sum.wrapping_add(xxhash_rust::xxh3::xxh3_64(&hash.to_le_bytes()));
+    }
+}
+
+/// What is read in one transaction, to be checked against the recorded runs afterwards.
+struct Ledger {
+    history: History,
+    closings: Closings,
+    postings: Vec<Posted>,
+    drafts: Vec<StoredRun>,
+}
+
+fn verify(tenant: &WholeTenant<'_>) -> Result<Verified> {
+    let mut verified = Verified::default();
+    let ledger = tenant.read(|db| {
+        check_tenant(tenant, db)?;
+        let history = verify_log(tenant, db, &mut verified)?;
+        verified.ids = verify_ids(tenant, db)?;
+        let drafts = db
+            .draft_periods()?
+            .into_iter()
+            .filter_map(|period| db.draft(period).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Ledger {
+            history,
+            closings: db.closings(NOW)?,
+            postings: db.postings(None, None)?,
+            drafts,
+        })
+    })?;
+    verified.evaluations += verify_closings(tenant, &ledger)?;
+    for draft in &ledger.drafts {
+        let audit = Audit::of_store(&tenant.as_viewer(), *draft)?;
+        audit.walk(None)?;
+        verified.evaluations += audit.recorded.run.evaluations();
+    }
+    tenant.read(|db| check_key(tenant, db)).map_err(unable_to_sign)?;
+    Ok(Verified {
+        closings: ledger.closings.all.len(),
+        postings: ledger.postings.len(),
+        drafts: ledger.drafts.len(),
+        ..verified
+    })
+}
+
+/// Checks each close and restatement against its run, and the postings against the runs' lines.
+/// Returns how many evaluations those runs have.
+fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
+    let Ledger { history, closings, postings, .. } = ledger;
+    require(
+        closings.all.iter().map(|stored| &stored.leaf).eq(history.closings().map(|(leaf, _)| leaf)),
+        "the ledger's closings are not those in the log",
+    )?;
+    let mut latest = BTreeMap::<Period, RecordedRun>::new();
+    let mut expected = Vec::new();
+    let mut evaluations = 0;
+    for stored in &closings.all {
+        let closing = &stored.closing;
+        let audit = Audit::of_store(&tenant.as_viewer(), stored.stored_run())?;
+        let posted: Movements = tenant.read(|db| db.document(closing.posted))?;
+        audit.walk(None)?;
+        check_closing(
+            history,
+            &stored.leaf,
+            &audit.recorded,
+            latest.get(&closing.period),
+            &posted,
+        )?;
+        let own = posted.postings(closing.period);
+        expected.extend(Posted::all(stored.leaf.index, closing.posted_in, closing.period, own));
+        evaluations += audit.recorded.run.evaluations();
+        latest.insert(closing.period, audit.recorded);
+    }
+    let mut places = 0..expected.len().max(postings.len());
+    if let Some(at) = places.find(|at| expected.get(*at) != postings.get(*at)) {
+        let Posted { leaf, number, .. } = expected.get(at).unwrap_or_else(|| &postings[at]);
+        return Err(Error::corrupt(format_args!(
+            "posting {leaf}-{number} of the ledger is not what its period's lines give"
+        )));
+    }
+    Ok(evaluations)
+}
+
+/// Refuses an empty tenant. It would pass every check, and is what a failed restore leaves.
+fn check_tenant(tenant: &WholeTenant<'_>, db: &mut Db<'_>) -> Result<()> {
+    if db.log_size()? > 0 {
+        return Ok(());
+    }
+    Err(Kind::Missing.because(
+        format!("the store has nothing of the tenant `{}` to verify", tenant.name()),
+        "check the tenant's name and the database; after a restore, check that it succeeded",
+    ))
+}
+
+/// Checks the id index: a record that it has lost would be billed again if it came again.
+fn verify_ids(tenant: &WholeTenant<'_>, db: &mut Db<'_>) -> Result<u64> {
+    let mut indexed = BTreeMap::<u64, IdSum>::new();
+    let mut ids = 0;
+    db.each_id(|hit| indexed.entry(hit.segment).or_default().add(hit.hash))?;
+    for (segment, blob) in db.segment_blobs()? {
+        tenant.progress().proceed()?;
+        let records = db.document::<Usage>(blob)?;
+        let mut expected = IdSum::default();
+        let mut hashes: Vec<u64> = (0..records.len()).map(|row| id_hash(records.id(row))).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        for hash in hashes {
+            expected.add(hash);
+        }
+        require(
+            indexed.remove(&segment).unwrap_or_default() == expected,
+            format_args!("the id index does not have the ids of segment {segment}"),
+        )?;
+        ids += expected.count;
+    }
+    require(indexed.is_empty(), "the id index names a segment that is not stored")?;
+    Ok(ids)
+}
+
+fn verify_log(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    verified: &mut Verified,
+) -> Result<History> {
+    let blobs = db.blob_sizes()?;
+    let history = History::read(db.leaves(NOW)?)?;
+    let checkpoints = db.checkpoints()?;
+    let total_bytes = blobs.iter().map(|blob| blob.bytes).sum();
+    tenant.progress().begin("Checking hashes", WorkSize::Bytes(total_bytes));
+    for blob in &blobs {
+        db.blob(blob.hash)?.unpack()?;
+        tenant.progress().advance(blob.bytes);
+    }
+    for checkpoint in &checkpoints {
+        if let Some(cause) = history.check_checkpoint(checkpoint) {
+            return Err(Error::corrupt(format_args!("a checkpoint {cause}")));
+        }
+    }
+    let is_signed = |index: u64| {
+        checkpoints.binary_search_by_key(&(index + 1), |checkpoint| checkpoint.size).is_ok()
+    };
+    require(
+        history.closings().all(|(leaf, _)| is_signed(leaf.index)),
+        "a close or restatement has no checkpoint",
+    )?;
+    verify_logged_rows(db, &history, &blobs)?;
+    let missing = db.missing_guards()?;
+    require(
+        missing.is_empty(),
+        format_args!("the database has lost its guards {}", list(&missing)),
+    )?;
+    *verified = Verified {
+        blobs: blobs.len(),
+        leaves: history.leaves.len(),
+        checkpoints: checkpoints.len(),
+        ..*verified
+    };
+    Ok(history)
+}
+
+/// Checks that the tables and the blobs have the rules, facts and account codes that the log names.
+fn verify_logged_rows(db: &mut Db<'_>, history: &History, blobs: &[BlobSize]) -> Result<()> {
+    let expected = logged_rows(history);
+    require(
+        db.rows_of_leaves()? == expected,
+        "the stored rules and facts are not those in the log",
+    )?;
+    let stored: BTreeSet<&[u8]> = blobs.iter().map(|blob| &blob.hash.0[..]).collect();
+    require(
+        expected.iter().all(|row| row.blob.is_empty() || stored.contains(&row.blob[..])),
+        "a blob that the log names is missing",
+    )?;
+    require(
+        codings(db)?.values().flatten().all(|coding| stored.contains(&coding.codes.0[..])),
+        "the account codes of a close or restatement are missing",
+    )
+}
+
+/// The rows that the log's leaves must have made in other tables, in order.
+fn logged_rows(history: &History) -> Vec<LoggedRow> {
+    let mut rows = Vec::new();
+    for leaf in &history.leaves {
+        let row = |source: &str, blob: &[u8]| LoggedRow {
+            seq: leaf.index,
+            source: source.to_owned(),
+            blob: blob.to_vec(),
+        };
+        match &leaf.event {
+            Event::Rules(change) => {
+                rows.push(row("", &change.rules.0));
+                rows.push(row("", &change.book.0));
+            }
+            Event::SourceFacts(load) => rows.push(row(&load.source, &load.facts.0)),
+            Event::Usage(load) => {
+                rows.extend(load.segments.iter().map(|hash| row(&load.source, &hash.0)));
+            }
+            Event::VoidRecords(void) => {
+                rows.extend(void.segments.iter().map(|hash| row("", &hash.0)));
+            }
+            Event::VoidSource(void) => rows.push(row(&void.source, &[])),
+            Event::Entry(_)
+            | Event::Note(_)
+            | Event::Key(_)
+            | Event::Codes(_)
+            | Event::Close(_)
+            | Event::Restate(_) => {}
+        }
+    }
+    rows
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {}
+
+impl Operation for Verify {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "verify",
+        route: "POST /verify",
+        access: Access::LEDGER,
+        body: Body::None,
+        summary: "Check the store's hashes, log, ledger and lines",
+    };
+}
+
+impl UseCase for Verify {
+    type Reply = Verified;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<Verified> {
+        verify(viewer.whole_tenant()?)
+    }
+}
+
+impl JobOperation for Verify {
+    fn start(self, tenant: &WholeTenant<'_>) -> Result<Job> {
+        start_job(tenant, Task::Verify)
+    }
+}

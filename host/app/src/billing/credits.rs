@@ -1,0 +1,326 @@
+//! The credit for an upheld dispute: how much it may be, and taking it back when a restatement
+//! refunds the same usage.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chargebook_base::error::{Error, Kind, Problem, Result};
+use chargebook_engine::program::Program;
+use chargebook_engine::run::RecordedRun;
+use chargebook_format::calendar::Period;
+use chargebook_format::facts::{DisputedLine, Entry};
+use chargebook_format::ledger::{CreditLimit, Line, Netting, Paid, paid_for};
+use chargebook_format::log::Event;
+use chargebook_format::money::{Currency, Money};
+use chargebook_format::party::Party;
+use chargebook_format::record::{Run, RunWithTree};
+use chargebook_report::{Figure, PaidForUsage};
+use chargebook_sdk::Decimal;
+use chargebook_store::{Db, Dispute, DisputeId, NOW, StoredRun};
+
+use super::entry::{self, enter};
+use crate::context::WholeTenant;
+use crate::stored::period::{StoredPeriod, find_run};
+use crate::stored::view::View;
+
+/// What an approver says in upholding a dispute.
+pub(crate) struct Credit<'a> {
+    pub amount: Option<&'a str>,
+    pub debit: Option<&'a str>,
+    pub reason: &'a str,
+}
+
+/// A disputed line, in the latest run of its own period.
+pub(crate) struct StandingLine {
+    stored: StoredRun,
+    recorded: RecordedRun,
+    line: Line,
+    paid_for_own_usage: Option<Money>,
+}
+
+/// Part of a credit that a restatement takes back, by an entry in the first open period.
+#[derive(PartialEq)]
+pub(crate) struct TakeBack {
+    disputed: DisputedLine,
+    amount: Money,
+}
+
+/// An upheld dispute's credit on one of a run's lines.
+struct StandingCredit<'a> {
+    dispute: Dispute,
+    line: &'a Line,
+    /// The part of the credit that has not been taken back.
+    amount: Money,
+}
+
+fn money(amount: Option<Figure>, currency: &Currency) -> Result<Money> {
+    Ok(currency.round(amount.unwrap_or_default().amount(), || "a credit".to_owned())?)
+}
+
+/// The credits on the run's lines, the oldest first.
+fn standing_credits<'r>(
+    db: &mut Db<'_>,
+    run: &'r Run,
+    currency: &Currency,
+) -> Result<Vec<StandingCredit<'r>>> {
+    let mut disputes = db.disputes(NOW, NOW)?;
+    disputes.retain(|dispute| dispute.credited.is_some() && dispute.period >= run.period());
+    if disputes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lines: BTreeMap<String, &Line> =
+        run.movements.lines.iter().map(|line| (line.id(run.period()), line)).collect();
+    let mut credits = Vec::new();
+    for dispute in disputes.into_iter().rev() {
+        let Some(&line) = lines.get(&dispute.line) else { continue };
+        let credited = money(dispute.credited, currency)?;
+        let amount = credited.minus(money(dispute.taken_back, currency)?);
+        credits.push(StandingCredit { dispute, line, amount });
+    }
+    Ok(credits)
+}
+
+fn disputed_line(
+    DisputeId(id): DisputeId,
+    line: &Line,
+    RunWithTree { run, tree }: RunWithTree<'_>,
+) -> DisputedLine {
+    DisputedLine {
+        id,
+        period: run.period(),
+        line: Line { parts: line.parts_at(tree, run.period().last_hour()), ..line.clone() },
+        paid: paid_for(line, &run.movements.lines, tree),
+    }
+}
+
+fn wrong_amount(cause: String, remedy: &str) -> Error {
+    Problem::new(cause, remedy).of_field("amount").into()
+}
+
+impl StandingLine {
+    /// The most that may still be credited.
+    fn limit(&self, db: &mut Db<'_>, dispute: &Dispute) -> Result<Money> {
+        let RecordedRun { run, program, .. } = &self.recorded;
+        let currency = &program.rules.currency;
+        let standing = standing_credits(db, run, currency)?;
+        let credits: Vec<_> = standing.iter().map(|credit| (credit.line, credit.amount)).collect();
+        let limit = CreditLimit {
+            line: &self.line,
+            lines: &run.movements.lines,
+            tree: &program.tree,
+            paid_for_own_usage: self.paid_for_own_usage,
+            credits: &credits,
+        };
+        // A correction is contested by itself, and may be less than its line.
+        let contested = money(Some(dispute.amount), currency)?;
+        if contested <= Money::ZERO {
+            return Ok(limit.left());
+        }
+        let on_same_line = standing.iter().filter(|credit| {
+            credit.dispute.line == dispute.line && credit.dispute.period == dispute.period
+        });
+        let uncredited = contested.minus(on_same_line.map(|credit| credit.amount).sum());
+        Ok(limit.left().min(uncredited).max(Money::ZERO))
+    }
+
+    /// The amount that the approver typed, or else the most that may be credited.
+    fn amount_to_credit(
+        &self,
+        db: &mut Db<'_>,
+        dispute: &Dispute,
+        typed: Option<&str>,
+        currency: &Currency,
+    ) -> Result<Decimal> {
+        let limit = self.limit(db, dispute)?;
+        let most = currency.format(limit);
+        let amount: Decimal = match typed {
+            Some(typed) => typed
+                .trim()
+                .parse()
+                .map_err(|cause| wrong_amount(format!("it {cause}"), "correct it"))?,
+            None if self.line.amount < Money::ZERO => {
+                let cause =
+                    "the line is a discount, so it does not say how much more is due".to_owned();
+                return Err(wrong_amount(
+                    cause,
+                    &format!("give the amount to credit, up to {most}"),
+                ));
+            }
+            None if limit == Money::ZERO => {
+                let cause = format!("{most} is left to credit on this line");
+                return Err(wrong_amount(cause, "close the dispute as settled"));
+            }
+            None => currency.decimal(limit),
+        };
+        if !amount.is_positive() {
+            return Err(wrong_amount(
+                format!("{amount} is no amount to credit"),
+                "give a positive amount",
+            ));
+        }
+        if amount > currency.decimal(limit) {
+            let cause = format!(
+                "{amount} is more than the {most} that is left to credit: the line was contested at {} and is now {}, and credits stop at what the team paid for that usage, net",
+                dispute.amount,
+                currency.format(self.line.amount)
+            );
+            let remedy = "credit no more than that, or close the dispute as settled; a manual entry has no such limit";
+            return Err(wrong_amount(cause, remedy));
+        }
+        Ok(amount)
+    }
+}
+
+/// The disputed line as it now stands, or `None` if it is gone. A correction has the id of the line
+/// that it corrects, so that line's period may be earlier than the dispute's.
+pub(crate) fn standing_line(
+    tenant: &WholeTenant<'_>,
+    dispute: &Dispute,
+) -> Result<Option<StandingLine>> {
+    let closings = tenant.read(|db| db.closings(NOW))?;
+    let corrected = closings.posted_in(dispute.period).map(|stored| stored.closing.period);
+    for period in corrected.chain([dispute.period]).collect::<BTreeSet<_>>().into_iter().rev() {
+        let latest = StoredPeriod::open(&tenant.as_viewer(), period, View::Corrected)?;
+        let stored = latest.stored;
+        let audit = latest.audit()?;
+        let mut lines = audit.recorded.run.movements.lines.iter();
+        let Some(line) = lines.find(|line| line.id(period) == dispute.line).cloned() else {
+            continue;
+        };
+        let paid_for_own_usage = match PaidForUsage::new(&audit.recorded.program, &line) {
+            Some(mut paid) => {
+                audit.walk(Some(&mut paid))?;
+                Some(paid.finish()?)
+            }
+            None => None,
+        };
+        return Ok(Some(StandingLine {
+            stored,
+            recorded: audit.recorded,
+            line,
+            paid_for_own_usage,
+        }));
+    }
+    Ok(None)
+}
+
+/// Enters the credit in the disputed period if that is open, and else in the first open period.
+pub(crate) fn enter_credit(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    program: &Program,
+    dispute: &mut Dispute,
+    standing: Option<&StandingLine>,
+    upholding: &Credit<'_>,
+) -> Result<()> {
+    let currency = &program.rules.currency;
+    let Some(standing) = standing else {
+        let cause =
+            format!("the line is gone, so {} is left to credit", currency.format(Money::ZERO));
+        return Err(wrong_amount(cause, "close the dispute as settled"));
+    };
+    let closings = db.closings(NOW)?;
+    let latest = find_run(db, &closings, standing.recorded.run.period(), View::Corrected)?;
+    if latest.run != standing.stored.run {
+        return Err(Kind::Conflict
+            .because("the line has just been computed again", "look at it, and try again"));
+    }
+    let amount = standing.amount_to_credit(db, dispute, upholding.amount, currency)?;
+    let pool = dispute.pool.as_ref().map(|pool| Party::Pool(pool.clone()));
+    let debit = upholding.debit.map(|typed| Party::parse(typed).into_owned()).or(pool);
+    let entry = Entry {
+        debit: debit.ok_or_else(|| {
+            Error::new("the line has no pool to bear it", "name an account to debit")
+        })?,
+        credit: Party::CostCenter(dispute.cost_center.clone()),
+        amount,
+        reason: credit_reason(dispute, upholding.reason),
+        dispute: Some(disputed_line(dispute.id, &standing.line, standing.recorded.with_tree())),
+    };
+    let period = dispute.period.max(closings.first_open().unwrap_or(dispute.period));
+    enter(tenant, db, period, entry::checked(program, period, entry)?)?;
+    dispute.credited = Some(Figure::from(amount).padded(currency.digits));
+    dispute.credited_in = Some(period);
+    Ok(())
+}
+
+/// Enters the opposite of each credit's own entry, for the amount that is taken back.
+pub(crate) fn take_back(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    period: Period,
+    take_backs: &[TakeBack],
+    currency: &Currency,
+) -> Result<()> {
+    for TakeBack { disputed, amount } in take_backs {
+        let lost =
+            || Error::corrupt(format_args!("the credit of dispute {} is missing", disputed.id));
+        let mut dispute = db.dispute(DisputeId(disputed.id))?.ok_or_else(lost)?;
+        let credit = credit_entry(db, &dispute)?.ok_or_else(lost)?;
+        let entry = Entry {
+            debit: credit.credit,
+            credit: credit.debit,
+            amount: currency.decimal(*amount),
+            reason: format!(
+                "dispute {}: taken back, as restating {} refunds the usage",
+                dispute.id, disputed.period
+            ),
+            dispute: Some(disputed.clone()),
+        };
+        enter(tenant, db, period, entry)?;
+        let taken_back = money(dispute.taken_back, currency)?.plus(*amount);
+        dispute.taken_back = Some(Figure::money(taken_back, currency));
+        db.put_dispute(&dispute)?;
+    }
+    Ok(())
+}
+
+/// The reason of a credit's entry. `credit_entry` finds the entry again by this text.
+fn credit_reason(dispute: &Dispute, decision: &str) -> String {
+    format!("dispute {}: {decision}", dispute.id)
+}
+
+/// The entry that upholding the dispute made.
+fn credit_entry(db: &mut Db<'_>, dispute: &Dispute) -> Result<Option<Entry>> {
+    let reason = credit_reason(dispute, dispute.decision.as_deref().unwrap_or_default());
+    Ok(db.leaves_of("entry", NOW)?.into_iter().find_map(|leaf| match leaf.event {
+        Event::Entry(manual)
+            if Some(manual.period) == dispute.credited_in && manual.entry.reason == reason =>
+        {
+            Some(manual.entry)
+        }
+        _ => None,
+    }))
+}
+
+/// How much of each credit the change from `before` to `after` refunds again. The run itself nets
+/// the credits that are among its own `entries`.
+pub(crate) fn take_backs(
+    db: &mut Db<'_>,
+    before: RunWithTree<'_>,
+    after: RunWithTree<'_>,
+    entries: &[Entry],
+    currency: &Currency,
+) -> Result<Vec<TakeBack>> {
+    let in_run: BTreeSet<DisputeId> =
+        entries.iter().filter_map(|it| Some(DisputeId(it.dispute.as_ref()?.id))).collect();
+    let mut credits = standing_credits(db, before.run, currency)?;
+    credits.sort_by_key(|StandingCredit { dispute, .. }| !in_run.contains(&dispute.id));
+    let mut netting = Netting::default();
+    let mut take_backs = Vec::new();
+    for StandingCredit { dispute, line, amount: standing } in credits {
+        let disputed = disputed_line(dispute.id, line, before);
+        let now = paid_for(line, &after.run.movements.lines, after.tree);
+        let amount = netting.net(line, standing, Paid { then: disputed.paid, now }, after.tree);
+        if amount > Money::ZERO && !in_run.contains(&dispute.id) {
+            take_backs.push(TakeBack { disputed, amount });
+        }
+    }
+    Ok(take_backs)
+}
+
+impl TakeBack {
+    /// The line that the restatement shows for it, among its corrections.
+    pub fn line(&self) -> Line {
+        self.disputed.line.taken_back(self.disputed.id, self.amount)
+    }
+}

@@ -1,0 +1,21 @@
+//! Computing a period, and posting it: drafts, closes, restatements, entries and disputes.
+
+pub(crate) mod acceptances;
+pub(crate) mod blockers;
+pub mod close;
+pub mod compare;
+pub(crate) mod compute;
+mod conservation;
+pub(crate) mod credits;
+pub mod dispatch;
+pub mod disputes;
+pub mod entry;
+pub(crate) mod misspelt;
+pub(crate) mod posting;
+pub mod recode;
+pub(crate) mod recording;
+pub mod restate;
+pub mod run;
+pub mod statement;
+pub(crate) mod unknown_names;
+pub mod withdraw;

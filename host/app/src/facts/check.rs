@@ -1,0 +1,135 @@
+//! `check`: finds what would refuse a run, without running or storing anything.
+
+use std::collections::BTreeMap;
+
+use chargebook_base::error::Result;
+use chargebook_base::progress::Progress;
+use chargebook_book::{Book, standard};
+use chargebook_engine::program::Program;
+use chargebook_format::RuleFault;
+use chargebook_format::facts::{SourceFacts, USAGE_DRIVERS};
+use chargebook_format::words::suggest;
+use chargebook_import::files::sheets::SheetFiles;
+use chargebook_import::files::usage::{self, Batch, UsageFile};
+use chargebook_import::files::{Inputs, Report};
+use serde::Serialize;
+
+use super::ingest::{file_names, warn_and_check};
+use super::load::{given_drivers, warn_of_unread_drivers};
+use crate::runtime::Runtime;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Checked {
+    pub steps: usize,
+    pub cost_centers: usize,
+    pub records: usize,
+}
+
+/// Reads all of a book's files, and stores nothing.
+pub fn read_inputs(
+    book: &Book,
+    inputs: &Inputs,
+    program: &Program,
+    runtime: &Runtime,
+    report: &mut Report,
+) -> Result<(SourceFacts, Batch)> {
+    let settings = book.file_settings();
+    let facts = SheetFiles::open(inputs)?.read(&program.tree, &settings, report)?;
+    let files: Vec<UsageFile> = inputs.usage.iter().map(UsageFile::from).collect();
+    Ok((facts, runtime.sandbox.work(|| usage::read(&files, &settings, report, &|_| {}))?))
+}
+
+/// `pinned` has the tenant's modules for standard policies, if it has a store.
+pub fn check(
+    book: &Book,
+    pinned: &BTreeMap<String, Vec<u8>>,
+    runtime: &Runtime,
+    progress: &dyn Progress,
+) -> Result<Checked> {
+    let program = runtime.program(book, pinned)?;
+    let inputs = book.inputs()?;
+    let faults = step_faults(&program, &inputs);
+    if !faults.is_empty() {
+        return Err(book.locate(chargebook_format::Error::Rules(faults)));
+    }
+    let mut report = Report::default();
+    let (facts, batch) = read_inputs(book, &inputs, &program, runtime, &mut report)?;
+
+    warn_of_unread_drivers(&facts, &program, &mut report);
+    warn_of_missing_drivers(&facts, &program, &mut report);
+    warn_of_unknown_pools(&facts, &program, &mut report);
+    for (policy, module) in pinned {
+        if standard::module(policy) != Some(module) {
+            report.warn(format!("`{policy}` is pinned to another release's module; `chargebook policy upgrade` moves to this one's"));
+        }
+    }
+    for pattern in &inputs.unmatched {
+        report.warn(format!("no file matches `{pattern}`"));
+    }
+    let names: Vec<&str> = file_names(&inputs).collect();
+    for path in book.reading.unused(&names) {
+        report.warn(format!("`{path}` under [[files]] applies to none of the book's inputs"));
+    }
+    warn_and_check(progress, &mut report)?;
+    Ok(Checked {
+        steps: program.steps.len(),
+        cost_centers: program.rules.cost_centers.len(),
+        records: batch.ids.len(),
+    })
+}
+
+/// A fault for each step whose policy is broken, and for each table that the book lacks.
+fn step_faults(program: &Program, inputs: &Inputs) -> Vec<RuleFault> {
+    let mut faults = Vec::new();
+    for step in &program.steps {
+        let mut fault = |key: &str, cause, remedy| {
+            faults.push(RuleFault {
+                path: ["step", &step.index.to_string(), key].map(str::to_owned).into(),
+                cause,
+                remedy,
+            })
+        };
+        if let Some(cause) = &step.broken {
+            fault(
+                "policy",
+                format!("`{}` {cause}", step.spec.policy),
+                "mend the policy".to_owned(),
+            );
+        }
+        for table in step.tables().filter(|table| !inputs.tables.contains_key(*table)) {
+            let remedy = suggest(
+                table,
+                inputs.tables.keys().map(String::as_str),
+                "add it to `tables` under [inputs]",
+            );
+            fault("params", format!("the book has no table `{table}`"), remedy);
+        }
+    }
+    faults
+}
+
+fn warn_of_missing_drivers(facts: &SourceFacts, program: &Program, report: &mut Report) {
+    let mut drivers = given_drivers(facts);
+    drivers.extend(USAGE_DRIVERS);
+    for step in &program.steps {
+        for driver in step.drivers().filter(|driver| !drivers.contains(driver)) {
+            report.warn(format!(
+                "step `{}` reads the driver `{driver}`, which no file gives; {}",
+                step.spec.name,
+                suggest(driver, drivers.iter().copied(), "add it")
+            ));
+        }
+    }
+}
+
+fn warn_of_unknown_pools(facts: &SourceFacts, program: &Program, report: &mut Report) {
+    for cost in facts.costs.values().flatten() {
+        let pool = &cost.pool;
+        if program.pool_keys().all(|key| key != pool) {
+            report.warn(format!(
+                "a cost names the pool `{pool}`, which no step has; {}",
+                suggest(pool, program.pool_keys(), "add a step for it")
+            ));
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! `ingest`: takes in usage files.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use chargebook_base::error::{Error, Problem, Result};
+use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_format::blob::Hash;
+use chargebook_format::rules::name_fault;
+use chargebook_format::words::count;
+use chargebook_import::files::usage::{self, Batch, UsageFile};
+use chargebook_import::files::{Inputs, Report, Settings};
+use chargebook_store::{Db, Listing, Source};
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::intake::{Intake, take_in};
+use super::vanished::{after_load, last_listing, sift_all};
+use crate::access::Access;
+use crate::context::{ConflictOptions, Viewer, WholeTenant};
+use crate::operation::{Body, Endpoint, Operation, UseCase};
+use crate::reason::Reason;
+use crate::stored::rules::with_current_book;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Ingested {
+    pub loaded: Vec<Intake>,
+    /// Files that equal their latest load.
+    pub unchanged: Vec<String>,
+    /// Sources whose costs, drivers, capacity or tables have changed.
+    pub replaced: Vec<String>,
+    /// Usage files that the book had, and has no longer.
+    #[serde(default)]
+    pub gone: Vec<String>,
+}
+
+impl Ingested {
+    pub fn append(&mut self, more: Self) {
+        self.loaded.extend(more.loaded);
+        self.unchanged.extend(more.unchanged);
+        self.replaced.extend(more.replaced);
+        self.gone.extend(more.gone);
+    }
+}
+
+/// What a load of usage is to its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sending {
+    /// More records, which only add to those that it has sent.
+    Records,
+    /// All that a file now holds, so that a row which it no longer has is lost.
+    File,
+    /// A file that the book names, whose rows are also lost when the book no longer has it.
+    BookFile,
+}
+
+/// Checks the name that a user gives to a source. Names in brackets, such as `(book)`, are reserved.
+pub fn source_name(name: &str) -> Result<String> {
+    match name_fault(name).or(name.starts_with('(').then_some("starts with a bracket")) {
+        Some(cause) => Err(Problem::new(format!("it {cause}"), "choose another name")
+            .of_field("source")
+            .into()),
+        None => Ok(name.to_owned()),
+    }
+}
+
+/// Whether a name ends as that of a file of facts does.
+pub fn is_file_name(name: &str) -> bool {
+    const EXTENSIONS: [&str; 9] =
+        ["csv", "tsv", "txt", "xlsx", "json", "jsonl", "ndjson", "gz", "zip"];
+    name.rsplit_once('.')
+        .is_some_and(|(_, own)| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(own)))
+}
+
+/// The names of all of a book's input files.
+pub(super) fn file_names(inputs: &Inputs) -> impl Iterator<Item = &str> {
+    let lists = [&inputs.usage, &inputs.costs, &inputs.drivers, &inputs.capacity];
+    lists.into_iter().flatten().chain(inputs.tables.values()).map(|file| file.name.as_str())
+}
+
+impl Sending {
+    /// Standard input and other pipes carry records.
+    pub fn of(file: &UsageFile) -> Self {
+        let is_file = file.path.as_ref().is_some_and(|path| path.is_file());
+        if is_file { Self::File } else { Self::Records }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ingest {
+    /// The name to file it under, by which it can be voided. The default is `api`.
+    pub source: Option<String>,
+    /// Replace stored records whose ids come with other content.
+    #[serde(default)]
+    pub amend: bool,
+    /// Take in records that were voided by id.
+    #[serde(default)]
+    pub restore: bool,
+    /// Whether the body is all that a file now holds, so that a row which it has lost raises
+    /// `vanished`. Otherwise its records only add. The default is true if `source` ends as a file's
+    /// name does, as in `.csv`.
+    pub file: Option<bool>,
+    /// It is one of the book's files: pass it over if it has not changed, even if it was voided.
+    #[serde(default)]
+    pub routine: bool,
+    pub reason: Option<Reason>,
+    #[serde(skip)]
+    pub upload: PathBuf,
+}
+
+impl Operation for Ingest {
+    const ENDPOINT: Endpoint = Endpoint {
+        id: "ingest",
+        route: "POST /usage",
+        access: Access::INGEST,
+        body: Body::FILE,
+        summary: "Take in a file of usage, whole or not at all",
+    };
+
+    fn attach(&mut self, file: &Path) -> Result<()> {
+        file.clone_into(&mut self.upload);
+        Ok(())
+    }
+}
+
+impl UseCase for Ingest {
+    type Reply = Ingested;
+
+    fn perform(self, viewer: &Viewer<'_>) -> Result<Ingested> {
+        let name = source_name(self.source.as_deref().unwrap_or("api"))?;
+        let conflicts = ConflictOptions::new(self.amend, self.restore, &self.reason)?;
+        let sending = if self.routine {
+            Sending::BookFile
+        } else if self.file.unwrap_or(is_file_name(&name)) {
+            Sending::File
+        } else {
+            Sending::Records
+        };
+        let file = UsageFile { name, path: Some(self.upload) };
+        ingest_files(viewer.whole_tenant()?, vec![(sending, file)], conflicts)
+    }
+}
+
+/// Takes in each file as its `Sending` says, all of them or none.
+pub fn ingest_files(
+    tenant: &WholeTenant<'_>,
+    files: Vec<(Sending, UsageFile)>,
+    conflicts: ConflictOptions<'_>,
+) -> Result<Ingested> {
+    let settings = &with_current_book(tenant, |book| Ok(book.file_settings()))?;
+    let sendings: BTreeMap<String, Sending> =
+        files.iter().map(|(sending, file)| (file.name.clone(), *sending)).collect();
+    // Naming a file is asking for it, even if it was voided or has been amended since. A book's
+    // file that equals its latest load is passed over, as a run does.
+    let mut known = tenant.read(|db| db.sources())?;
+    known.retain(|name, source| {
+        sendings.get(name) == Some(&Sending::BookFile)
+            || (!source.void && !conflicts.amend && !conflicts.restore)
+    });
+    let mut report = Report::default();
+    let files = files.into_iter().map(|(_, file)| file).collect();
+    let (batch, unchanged) = read_usage(tenant, files, &known, settings, &mut report)?;
+    warn_and_check(tenant.progress(), &mut report)?;
+    // The files of a book come one at a time, so their lost rows are checked once all have come.
+    let sifts = batch.files.iter().any(|(name, _)| sendings[name] == Sending::File);
+    let (loaded, listings) = tenant.write(|db| {
+        db.enrol()?;
+        let loaded = store_usage(tenant, db, batch, settings, conflicts, |name| sendings[name])?;
+        Ok((loaded, if sifts { sift_all(db)? } else { Vec::new() }))
+    })?;
+    for (name, listing) in listings.iter().filter(|(name, _)| sendings.contains_key(name)) {
+        if !listing.lost.is_empty() {
+            let records = count(listing.lost.len(), "record");
+            tenant.progress().warn(&format!(
+                "{name} has lost {records}: see the blocker `vanished` of the next run"
+            ));
+        }
+    }
+    Ok(Ingested { loaded, unchanged, ..Ingested::default() })
+}
+
+/// Passes on the warnings, and refuses if there is any problem.
+pub(crate) fn warn_and_check(progress: &dyn Progress, report: &mut Report) -> Result<()> {
+    for warning in &report.warnings {
+        progress.warn(warning);
+    }
+    report.check()
+}
+
+/// Reads the files that differ from their latest load, and names the others.
+pub(crate) fn read_usage(
+    tenant: &WholeTenant<'_>,
+    files: Vec<UsageFile>,
+    known: &BTreeMap<String, Source>,
+    settings: &Settings,
+    report: &mut Report,
+) -> Result<(Batch, Vec<String>)> {
+    tenant.runtime().sandbox.work(|| {
+        let is_unchanged = |file: &UsageFile| match known.get(&file.name) {
+            Some(source) => {
+                Ok(file.content()?.map(|content| settings.fingerprint(&file.name, content))
+                    == Some(source.fingerprint))
+            }
+            None => Ok(false),
+        };
+        let verdicts: Vec<bool> = files.par_iter().map(is_unchanged).collect::<Result<_>>()?;
+        let mut unchanged = Vec::new();
+        let mut changed = Vec::new();
+        for (file, is_unchanged) in files.into_iter().zip(verdicts) {
+            if is_unchanged {
+                unchanged.push(file.name);
+            } else {
+                changed.push(file);
+            }
+        }
+        let sizes =
+            changed.iter().filter_map(|file| Some(file.path.as_ref()?.metadata().ok()?.len()));
+        tenant.progress().begin("Reading usage", WorkSize::Bytes(sizes.sum()));
+        let batch =
+            usage::read(&changed, settings, report, &|bytes| tenant.progress().advance(bytes))?;
+        Ok((batch, unchanged))
+    })
+}
+
+/// Stores the records, and marks the rows that a file has lost.
+pub(crate) fn store_usage(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    batch: Batch,
+    settings: &Settings,
+    conflicts: ConflictOptions<'_>,
+    sending: impl Fn(&str) -> Sending,
+) -> Result<Vec<Intake>> {
+    if batch.files.is_empty() {
+        return Ok(Vec::new());
+    }
+    let files: Vec<(String, Hash)> = batch.files.clone();
+    let known = db.sources()?;
+    let mut earlier = Vec::new();
+    for (name, _) in &files {
+        let is_compared = sending(name) != Sending::Records && known.contains_key(name);
+        earlier.push(if is_compared { last_listing(db, name)? } else { Listing::default() });
+    }
+    let is_compared = Vec::from_iter(earlier.iter().map(|it| !it.present.is_empty()));
+    let (intakes, sightings) = take_in(db, tenant.actor(), batch, conflicts, &is_compared)?;
+    let mut listings = BTreeMap::new();
+    for (((name, content), listing), sighting) in files.into_iter().zip(earlier).zip(sightings) {
+        let was_in_book = known.get(&name).is_some_and(|source| source.in_book);
+        let source = Source {
+            fingerprint: settings.fingerprint(&name, content),
+            in_book: was_in_book || sending(&name) == Sending::BookFile,
+            void: false,
+        };
+        db.set_source(&name, source)?;
+        if sending(&name) != Sending::Records {
+            listings.insert(name, after_load(db, listing, sighting)?);
+        }
+    }
+    db.set_listings(&Vec::from_iter(listings))?;
+    Ok(intakes)
+}
+
+/// Opens a file that is given to an import. A file with no path is standard input.
+pub fn open_input(input: &UsageFile) -> Result<Box<dyn Read + Send>> {
+    let Some(path) = &input.path else { return Ok(Box::new(std::io::stdin())) };
+    Ok(Box::new(std::fs::File::open(path).map_err(Error::io("read", path))?))
+}

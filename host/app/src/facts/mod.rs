@@ -1,0 +1,13 @@
+//! Taking facts in, and withdrawing them.
+
+pub mod check;
+pub mod cloud_bill;
+pub mod collect;
+pub mod ingest;
+pub mod intake;
+pub(crate) mod load;
+pub mod near_miss;
+pub mod sheets;
+pub mod slurm;
+pub(crate) mod vanished;
+pub mod void;

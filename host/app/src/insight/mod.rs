@@ -1,0 +1,5 @@
+//! What the bills show over time: budgets, anomalies, variance and efficiency.
+
+pub mod efficiency;
+pub mod month;
+pub mod outlook;

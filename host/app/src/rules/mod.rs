@@ -1,0 +1,8 @@
+//! Changing the rules: modules, proposals, approvals and versions.
+
+pub mod approval;
+pub mod modules;
+pub mod proposals;
+pub(crate) mod unit_steps;
+pub mod upgrade;
+pub mod versions;

@@ -1,0 +1,93 @@
+//! Finds closed periods whose facts have changed since they were last posted.
+
+use chargebook_base::error::{Code, Error, Result};
+use chargebook_format::blob::Hash;
+use chargebook_format::calendar::Period;
+use chargebook_format::codec::{Canonical, Document};
+use chargebook_format::facts::Facts;
+use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_store::{Db, StoredClosing};
+
+use super::inputs::{RunInputs, Snapshot};
+
+/// The refusal of a posting whose period changed meanwhile. `what` is as in "rules have changed".
+pub(crate) fn overtaken(what: &str) -> Error {
+    Code::Overtaken.because(
+        format!("nothing was posted, because while the period was being computed its {what}"),
+        "review the period, and try again",
+    )
+}
+
+/// How a period's facts differ from those that a run was computed from.
+pub struct Change {
+    /// What has changed first, as in "costs have changed".
+    pub words: String,
+    /// How many days of usage, and kinds of other facts, have changed.
+    count: u32,
+    /// The hash of the changed facts as they are now, so a further change gives another.
+    hash: Hash,
+}
+
+pub fn change(db: &mut Db<'_>, inputs: &RunInputs, log_size: u64) -> Result<Option<Change>> {
+    let now = Snapshot::read(db, inputs.query.clone(), log_size)?;
+    let mut changes = Vec::new();
+    let mut hashes = Vec::new();
+    for (day, (listing, usage)) in inputs.query.calendar.days().iter().zip(&inputs.days) {
+        if now.segments.listing(day) == *listing {
+            continue;
+        }
+        // Other segments can hold the same records, as after a file is renamed.
+        let usage_now = now.segments.usage(day, &now.segments.blobs(db, day)?)?.records.hash();
+        if usage_now != *usage {
+            changes.push(format!("usage has changed, first on {}", day.date));
+            day.date.put(&mut hashes);
+            usage_now.put(&mut hashes);
+        }
+    }
+    let facts_now = now.facts.hash();
+    if facts_now != inputs.facts {
+        let then: Facts = db.document(inputs.facts)?;
+        changes.extend(changed_parts(&then, &now.facts).map(|part| format!("{part} changed")));
+        facts_now.put(&mut hashes);
+    }
+    let count = changes.len() as u32;
+    Ok(changes.into_iter().next().map(|words| Change { words, count, hash: Hash::of(&hashes) }))
+}
+
+fn changed_parts(then: &Facts, now: &Facts) -> impl Iterator<Item = &'static str> {
+    let Facts { costs, drivers, capacity, gaps, tables, entries, earlier, collected_clusters } =
+        then;
+    let parts = [
+        (*costs != now.costs, "costs have"),
+        (*drivers != now.drivers, "drivers have"),
+        (*gaps != now.gaps, "usage gaps have"),
+        (*capacity != now.capacity, "capacity has"),
+        (*collected_clusters != now.collected_clusters, "collected clusters have"),
+        (*tables != now.tables, "tables have"),
+        (*entries != now.entries, "manual entries have"),
+        (*earlier != now.earlier, "window's earlier periods have"),
+    ];
+    parts.into_iter().filter(|(is_changed, _)| *is_changed).map(|(_, part)| part)
+}
+
+pub fn blocker(db: &mut Db<'_>, latest: &StoredClosing, log_size: u64) -> Result<Option<Blocker>> {
+    let period = latest.closing.period;
+    let inputs = db.document(latest.inputs)?;
+    Ok(change(db, &inputs, log_size)?.map(|change| {
+        let message = format!("{period} is closed, and its {}", change.words);
+        let remedy = format!("post the difference: chargebook restate {period} --reason TEXT");
+        let blocker = Blocker::new(BlockerKind::LateData, message, remedy);
+        Blocker { evidence: Some(change.hash), ..blocker }
+            .about(period.to_string(), change.count.into())
+    }))
+}
+
+/// A blocker for each closed period before `period` that needs restating.
+pub fn blockers(db: &mut Db<'_>, period: Period, log_size: u64) -> Result<Vec<Blocker>> {
+    let closings = db.closings(log_size)?;
+    closings
+        .latest()
+        .filter(|latest| latest.closing.period < period)
+        .filter_map(|latest| blocker(db, latest, log_size).transpose())
+        .collect()
+}

@@ -1,0 +1,15 @@
+//! Reading and keeping what several groups of use cases share: rules, facts, runs, keys and jobs.
+
+pub mod audit;
+pub(crate) mod codes;
+pub(crate) mod histories;
+pub(crate) mod inputs;
+pub mod jobs;
+pub(crate) mod late;
+pub(crate) mod log;
+pub mod period;
+pub mod rules;
+pub(crate) mod sheets;
+pub(crate) mod signing;
+pub mod view;
+pub(crate) mod withdrawn;

@@ -1,0 +1,188 @@
+//! What is stored for a period: its close, its latest restatement or its latest draft.
+
+use chargebook_base::error::{Code, Kind, Result};
+use chargebook_engine::run::Overview;
+use chargebook_format::calendar::Period;
+use chargebook_format::record::{Acceptance, Run};
+use chargebook_format::rules::Rules;
+use chargebook_format::words::{count, excerpt, list};
+use chargebook_report::{Correction, LineRow, Statement, Status, Subtree};
+use chargebook_store::{Closings, Db, NOW, StoredClosing, StoredRun};
+
+use super::audit::Audit;
+use super::inputs::RunInputs;
+use super::rules::tree_of;
+use super::view::View;
+use crate::context::Viewer;
+
+/// The run that `view` picks for a closed period, or else the period's draft.
+pub(crate) fn find_run(
+    db: &mut Db<'_>,
+    closings: &Closings,
+    period: Period,
+    view: View,
+) -> Result<StoredRun> {
+    if let Some(stored) = view.pick(closings.of(period)) {
+        return Ok(stored.stored_run());
+    }
+    if let Some(draft) = db.draft(period)? {
+        return Ok(draft);
+    }
+    let others = db.draft_periods()?;
+    let others = if others.is_empty() {
+        String::new()
+    } else {
+        format!("; there are drafts of {}", list(others.iter().rev().map(Period::to_string)))
+    };
+    Err(Code::PeriodNotRun.because(
+        format!("{period} has not been run"),
+        format!("compute it with `chargebook run {period}`{others}"),
+    ))
+}
+
+/// What restatements have posted into the period.
+pub(crate) fn corrections(
+    db: &mut Db<'_>,
+    closings: &Closings,
+    period: Period,
+) -> Result<Vec<Correction>> {
+    let correction = |StoredClosing { closing, .. }: &StoredClosing| {
+        let mut spellings = db.spellings()?;
+        spellings.extend(db.document::<Run>(closing.run)?.spellings);
+        Ok(Correction {
+            corrects: closing.period,
+            movements: db.document(closing.posted)?,
+            spellings,
+        })
+    };
+    closings.posted_in(period).map(correction).collect()
+}
+
+/// The overview of the period's latest run, if it has been run.
+pub(crate) fn overview(db: &mut Db<'_>, period: Period) -> Result<Option<Overview>> {
+    let closings = db.closings(NOW)?;
+    let stored = match find_run(db, &closings, period, View::Corrected) {
+        Err(error) if error.kind == Kind::Missing => return Ok(None),
+        found => found?,
+    };
+    let inputs: RunInputs = db.document(stored.inputs)?;
+    db.document(inputs.overview).map(Some)
+}
+
+/// A period's stored run, as one viewer may see it.
+pub(crate) struct StoredPeriod<'a> {
+    viewer: Viewer<'a>,
+    pub period: Period,
+    pub status: Status,
+    pub stored: StoredRun,
+    pub run: Run,
+    pub inputs: RunInputs,
+    pub rules: Rules,
+    /// All of the tenant's closes and restatements, as they stood when the period was opened.
+    pub closings: Closings,
+    accepted: Vec<Acceptance>,
+}
+
+impl<'a> StoredPeriod<'a> {
+    pub fn open(viewer: &Viewer<'a>, period: Period, view: View) -> Result<Self> {
+        viewer.unfiltered().read(|db| {
+            let closings = db.closings(NOW)?;
+            let stored = find_run(db, &closings, period, view)?;
+            let closing = view.pick(closings.of(period));
+            let status = match (closing, view) {
+                (None, _) => Status::Draft,
+                (Some(_), View::Closed) => Status::Closed,
+                (Some(_), View::Corrected) => Status::Corrected,
+            };
+            let accepted = closing.map(|it| it.closing.accepted.clone()).unwrap_or_default();
+            let run: Run = db.document(stored.run)?;
+            Ok(Self {
+                viewer: viewer.clone(),
+                period,
+                status,
+                stored,
+                inputs: db.document(stored.inputs)?,
+                rules: db.document(run.rules)?,
+                run,
+                closings,
+                accepted,
+            })
+        })
+    }
+
+    /// The cost center to narrow a report to: the one that was asked for, or else the viewer's own.
+    pub fn team<'n>(&'n self, asked: Option<&'n str>) -> Result<Option<&'n str>> {
+        let Some(tops) = self.viewer.limit() else { return Ok(asked) };
+        let tree = tree_of(&self.rules)?;
+        let visible = Subtree::under(&tree, self.period, Some(tops));
+        let own = tops.iter().map(String::as_str).find(|top| visible.holds_name(top));
+        match asked.or(own).filter(|name| visible.holds_name(name)) {
+            Some(name) => Ok(Some(name)),
+            None => Err(Kind::Missing.because(
+                format!(
+                    "{} has no cost center `{}` that you may see",
+                    self.period,
+                    excerpt(asked.unwrap_or(&tops.join(", ")), 100)
+                ),
+                format!("you may see {}, and all below", list(tops)),
+            )),
+        }
+    }
+
+    /// What restatements have posted into the period.
+    pub fn corrections(&self) -> Result<Vec<Correction>> {
+        self.viewer.unfiltered().read(|db| corrections(db, &self.closings, self.period))
+    }
+
+    /// The run's recorded calls, to be asked about.
+    pub fn audit(&self) -> Result<Audit<'a>> {
+        Audit::of_store(&self.viewer, self.stored)
+    }
+
+    /// As corrected, a period has its own lines alone: what it owes, wherever that was posted.
+    pub fn statement(&self, cost_center: Option<&str>) -> Result<Statement> {
+        let corrections =
+            if self.status == Status::Corrected { Vec::new() } else { self.corrections()? };
+        let team = self.team(cost_center)?;
+        let statement = Statement::new(&self.rules, &self.run, self.status, &corrections, team)?
+            .with_blockers(&self.inputs.blockers, &self.accepted);
+        if self.viewer.limit().is_none() {
+            return Ok(statement);
+        }
+        // Blockers and counts are the whole tenant's.
+        Ok(Statement {
+            blockers: Vec::new(),
+            accepted: Vec::new(),
+            records: 0,
+            evaluations: 0,
+            ..statement
+        })
+    }
+
+    /// The statement's lines, in all the cost centers that the viewer may see.
+    pub fn visible_lines(&self) -> Result<Vec<LineRow>> {
+        let Some(tops) = self.viewer.limit() else { return Ok(self.statement(None)?.lines) };
+        let mut lines = Vec::new();
+        for top in tops {
+            match self.statement(Some(top)) {
+                Err(error) if error.kind == Kind::Missing && tops.len() > 1 => {}
+                statement => lines.extend(statement?.lines),
+            }
+        }
+        Ok(lines)
+    }
+
+    /// For a report or an export, whose reader could take a draft for a close.
+    pub fn warn_if_draft(&self) {
+        if self.status != Status::Draft {
+            return;
+        }
+        let mut warning = format!("{} is not closed: this is its latest draft", self.period);
+        let blocker_count = self.run.blockers.len() + self.inputs.blockers.len();
+        if blocker_count > 0 {
+            let blockers = count(blocker_count, "blocker");
+            warning += &format!("; it has {blockers}, so charges may be missing or wrong");
+        }
+        self.viewer.unfiltered().progress().warn(&warning);
+    }
+}

@@ -1,0 +1,30 @@
+//! How long work reports its progress, and learns that it should stop.
+
+use crate::error::Result;
+
+/// Receives the progress of long work, and warnings that stop nothing.
+pub trait Progress: Sync {
+    fn begin(&self, task: &str, total: WorkSize);
+    fn advance(&self, done: u64);
+    fn warn(&self, warning: &str);
+
+    /// Long work calls this often, and ends if it returns an error.
+    fn proceed(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum WorkSize {
+    Bytes(u64),
+    Days(u64),
+}
+
+/// Reports to nobody.
+pub struct Quiet;
+
+impl Progress for Quiet {
+    fn begin(&self, _: &str, _: WorkSize) {}
+    fn advance(&self, _: u64) {}
+    fn warn(&self, _: &str) {}
+}

@@ -1,0 +1,108 @@
+//! `[accounts]`: the codes that the general ledger knows the book's accounts by.
+
+use std::collections::BTreeMap;
+
+use chargebook_format::ledger::Account;
+use chargebook_format::rules::{Parents, Rules, Tree, name_fault};
+use chargebook_format::words::suggest;
+use chargebook_sdk::LocalHour;
+use chargebook_sdk::abi::fold;
+
+use crate::document::{Checked, Node};
+
+const ANY: &str = "*";
+
+#[derive(Default)]
+pub struct Accounts {
+    tree: Option<Tree>,
+    /// Codes by lower-case name, or `*`.
+    cost_centers: BTreeMap<String, String>,
+    pools: BTreeMap<String, String>,
+    costs: Option<String>,
+    entries: Option<String>,
+}
+
+fn code(node: &Node) -> Checked<String> {
+    let code = node.text()?;
+    match name_fault(&code) {
+        Some(cause) => Err(node.mistake(format!("the code {cause}"), "write it as in \"6100\"")),
+        None => Ok(code),
+    }
+}
+
+/// `key` checks a name, and gives what it is kept under.
+fn codes(
+    entries: &[Node],
+    key: impl Fn(&Node) -> Checked<String>,
+) -> Checked<BTreeMap<String, String>> {
+    let mut codes = BTreeMap::new();
+    for entry in entries {
+        let key = if entry.key == ANY { ANY.to_owned() } else { key(entry)? };
+        if codes.insert(key, code(entry)?).is_some() {
+            return Err(
+                entry.mistake("it has a code already, under another spelling", "remove one")
+            );
+        }
+    }
+    Ok(codes)
+}
+
+impl Accounts {
+    pub fn read(root: &Node, rules: &Rules) -> Checked<Self> {
+        let Some(node) = root.get("accounts") else { return Ok(Self::default()) };
+        node.with_keys(&["cost_centers", "pools", "costs", "entries"])?;
+        // A tree that is unsound is refused, with its own cause, when the rules are loaded.
+        let tree = Tree::new(&rules.cost_centers).ok();
+        let center = |entry: &Node| {
+            let Some(tree) = &tree else { return Ok(entry.key.clone()) };
+            let found = tree.find(&entry.key).map_or_else(|| tree.declared(&entry.key, &[]), Ok);
+            let center = found.map_err(|fault| entry.mistake(fault.cause, fault.remedy))?;
+            Ok(tree.key(center).to_owned())
+        };
+        let known: BTreeMap<_, _> =
+            rules.steps.iter().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
+        let pool = |entry: &Node| match fold(&entry.key) {
+            key if known.contains_key(&key) => Ok(key.into_owned()),
+            _ => Err(entry.mistake(
+                format!("no step has the pool `{}`", entry.key),
+                suggest(&entry.key, known.values().copied(), "use \"*\" for every other pool"),
+            )),
+        };
+        Ok(Self {
+            cost_centers: codes(node.entries_of("cost_centers")?, center)?,
+            pools: codes(node.entries_of("pools")?, pool)?,
+            costs: node.optional("costs", code)?,
+            entries: node.optional("entries", code)?,
+            tree,
+        })
+    }
+
+    /// Whether the book has no `[accounts]`.
+    pub fn is_absent(&self) -> bool {
+        self.tree.is_none()
+    }
+
+    /// An account's parents in an hour, by the tree that the book has today.
+    pub fn parents(&self, account: &Account, hour: LocalHour) -> Parents {
+        let (Account::CostCenter(name), Some(tree)) = (account, &self.tree) else {
+            return Vec::new();
+        };
+        tree.find(name).map(|center| tree.parents(center, hour)).unwrap_or_default()
+    }
+
+    /// A cost center with no code takes the code of the nearest of its `parents` that has one.
+    pub fn code(&self, account: &Account, parents: &Parents) -> Option<String> {
+        let inherited = |name: &String| {
+            let tree = self.tree.as_ref()?;
+            let mut lineage = [name].into_iter().chain(parents).filter_map(|name| tree.find(name));
+            lineage.find_map(|center| self.cost_centers.get(tree.key(center)))
+        };
+        let code = match account {
+            Account::CostCenter(name) => inherited(name).or_else(|| self.cost_centers.get(ANY)),
+            Account::Pool(name) => self.pools.get(&*fold(name)).or_else(|| self.pools.get(ANY)),
+            Account::CostClearing => self.costs.as_ref(),
+            Account::EntryClearing => self.entries.as_ref(),
+        };
+        code.cloned()
+    }
+}

@@ -1,0 +1,157 @@
+//! A book as it was read: its rules, and the settings that decide no amount.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use chargebook_base::error::{Error, Problem, Result};
+use chargebook_engine::program::Compiler;
+use chargebook_format::blob::Hash;
+use chargebook_format::rules::Rules;
+use chargebook_import::files::{Dialects, Inputs, Settings};
+use chargebook_sandbox::Admitted;
+
+use crate::accounts::Accounts;
+use crate::budgets::Budgets;
+use crate::collectors::Collectors;
+use crate::document::{Document, Mistake};
+use crate::steps::{self, ModuleSources};
+use crate::{dialects, inputs, rules};
+
+pub const FILE_NAME: &str = "book.toml";
+
+pub struct Book {
+    folder: PathBuf,
+    /// For a book that has no folder: its modules, by the names that its steps give them.
+    sent: Option<BTreeMap<String, Vec<u8>>>,
+    document: Document,
+    /// Its steps have no module or parameters yet: see [`Book::resolve`].
+    pub rules: Rules,
+    // The fields below decide no amount, so they are outside the rules and their hash.
+    pub accounts: Accounts,
+    pub budgets: Budgets,
+    pub collectors: Collectors,
+    pub reading: Dialects,
+}
+
+fn document(folder: &Path) -> Result<Document> {
+    let path = folder.join(FILE_NAME);
+    if !path.exists() {
+        let remedy = "name the book's folder with -C, start one with `chargebook init DIR`, or try `chargebook demo`";
+        return Err(Problem::new("there is no such file", remedy)
+            .in_file(path.display().to_string())
+            .into());
+    }
+    Document::read(&path, FILE_NAME)
+}
+
+/// The book's tenant alone, so that what is stored can be read while the rest is being edited.
+pub fn tenant(folder: &Path) -> Result<String> {
+    let document = document(folder)?;
+    Ok(rules::tenant(&document.root).map_err(|mistake| document.problem(mistake))?)
+}
+
+fn refusal(document: &Document, mistakes: Vec<Mistake>) -> Error {
+    let mut problems: Vec<Problem> =
+        mistakes.into_iter().take(100).map(|mistake| document.problem(mistake)).collect();
+    problems.sort();
+    problems.into()
+}
+
+impl Book {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::of(folder, document(folder)?)
+    }
+
+    fn of(folder: &Path, document: Document) -> Result<Self> {
+        let rules = rules::read(&document.root).map_err(|mistakes| refusal(&document, mistakes))?;
+        let root = &document.root;
+        let refuse = |mistake| refusal(&document, vec![mistake]);
+        let accounts = Accounts::read(root, &rules).map_err(refuse)?;
+        let budgets = Budgets::read(root, &rules).map_err(refuse)?;
+        let collectors = Collectors::read(root, &rules).map_err(refuse)?;
+        let reading = dialects::read(root, &rules).map_err(refuse)?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            sent: None,
+            document,
+            rules,
+            accounts,
+            budgets,
+            collectors,
+            reading,
+        })
+    }
+
+    /// A book that was sent or stored. Nothing in it is ever taken for a path.
+    pub fn of_text(text: &str) -> Result<Self> {
+        let document = Document::parse(FILE_NAME, text.trim_start_matches('\u{feff}'))?;
+        Ok(Self { sent: Some(BTreeMap::new()), ..Self::of(Path::new(""), document)? })
+    }
+
+    #[must_use]
+    pub fn with_modules(self, modules: BTreeMap<String, Vec<u8>>) -> Self {
+        Self { sent: Some(modules), ..self }
+    }
+
+    /// How its files are read.
+    pub fn file_settings(&self) -> Settings {
+        Settings::of(&self.rules).with_dialects(self.reading.clone())
+    }
+
+    pub fn text(&self) -> &str {
+        &self.document.text
+    }
+
+    /// The names that its steps give to modules other than standard ones.
+    pub fn own_modules(&self) -> BTreeSet<&str> {
+        let policies = self.rules.steps.iter().map(|step| step.policy.as_str());
+        policies.filter(|policy| policy.ends_with(".wasm")).collect()
+    }
+
+    /// Other rules for the tenant of `book`, from a file of any name.
+    pub fn open_file(path: &Path, book: &Self) -> Result<Self> {
+        let other = Self::of(
+            path.parent().unwrap_or(path),
+            Document::read(path, &path.display().to_string())?,
+        )?;
+        if other.rules.tenant != book.rules.tenant {
+            return Err(other.mistake(
+                "tenant",
+                format!("it is not this book's tenant, `{}`", book.rules.tenant),
+                "name rules of the same tenant",
+            ));
+        }
+        Ok(other)
+    }
+
+    /// A refusal that points at one of the file's top-level keys.
+    pub fn mistake(&self, key: &str, cause: String, remedy: &str) -> Error {
+        let root = &self.document.root;
+        self.document.problem(root.get(key).unwrap_or(root).mistake(cause, remedy)).into()
+    }
+
+    pub fn inputs(&self) -> Result<Inputs> {
+        inputs::find(&self.folder, self.document.root.get("inputs").filter(|_| self.sent.is_none()))
+            .map_err(|mistake| self.document.problem(mistake).into())
+    }
+
+    /// The rules with each step's module and parameters, and those modules. A standard policy is
+    /// the module that `pinned` gives for it, or else this release's.
+    pub fn resolve(
+        &self,
+        pinned: &BTreeMap<String, Vec<u8>>,
+        compiler: &dyn Compiler,
+    ) -> Result<(Rules, BTreeMap<Hash, Admitted>)> {
+        let sources = ModuleSources { pinned, sent: self.sent.as_ref(), folder: &self.folder };
+        let mut rules = self.rules.clone();
+        let nodes = self.document.root.items_of("step");
+        let modules = steps::resolve(&mut rules.steps, nodes, &sources, compiler)
+            .map_err(|mistakes| refusal(&self.document, mistakes))?;
+        Ok((rules, modules))
+    }
+
+    /// Gives the engine's complaints about these rules their lines.
+    pub fn locate(&self, error: chargebook_format::Error) -> Error {
+        self.document.locate_all(error)
+    }
+}

@@ -1,0 +1,21 @@
+//! A book: the folder with `book.toml`, and the modules and files that it names.
+
+#![doc(hidden)]
+#![deny(clippy::arithmetic_side_effects)]
+
+pub mod accounts;
+mod book;
+pub mod budgets;
+pub mod collectors;
+mod dialects;
+pub mod document;
+mod inputs;
+mod mapping;
+pub mod params;
+
+pub mod rules;
+pub mod standard;
+mod steps;
+pub mod unit;
+
+pub use self::book::{Book, FILE_NAME, tenant};

@@ -1,0 +1,131 @@
+//! Reads the files of a book that are held whole: its costs, drivers, capacity and tables.
+
+use chargebook_base::error::{Error, Result};
+use chargebook_base::files::read_at_most;
+use chargebook_format::blob::Hash;
+use chargebook_format::facts::{SourceFacts, Table};
+use chargebook_format::rules::Tree;
+
+use self::costs::CostFiles;
+use self::drivers::DriverFiles;
+use crate::files::inputs::{InputFile, Inputs};
+use crate::files::report::Report;
+use crate::files::rows::origin::Origin;
+use crate::files::settings::Settings;
+use crate::files::settings::dialect::Dialect;
+
+mod capacity;
+mod cost_row;
+mod costs;
+mod drivers;
+mod remarks;
+mod tables;
+mod totals;
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+const MAX_TABLE_BYTES: usize = 16 << 20;
+
+/// Part of the fingerprint. Raising it has unchanged files read again, by a reader that knows more.
+const READER_VERSION: u32 = 2;
+
+enum FileKind<'a> {
+    Costs,
+    Drivers,
+    Capacity,
+    Table(&'a str),
+}
+
+impl FileKind<'_> {
+    fn limit_bytes(&self) -> usize {
+        if matches!(self, Self::Table(_)) { MAX_TABLE_BYTES } else { MAX_FILE_BYTES }
+    }
+
+    fn origin(&self, file: &str, settings: &Settings) -> Origin {
+        let (schema, table) = match self {
+            Self::Costs => (Some(&cost_row::SCHEMA), None),
+            Self::Drivers => (Some(&drivers::SCHEMA), None),
+            Self::Capacity => (Some(&capacity::SCHEMA), None),
+            Self::Table(name) => (None, Some((*name).to_owned())),
+        };
+        let origin = Origin::new(file, schema, settings.dialect_of(file));
+        Origin { table, limit_bytes: self.limit_bytes() as u64, ..origin }
+    }
+}
+
+struct HeldFile<'a> {
+    kind: FileKind<'a>,
+    name: &'a str,
+    bytes: Vec<u8>,
+}
+
+/// The bytes of the book's files other than usage.
+pub struct SheetFiles<'a>(Vec<HeldFile<'a>>);
+
+impl<'a> SheetFiles<'a> {
+    pub fn open(inputs: &'a Inputs) -> Result<Self> {
+        let files = (inputs.costs.iter().map(|file| (FileKind::Costs, file)))
+            .chain(inputs.drivers.iter().map(|file| (FileKind::Drivers, file)))
+            .chain(inputs.capacity.iter().map(|file| (FileKind::Capacity, file)))
+            .chain(inputs.tables.iter().map(|(name, file)| (FileKind::Table(name), file)));
+        let read = |(kind, file): (FileKind<'a>, &'a InputFile)| {
+            let bytes = read_at_most(&file.path, kind.limit_bytes());
+            Ok(HeldFile {
+                kind,
+                name: &file.name,
+                bytes: bytes.map_err(Error::io("read", &file.path))?,
+            })
+        };
+        files.map(read).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn fingerprint(&self, settings: &Settings) -> Hash {
+        let describe = |HeldFile { kind, name, bytes }: &HeldFile<'_>| {
+            let own = settings.fingerprint(name, Hash::of(bytes));
+            match kind {
+                FileKind::Costs => format!("costs {own} {name}\n"),
+                FileKind::Drivers => format!("drivers {own} {name}\n"),
+                FileKind::Capacity => format!("capacity {own}\n"),
+                FileKind::Table(table) => format!("table {table} {own}\n"),
+            }
+        };
+        let files: String = self.0.iter().map(describe).collect();
+        Hash::of(format!("reader {READER_VERSION}\n{files}").as_bytes())
+    }
+
+    pub fn read(
+        &self,
+        tree: &Tree,
+        settings: &Settings,
+        report: &mut Report,
+    ) -> Result<SourceFacts> {
+        let mut facts = SourceFacts::default();
+        let mut cost_files = CostFiles::default();
+        let mut driver_files = DriverFiles::default();
+        for HeldFile { kind, name, bytes } in &self.0 {
+            let origin = kind.origin(name, settings);
+            match kind {
+                FileKind::Costs => cost_files.read(origin, bytes, settings, report)?,
+                FileKind::Drivers => driver_files.read(origin, bytes, tree, report)?,
+                FileKind::Capacity => facts.capacity.extend(capacity::read(origin, bytes, report)?),
+                FileKind::Table(table) => {
+                    facts.tables.insert((*table).to_owned(), tables::read(origin, bytes, report)?);
+                }
+            }
+        }
+        facts.costs = cost_files.by_period(report);
+        facts.monthly_drivers = driver_files.monthly;
+        facts.standing_drivers = driver_files.standing;
+        Ok(facts)
+    }
+}
+
+/// A table that belongs to no book, as a test case's does.
+pub fn table(file: &str, bytes: &[u8], report: &mut Report) -> Table {
+    let origin = Origin::new(file, None, Dialect::new("UTC", "").into());
+    let read =
+        tables::read(Origin { limit_bytes: MAX_TABLE_BYTES as u64, ..origin }, bytes, report);
+    read.unwrap_or_else(|error| {
+        report.refuse_all(error.problems);
+        Table { header: Vec::new(), rows: Vec::new() }
+    })
+}

@@ -1,0 +1,57 @@
+//! What a book says about its files: how each is written, and the names that its rules know.
+
+pub mod dialect;
+mod dialects;
+pub mod mapping;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chargebook_format::blob::Hash;
+use chargebook_format::rules::Rules;
+use chargebook_sdk::abi::fold;
+
+use self::dialect::Dialect;
+
+pub use self::dialects::Dialects;
+
+/// What files are read with.
+pub struct Settings {
+    dialects: Dialects,
+    /// Bytes on one device, by lower-case SKU.
+    pub(super) memory: BTreeMap<String, u64>,
+    /// The pools that steps name, in lower case.
+    pub(super) pools: BTreeSet<String>,
+}
+
+/// Bytes on one device, by lower-case SKU.
+pub fn memory_by_sku(rules: &Rules) -> BTreeMap<String, u64> {
+    let skus = rules.skus.iter();
+    skus.filter_map(|sku| Some((fold(&sku.name).into_owned(), sku.memory_bytes?))).collect()
+}
+
+impl Settings {
+    /// The settings for clean files, to which nothing under a book's `[[files]]` applies.
+    pub fn of(rules: &Rules) -> Self {
+        let general = Dialect::new(&rules.timezone, &rules.currency.code);
+        Self {
+            dialects: Dialects::new(general, Vec::new()),
+            memory: memory_by_sku(rules),
+            pools: rules.steps.iter().map(|step| fold(&step.pool).into_owned()).collect(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_dialects(self, dialects: Dialects) -> Self {
+        Self { dialects, ..self }
+    }
+
+    pub(super) fn dialect_of(&self, file: &str) -> Arc<Dialect> {
+        Arc::clone(self.dialects.of(file))
+    }
+
+    /// Changes when a file's content does, or any setting that could change what it is read as.
+    pub fn fingerprint(&self, file: &str, content: Hash) -> Hash {
+        Hash::of(format!("{content} {}", self.dialects.of(file).signature).as_bytes())
+    }
+}

@@ -1,0 +1,13 @@
+//! Files for other systems and for people. These only lay out what the engine has added up.
+
+mod focus;
+mod hledger;
+mod html;
+mod journal;
+mod statements;
+pub(crate) mod text;
+mod workbook;
+
+pub use self::focus::write_focus;
+pub use self::journal::write_journal;
+pub use self::statements::{StatementFiles, Writing};

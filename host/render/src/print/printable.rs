@@ -1,0 +1,43 @@
+//! What a reply must offer, to be printed in each format.
+
+use serde::{Deserialize, Serialize};
+
+use super::page::{Grid, Page};
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+impl Format {
+    pub const fn extension(self) -> &'static str {
+        match self {
+            Self::Table => "txt",
+            Self::Json => "json",
+            Self::Csv => "csv",
+        }
+    }
+
+    pub const fn media_type(self) -> &'static str {
+        match self {
+            Self::Table => "text/plain; charset=utf-8",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv; charset=utf-8",
+        }
+    }
+}
+
+pub trait Printable: Serialize {
+    fn page(&self, page: &mut Page);
+
+    /// Its one most useful table, for a spreadsheet.
+    fn grid(&self) -> Grid;
+
+    /// Whether it has blockers.
+    fn is_blocked(&self) -> bool {
+        false
+    }
+}

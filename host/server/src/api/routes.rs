@@ -1,0 +1,126 @@
+//! The list of the API's operations. Each says its own path and roles.
+
+use chargebook_app::admin::gc::Gc;
+use chargebook_app::admin::jobs::{CancelJob, GetJob, Jobs};
+use chargebook_app::admin::tokens::{CreateToken, RevokeToken, Tokens};
+use chargebook_app::audit::bundle::GetBundle;
+use chargebook_app::audit::erp_journal::ExportJournal;
+use chargebook_app::audit::evaluations::ListEvaluations;
+use chargebook_app::audit::explain::Explain;
+use chargebook_app::audit::export::{ExportFocus, ExportStatements};
+use chargebook_app::audit::keys::{GetKeys, RotateKey};
+use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
+use chargebook_app::audit::proof::{GetCheckpoint, GetProof};
+use chargebook_app::audit::verify::Verify;
+use chargebook_app::billing::close::ClosePeriod;
+use chargebook_app::billing::compare::CompareRules;
+use chargebook_app::billing::disputes::{
+    Contest, Disputes, RejectDispute, SettleDispute, UpholdDispute,
+};
+use chargebook_app::billing::entry::MakeEntry;
+use chargebook_app::billing::recode::Recode;
+use chargebook_app::billing::restate::RestatePeriod;
+use chargebook_app::billing::run::RunPeriod;
+use chargebook_app::billing::statement::{GetLines, GetStatement};
+use chargebook_app::facts::cloud_bill::ImportFocus;
+use chargebook_app::facts::collect::Collect;
+use chargebook_app::facts::ingest::Ingest;
+use chargebook_app::facts::sheets::{ListBookFiles, PutSheets};
+use chargebook_app::facts::slurm::ImportSacct;
+use chargebook_app::facts::void::Void;
+use chargebook_app::insight::efficiency::GetEfficiency;
+use chargebook_app::insight::outlook::{
+    GetActivity, GetAnomalies, GetBudgets, GetVariance, Periods,
+};
+use chargebook_app::rules::approval::{Approve, ComputeEffect, Reject, ReviewProposal};
+use chargebook_app::rules::modules::PutModule;
+use chargebook_app::rules::proposals::{Proposals, Propose};
+use chargebook_app::rules::versions::{GetRuleVersion, GetRules, RuleVersions};
+use chargebook_base::error::Result;
+
+use super::route::{Route, reply_with_warnings, start_job};
+use crate::admit::Call;
+use crate::jobs::prometheus;
+use crate::reply::Reply;
+
+pub fn all() -> Vec<Route> {
+    vec![
+        // Facts
+        Route::with_warnings::<Ingest>().handled_by(ingest),
+        Route::with_warnings::<ListBookFiles>(),
+        Route::printed::<Void>(),
+        Route::with_warnings::<PutSheets>(),
+        Route::with_warnings::<ImportSacct>(),
+        Route::with_warnings::<ImportFocus>(),
+        Route::job::<Collect>().handled_by(collect),
+        // Rules
+        Route::printed::<PutModule>(),
+        Route::printed::<Propose>(),
+        Route::list::<Proposals>(),
+        Route::printed::<ReviewProposal>(),
+        Route::job::<ComputeEffect>(),
+        Route::printed::<Approve>(),
+        Route::printed::<Reject>(),
+        Route::printed::<GetRules>(),
+        Route::list::<RuleVersions>(),
+        Route::printed::<GetRuleVersion>(),
+        // Billing
+        Route::job::<RunPeriod>(),
+        Route::job::<CompareRules>(),
+        Route::job::<ClosePeriod>(),
+        Route::job::<RestatePeriod>(),
+        Route::printed::<GetStatement>(),
+        Route::printed::<GetLines>(),
+        Route::printed::<MakeEntry>(),
+        Route::printed::<Recode>(),
+        Route::printed::<Contest>(),
+        Route::list::<Disputes>(),
+        Route::printed::<RejectDispute>(),
+        Route::printed::<SettleDispute>(),
+        Route::printed::<UpholdDispute>(),
+        // Audit
+        Route::printed::<Explain>(),
+        Route::download::<ListEvaluations>(),
+        Route::download::<ExportFocus>(),
+        Route::download::<ExportStatements>(),
+        Route::download::<ExportJournal>(),
+        Route::download::<GetBundle>(),
+        Route::printed::<GetJournal>(),
+        Route::printed::<GetBalance>(),
+        Route::list::<Log>(),
+        Route::printed::<GetCheckpoint>(),
+        Route::printed::<GetProof>(),
+        Route::printed::<GetKeys>(),
+        Route::printed::<RotateKey>(),
+        Route::job::<Verify>(),
+        // Insight
+        Route::list::<Periods>(),
+        Route::printed::<GetEfficiency>(),
+        Route::printed::<GetActivity>(),
+        Route::printed::<GetBudgets>(),
+        Route::printed::<GetAnomalies>(),
+        Route::printed::<GetVariance>(),
+        // Admin
+        Route::job::<Gc>(),
+        Route::list::<Jobs>(),
+        Route::printed::<GetJob>(),
+        Route::job_result(),
+        Route::printed::<CancelJob>(),
+        Route::secret::<CreateToken>(),
+        Route::list::<Tokens>(),
+        Route::printed::<RevokeToken>(),
+    ]
+}
+
+/// The server also counts the new records, for `/metrics`.
+fn ingest(call: &Call<'_>, request: Ingest) -> Result<Reply> {
+    let ingested = call.app.perform(request)?;
+    call.service.metrics.records.inc_by(ingested.loaded.iter().map(|intake| intake.added).sum());
+    reply_with_warnings(call, ingested)
+}
+
+/// A collection is refused at once if the operator has set no Prometheus for the tenant.
+fn collect(call: &Call<'_>, request: Collect) -> Result<Reply> {
+    prometheus(call.service, call.app.tenant())?;
+    start_job(call, request)
+}

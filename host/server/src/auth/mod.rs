@@ -1,0 +1,5 @@
+//! Who a person is: by an identity provider, or by a session of the console.
+
+pub(crate) mod oidc;
+pub mod session;
+mod signatures;

@@ -1,0 +1,38 @@
+//! A month's files: the same as the API's, under the same roles and limit.
+
+use chargebook_app::audit::bundle::GetBundle;
+use chargebook_app::audit::erp_journal::{ExportJournal, JournalForm};
+use chargebook_app::audit::evaluations::{Filters, ListEvaluations};
+use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
+use chargebook_base::error::{Kind, Result};
+
+use super::shown::Shown;
+use super::visit::Visit;
+use crate::downloads::Download;
+
+pub fn file(visit: &Visit<'_>) -> Result<Shown> {
+    let period = visit.sent.required("period")?;
+    let cost_center = visit.sent.optional("name")?;
+    let statements = |cost_center, form| ExportStatements {
+        period,
+        cost_center,
+        form: Some(form),
+        folder: false,
+    };
+    let reply = match visit.sent.text("file").unwrap_or_default() {
+        "statements.xlsx" => statements(cost_center, StatementForm::Xlsx).download(visit.call),
+        "statements.html" => statements(cost_center, StatementForm::Html).download(visit.call),
+        "focus.csv" => ExportFocus { period, cost_center }.download(visit.call),
+        "evaluations.csv" => {
+            let filters =
+                Filters { line: Some(visit.sent.required("line")?), ..Filters::default() };
+            let corrected = visit.sent.optional("corrected")?.unwrap_or(false);
+            ListEvaluations { period, filters, sample: None, seed: 0, corrected }
+                .download(visit.call)
+        }
+        "journal.csv" => ExportJournal { period, form: JournalForm::Csv }.download(visit.call),
+        "bundle.zip" => GetBundle { period }.download(visit.call),
+        _ => Err(Kind::Missing.because("there is no such file", "check its address")),
+    };
+    reply.map(Shown::File)
+}

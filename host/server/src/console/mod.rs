@@ -1,0 +1,125 @@
+//! The console: pages that the server renders, with no script. Like the API, it only translates.
+
+mod audit;
+mod browser;
+mod charts;
+mod disputes;
+mod downloads;
+mod frame;
+mod handle;
+mod jobs;
+mod line;
+mod month;
+mod pager;
+mod rules;
+mod show;
+mod shown;
+mod sign_in;
+mod team;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::{MethodFilter, get, on, post};
+use chargebook_app::access::Access;
+use chargebook_app::admin::jobs::{CancelJob, GetJob};
+use chargebook_app::audit::explain::Explain;
+use chargebook_app::audit::ledger::Log;
+use chargebook_app::billing::close::ClosePeriod;
+use chargebook_app::billing::disputes::{
+    Contest, Disputes, RejectDispute, SettleDispute, UpholdDispute,
+};
+use chargebook_app::billing::restate::RestatePeriod;
+use chargebook_app::billing::run::RunPeriod;
+use chargebook_app::billing::statement::GetStatement;
+use chargebook_app::insight::outlook::Periods;
+use chargebook_app::operation::{List, Operation};
+use chargebook_app::rules::approval::{Approve, ComputeEffect, Reject, ReviewProposal};
+use chargebook_app::rules::proposals::Proposals;
+use chargebook_app::rules::versions::GetRuleVersion;
+use chargebook_base::error::{Kind, Result};
+
+use self::handle::Handler;
+use self::shown::Shown;
+use self::visit::Visit;
+use crate::admit::ServerState;
+
+/// A page or a form. It takes the roles of the operation that it shows or sends.
+struct Page {
+    /// The path after `/t/{tenant}`.
+    path: &'static str,
+    access: Access,
+    handler: Handler,
+}
+
+impl Page {
+    const fn of<O: Operation>(path: &'static str, handler: Handler) -> Self {
+        Self { path, access: O::ENDPOINT.access, handler }
+    }
+}
+
+const PAGES: &[Page] = &[
+    Page::of::<List<Periods>>("", month::latest),
+    Page::of::<GetStatement>("/months/{period}", month::page),
+    Page::of::<GetStatement>("/months/{period}/team", team::page),
+    Page::of::<Explain>("/months/{period}/lines/{line}", line::page),
+    Page::of::<GetStatement>("/months/{period}/files/{file}", downloads::file),
+    Page::of::<List<Proposals>>("/rules", rules::page),
+    Page::of::<GetRuleVersion>("/rules/{id}", rules::version),
+    Page::of::<ReviewProposal>("/proposals/{id}", rules::proposal),
+    Page::of::<List<Disputes>>("/disputes", disputes::page),
+    Page::of::<List<Log>>("/audit", audit::page),
+    Page::of::<GetJob>("/jobs/{id}", jobs::page),
+    Page::of::<GetStatement>("/{*other}", missing),
+];
+
+const FORMS: &[Page] = &[
+    Page::of::<RunPeriod>("/run", jobs::run),
+    Page::of::<ClosePeriod>("/months/{period}/close", jobs::close),
+    Page::of::<RestatePeriod>("/months/{period}/restate", jobs::restate),
+    Page::of::<RunPeriod>("/months/{period}/withdraw", jobs::withdraw),
+    Page::of::<CancelJob>("/jobs/{id}/cancel", jobs::cancel),
+    Page::of::<ComputeEffect>("/proposals/{id}/effect", rules::compute_effect),
+    Page::of::<Approve>("/proposals/{id}/approve", rules::approve),
+    Page::of::<Reject>("/proposals/{id}/reject", rules::reject),
+    Page::of::<Contest>("/months/{period}/lines/{line}/contest", disputes::contest),
+    Page::of::<UpholdDispute>("/disputes/{id}/uphold", disputes::uphold),
+    Page::of::<SettleDispute>("/disputes/{id}/settle", disputes::settle),
+    Page::of::<RejectDispute>("/disputes/{id}/reject", disputes::reject),
+];
+
+fn missing(_: &Visit<'_>) -> Result<Shown> {
+    Err(Kind::Missing.because("there is no such page", "check its address"))
+}
+
+pub fn router() -> Router<Arc<ServerState>> {
+    let asset = |media_type: &'static str, text: &'static str| {
+        get(async move || ([(CONTENT_TYPE, media_type)], text))
+    };
+    let mut router = Router::new();
+    for (method, pages) in [(MethodFilter::GET, PAGES), (MethodFilter::POST, FORMS)] {
+        for &Page { path, access, handler } in pages {
+            let handle =
+                move |State(state), request| handle::handle(state, access, handler, request);
+            router = router.route(&format!("/t/{{tenant}}{path}"), on(method, handle));
+        }
+    }
+    router
+        .route("/", get(sign_in::home))
+        .route("/sign-in", get(sign_in::page).post(sign_in::with_token))
+        .route("/sign-in/link", get(sign_in::with_link))
+        .route("/sign-in/provider", get(sign_in::to_provider))
+        .route("/sign-in/callback", get(sign_in::from_provider))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route(
+            "/console.css",
+            asset("text/css", include_str!("../../templates/console/console.css")),
+        )
+        .route(
+            "/icon.svg",
+            asset("image/svg+xml", include_str!("../../templates/console/icon.svg")),
+        )
+}

@@ -1,0 +1,113 @@
+//! One cost center and all below it: its statement, its trend, its budget and its efficiency.
+
+use askama::Template;
+use chargebook_app::insight::month::statement_if_any;
+use chargebook_app::insight::outlook::GetVariance;
+use chargebook_base::error::{Kind, Result};
+use chargebook_format::calendar::Period;
+use chargebook_report::{LineRow, Status, VarianceRow};
+use chargebook_sdk::abi::fold;
+
+use super::charts::{self, Bars, Point};
+use super::month::{MonthPanels, not_run};
+use super::pager::{self, Pager};
+use super::show;
+use super::shown::Shown;
+use super::visit::Visit;
+
+const TREND_MONTHS: usize = 6;
+
+#[derive(Template)]
+#[template(path = "console/team.html")]
+struct TeamPage<'a> {
+    visit: &'a Visit<'a>,
+    period: Period,
+    /// `None` for all teams together.
+    name: Option<&'a str>,
+    panels: &'a MonthPanels,
+    pool: Option<&'a str>,
+    lines: &'a [&'a LineRow],
+    pager: Pager,
+    trend: Bars,
+    variance: Option<VarianceRow>,
+}
+
+impl TeamPage<'_> {
+    fn file(&self, file: &str) -> String {
+        let name = show::encoded(self.name.unwrap_or_default());
+        format!("{}/files/{file}?name={name}", self.visit.month(self.period))
+    }
+
+    /// A correction is explained by the line that it corrects.
+    fn link(&self, line: &LineRow) -> String {
+        let posted = line.corrects.map(|_| format!("?posted={}", self.period)).unwrap_or_default();
+        format!(
+            "{}/lines/{}{posted}",
+            self.visit.month(line.corrects.unwrap_or(self.period)),
+            line.id
+        )
+    }
+
+    fn is_showback(&self) -> bool {
+        self.name.and(self.panels.statement.cost_centers.first()).is_some_and(|top| top.showback)
+    }
+
+    /// The cost centers that the reader is limited to, if there is a choice.
+    fn own(&self) -> &[String] {
+        self.visit.viewer.limit().filter(|tops| tops.len() > 1).unwrap_or_default()
+    }
+}
+
+fn trend(visit: &Visit<'_>, panels: &MonthPanels, name: Option<&str>) -> Result<Bars> {
+    let shown = &panels.statement;
+    let mut points = Vec::new();
+    for row in visit.periods()?.iter().filter(|row| row.period <= shown.period).take(TREND_MONTHS) {
+        let Some(statement) = statement_if_any(&visit.viewer, row.period, name)? else { continue };
+        if statement.currency == shown.currency {
+            points.push(Point {
+                label: show::short_month(row.period),
+                name: show::month(row.period),
+                amount: statement.total,
+                class: if row.status == Status::Draft { "pale" } else { "solid" },
+                link: Some(visit.team(row.period, name.unwrap_or_default())),
+            });
+        }
+    }
+    points.reverse();
+    Ok(Bars::new("The bill by month", points, &[("solid", "Closed"), ("pale", "Draft")]))
+}
+
+/// The change since the month before, unless that month was not run, or did not have the team or the currency.
+fn variance(visit: &Visit<'_>, period: Period, name: Option<&str>) -> Result<Option<VarianceRow>> {
+    let Some(before) = period.previous() else { return Ok(None) };
+    match visit.app.perform(GetVariance {
+        period: before,
+        to: period,
+        cost_center: name.map(str::to_owned),
+    }) {
+        Err(error) if matches!(error.kind, Kind::Missing | Kind::Invalid) => Ok(None),
+        variance => Ok(Some(variance?.total)),
+    }
+}
+
+pub fn page(visit: &Visit<'_>) -> Result<Shown> {
+    let period: Period = visit.sent.required("period")?;
+    if let Some(shown) = not_run(visit, "Team", period)? {
+        return Ok(shown);
+    }
+    let panels = &MonthPanels::read(visit, period, visit.sent.text("name"))?;
+    let name = panels.top.as_deref();
+    let pool = visit.sent.text("pool");
+    let is_shown =
+        |line: &&LineRow| pool.is_none() || pool.map(fold) == line.pool.as_deref().map(fold);
+    let all: Vec<_> = panels.statement.lines.iter().filter(is_shown).collect();
+    let (lines, pager) = pager::slice(visit, "lines", &all)?;
+    let variance = variance(visit, period, name)?;
+    let trend = trend(visit, panels, name)?;
+    let title = format!("{}, {}", name.unwrap_or("All teams"), show::month(period));
+    Shown::page(
+        "Team",
+        title,
+        &TeamPage { visit, period, name, panels, pool, lines, pager, trend, variance },
+    )
+}

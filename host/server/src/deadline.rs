@@ -1,0 +1,74 @@
+//! Collects the progress and the warnings of a request or a job, and ends it when its time is up.
+
+use chargebook_format::words::count;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use chargebook_base::error::{Error, Kind, Result};
+use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_store::JobProgress;
+
+pub struct Deadline {
+    started: Instant,
+    limit: Duration,
+    stopped: OnceLock<Error>,
+    reported: Mutex<Reported>,
+}
+
+#[derive(Default)]
+struct Reported {
+    progress: JobProgress,
+    warnings: Vec<String>,
+}
+
+impl Deadline {
+    pub fn new(limit: Duration) -> Self {
+        Self {
+            started: Instant::now(),
+            limit,
+            stopped: OnceLock::new(),
+            reported: Mutex::default(),
+        }
+    }
+
+    fn reported(&self) -> MutexGuard<'_, Reported> {
+        self.reported.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The work will end with this error.
+    pub fn stop(&self, error: Error) {
+        self.stopped.get_or_init(|| error);
+    }
+
+    pub fn progress(&self) -> JobProgress {
+        self.reported().progress.clone()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.reported().warnings.clone()
+    }
+}
+
+impl Progress for Deadline {
+    fn begin(&self, task: &str, (WorkSize::Bytes(total) | WorkSize::Days(total)): WorkSize) {
+        self.reported().progress = JobProgress { doing: task.to_owned(), done: 0, total };
+    }
+
+    fn advance(&self, done: u64) {
+        self.reported().progress.done += done;
+    }
+
+    fn warn(&self, warning: &str) {
+        self.reported().warnings.push(warning.to_owned());
+    }
+
+    fn proceed(&self) -> Result<()> {
+        if self.started.elapsed() > self.limit {
+            let cause =
+                format!("it ran past its limit of {}", count(self.limit.as_secs(), "second"));
+            return Err(Kind::Stopped
+                .because(cause, "look for a slow policy, or ask the operator for more time"));
+        }
+        self.stopped.get().cloned().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,152 @@
+//! The operations whose reply is a file, as the API and the console both give them.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use chargebook_app::audit::bundle::{GetBundle, write_bundle_file};
+use chargebook_app::audit::erp_journal::{ExportJournal, JournalForm};
+use chargebook_app::audit::evaluations::ListEvaluations;
+use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
+use chargebook_app::operation::Operation;
+use chargebook_base::error::{Error, Kind, Result};
+use chargebook_render::export::{StatementFiles, Writing, write_focus, write_journal};
+use chargebook_render::print::{EvaluationStream, Format};
+use zip::ZipWriter;
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+
+use crate::admit::Call;
+use crate::reply::{Attachment, Reply};
+
+const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
+const ZIP: &str = "application/zip";
+pub const MEDIA_TYPES: [&str; 6] =
+    ["application/json", ZIP, "text/csv", "text/html", "text/plain", XLSX];
+
+pub trait Download: Operation {
+    fn download(self, call: &Call<'_>) -> Result<Reply>;
+}
+
+/// A file that is made whole before any of it is sent, so that a failure is never a short download.
+struct Spool {
+    file: File,
+    room_bytes: u64,
+}
+
+fn write_failed(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => Kind::TooLarge
+            .because("the file would be over this service's limit", "ask for less of it"),
+        _ => Error::io("write in", &std::env::temp_dir())(error),
+    }
+}
+
+impl Spool {
+    fn new(call: &Call<'_>) -> Result<Self> {
+        let room_bytes = u64::from(call.service.settings.file_mib.get()) << 20;
+        Ok(Self { file: tempfile::tempfile().map_err(write_failed)?, room_bytes })
+    }
+
+    fn filled(call: &Call<'_>, write: Writing<'_>) -> Result<Self> {
+        let mut out = io::BufWriter::new(Self::new(call)?);
+        write(&mut out).and_then(|()| Ok(out.into_inner()?)).map_err(write_failed)
+    }
+
+    /// `name` goes into a header as it is, so it must hold none of a user's text.
+    fn reply(mut self, name: String, media_type: &str) -> Result<Reply> {
+        self.file.rewind().map_err(write_failed)?;
+        let attachment = Some(Attachment { name, file: self.file });
+        Ok(Reply { status: 200, media_type: media_type.to_owned(), attachment, ..Reply::default() })
+    }
+}
+
+impl Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room_bytes =
+            self.room_bytes.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.file.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Spool {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
+impl Download for ExportFocus {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let name = format!("focus-{}.csv", self.period);
+        let focus = call.app.perform(self)?;
+        Spool::filled(call, &|out| write_focus(&focus, out))?.reply(name, Format::Csv.media_type())
+    }
+}
+
+impl Download for ExportStatements {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let Self { period, form, folder, .. } = self;
+        let files = StatementFiles(call.app.perform(self)?);
+        let name = |extension| format!("statements-{period}.{extension}");
+        if folder {
+            return zipped(call, &files, form)?.reply(name("zip"), ZIP);
+        }
+        match form.unwrap_or_default() {
+            StatementForm::Xlsx => {
+                let workbook = files.workbook()?;
+                Spool::filled(call, &|out| out.write_all(&workbook))?.reply(name("xlsx"), XLSX)
+            }
+            StatementForm::Html => Spool::filled(call, &|out| files.write_html(out))?
+                .reply(name("html"), "text/html; charset=utf-8"),
+        }
+    }
+}
+
+/// The files that `export statements` puts in a folder.
+fn zipped(call: &Call<'_>, files: &StatementFiles, form: Option<StatementForm>) -> Result<Spool> {
+    let mut zip = ZipWriter::new(Spool::new(call)?);
+    let failed = |error| match error {
+        ZipError::Io(error) => write_failed(error),
+        other => write_failed(other.into()),
+    };
+    files.each_file(form, |name, write| {
+        zip.start_file(name, SimpleFileOptions::default()).map_err(failed)?;
+        write(&mut zip).map_err(write_failed)
+    })?;
+    zip.finish().map_err(failed)
+}
+
+impl Download for ExportJournal {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let (name, format) = match self.form {
+            JournalForm::Csv => (format!("journal-{}.csv", self.period), Format::Csv),
+            JournalForm::Hledger => (format!("{}.journal", self.period), Format::Table),
+        };
+        let journal = call.app.perform(self)?;
+        Spool::filled(call, &|out| write_journal(&journal, out))?.reply(name, format.media_type())
+    }
+}
+
+/// The file is in the format that the request asked for.
+impl Download for ListEvaluations {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let name = format!("evaluations-{}.{}", self.period, call.format.extension());
+        let mut spool = Spool::new(call)?;
+        let mut stream = EvaluationStream::new(call.format, &mut spool);
+        self.stream(&call.app.viewer_for::<Self>()?, &mut |row| stream.push(row))?;
+        stream.finish().map_err(write_failed)?;
+        spool.reply(name, call.format.media_type())
+    }
+}
+
+impl Download for GetBundle {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let viewer = call.app.viewer_for::<Self>()?;
+        let mut spool = Spool::new(call)?;
+        write_bundle_file(viewer.whole_tenant()?, self.period, &mut spool, write_failed)?;
+        spool.reply(format!("bundle-{}.zip", self.period), ZIP)
+    }
+}

@@ -1,0 +1,28 @@
+//! Carries out jobs. Whatever happens to a process, a job either ends or is started again.
+
+mod execute;
+mod local;
+mod nightly;
+mod queue;
+mod tasks;
+mod webhooks;
+
+use std::sync::Arc;
+
+use chargebook_store::Location;
+
+use crate::service::Service;
+
+pub use self::queue::{prepare, work_on_days};
+pub use self::tasks::prometheus;
+
+/// Returns when the service is stopping.
+pub async fn work(service: &Arc<Service>) {
+    let jobs = async {
+        match service.store.location {
+            Location::Sqlite(_) => local::work(service).await,
+            Location::Postgres(_) => queue::work_on_jobs(service).await,
+        }
+    };
+    tokio::join!(jobs, nightly::schedule(service), webhooks::send(service));
+}

@@ -1,0 +1,90 @@
+//! What a route gives back.
+
+use axum::body::Body;
+use std::fs::File;
+use tokio_util::io::ReaderStream;
+
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use chargebook_base::error::Result;
+use chargebook_format::words::excerpt;
+use chargebook_render::print::{Format, Printable, render};
+use chargebook_render::reply::{BLOCKED_HEADER, WARNING_HEADER};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+const MAX_WARNING_HEADERS: usize = 8;
+const ESCAPED_IN_WARNING: &AsciiSet = &CONTROLS.add(b'%');
+const CHUNK_BYTES: usize = 1 << 18;
+
+/// A reply without a file can be stored, to be given again for the same idempotency key.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub status: u16,
+    pub media_type: String,
+    pub is_blocked: bool,
+    pub location: Option<String>,
+    pub warnings: Vec<String>,
+    pub text: String,
+    #[serde(skip)]
+    pub attachment: Option<Attachment>,
+    /// A secret reply is given once, and never stored.
+    #[serde(skip)]
+    pub is_secret: bool,
+}
+
+pub struct Attachment {
+    /// The name to save the file under.
+    pub name: String,
+    pub file: File,
+}
+
+impl Reply {
+    pub fn text(format: Format, text: String) -> Self {
+        Self { status: 200, media_type: format.media_type().to_owned(), text, ..Self::default() }
+    }
+
+    pub fn printed(format: Format, reply: &impl Printable) -> Result<Self> {
+        Ok(Self { is_blocked: reply.is_blocked(), ..Self::text(format, render(format, reply)?) })
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let mut headers = vec![(header::CONTENT_TYPE, self.media_type)];
+        if self.is_blocked {
+            headers.push((HeaderName::from_static(BLOCKED_HEADER), "true".to_owned()));
+        }
+        if let Some(location) = self.location {
+            headers.push((header::LOCATION, location));
+        }
+        for warning in self.warnings.iter().take(MAX_WARNING_HEADERS) {
+            let value = utf8_percent_encode(&excerpt(warning, 300), ESCAPED_IN_WARNING).to_string();
+            headers.push((HeaderName::from_static(WARNING_HEADER), value));
+        }
+        let body = match self.attachment {
+            Some(Attachment { name, file }) => {
+                headers.push((
+                    header::CONTENT_DISPOSITION,
+                    format!("attachment; filename=\"{name}\""),
+                ));
+                if let Ok(metadata) = file.metadata() {
+                    headers.push((header::CONTENT_LENGTH, metadata.len().to_string()));
+                }
+                Body::from_stream(ReaderStream::with_capacity(
+                    tokio::fs::File::from_std(file),
+                    CHUNK_BYTES,
+                ))
+            }
+            None => self.text.into(),
+        };
+        let status = StatusCode::from_u16(self.status).unwrap_or_default();
+        let mut response = (status, body).into_response();
+        for (name, value) in headers {
+            if let Ok(value) = HeaderValue::try_from(value) {
+                response.headers_mut().append(name, value);
+            }
+        }
+        response
+    }
+}

@@ -1,0 +1,113 @@
+//! `bundle` and `replay`. A replay needs no book and no store.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use chargebook_app::audit::bundle::{GetBundle, write_bundle_file};
+use chargebook_base::error::{Error, Result};
+use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_engine::replay::Trust;
+use chargebook_format::bundle::Bundle;
+use chargebook_format::log::Verifier;
+use chargebook_format::words::excerpt;
+use chargebook_render::print::{Bundled, shell_word};
+use clap::Args;
+
+use super::args::MonthArg;
+use super::evidence::{filed_checkpoint, read_text};
+use super::output::replace;
+use super::session::{Ending, IfMissing, Session};
+use crate::client::Client;
+
+#[derive(clap::Args)]
+pub struct BundleArgs {
+    #[command(flatten)]
+    month: MonthArg,
+    /// The zip file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A bundle
+    file: PathBuf,
+    /// The tenant's public key, or a file of them. Without it the signer is not checked
+    #[arg(long, value_name = "KEY")]
+    key: Vec<String>,
+    /// A file with a checkpoint that was filed earlier, to prove that the log only grew since
+    #[arg(long, value_name = "CHECKPOINT")]
+    since: Option<PathBuf>,
+}
+
+/// Opens a bundle for `work`, and blames the bundle rather than the store for whatever is unsound.
+pub fn with_bundle<T>(
+    session: &Session<'_>,
+    path: &Path,
+    work: impl FnOnce(&Bundle) -> Result<T>,
+) -> Result<T> {
+    let file = File::open(session.input_path(path)).map_err(Error::io("read", path))?;
+    let bundle = Bundle::open(BufReader::new(file)).map_err(Error::from);
+    bundle
+        .and_then(|bundle| work(&bundle))
+        .map_err(|error| error.blaming_bundle(&path.display().to_string()))
+}
+
+/// `given` is a public key, or the path of a file with one key on each line.
+fn trusted_keys(given: &str) -> Result<Vec<Verifier>> {
+    let path = Path::new(given);
+    let text = if path.is_file() { read_text(path)? } else { given.to_owned() };
+    let refusal = |cause| {
+        Error::new(
+            format!("--key `{}` {cause}", excerpt(given, 40)),
+            "give the key's whole line, or a file that holds it",
+        )
+    };
+    let lines = text.trim_start_matches('\u{feff}').trim().split('\n');
+    lines.map(|key| key.trim().parse().map_err(refusal)).collect()
+}
+
+pub fn replay(session: &Session<'_>, args: &ReplayArgs) -> Result<Ending> {
+    let since = args.since.as_ref().map(|path| filed_checkpoint(session, path)).transpose()?;
+    let mut trust = Trust { keys: Vec::new(), since };
+    for given in &args.key {
+        trust.keys.extend(trusted_keys(given)?);
+    }
+    let report = with_bundle(session, &args.file, |bundle| {
+        let days = bundle.period.next().first_day().days() - bundle.period.first_day().days();
+        let size = WorkSize::Days(bundle.own().count() as u64 * days as u64);
+        session.terminal.begin(&format!("Replaying {}", bundle.period), size);
+        let runtime = session.replay_runtime()?;
+        Ok(chargebook_report::replay(bundle, &trust, &runtime, &|| session.terminal.advance(1))?)
+    })?;
+    session.print(&report)
+}
+
+/// Returns the log's public key, as the bundle has it, since the service's key may have been
+/// rotated meanwhile.
+fn download(client: &Client<'_>, args: &BundleArgs, mut file: &File) -> Result<String> {
+    let mut sent = client.download(&GetBundle { period: args.month.period })?;
+    io::copy(&mut sent, &mut file).map_err(Error::io("write", &args.output))?;
+    let bundle = Bundle::open(BufReader::new(sent))
+        .map_err(|error| Error::from(error).blaming_bundle(&args.output.display().to_string()))?;
+    Ok(bundle.history.latest_key())
+}
+
+pub fn write(session: &Session<'_>, args: &BundleArgs) -> Result<Ending> {
+    let period = args.month.period;
+    let client = session.client()?;
+    let failed = Error::io("write", &args.output);
+    let (key, bytes) = replace(&args.output, |file| {
+        let key = match client {
+            Some(client) => download(client, args, file),
+            None => session.with_app(IfMissing::Refuse, |app| {
+                write_bundle_file(&app.whole_tenant()?, period, file, &failed)
+            }),
+        }?;
+        Ok((key, file.metadata().map_err(&failed)?.len()))
+    })?;
+    let path = args.output.display().to_string();
+    let command = format!("chargebook replay {} --key {}", shell_word(&path), shell_word(&key));
+    session.print(&Bundled { command, path, period, bytes, key })
+}

@@ -1,0 +1,206 @@
+//! The list of commands. A command's own arguments are beside its code.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use chargebook_app::admin::gc::Gc;
+use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
+use chargebook_app::audit::proof::GetCheckpoint;
+use chargebook_app::audit::verify::Verify;
+use chargebook_app::runtime::compiler;
+use chargebook_base::error::Result;
+use chargebook_format::calendar::Period;
+use chargebook_server::settings::Flags;
+use clap::{Parser, Subcommand};
+
+use super::args::{MonthArg, Options, period};
+use super::session::{Ending, Needs, Session};
+use super::{
+    billing, bundles, closing, collecting, disputes, evidence, explaining, exporting, facts,
+    importing, insight, jobs, policy, push, rules, serving, starting, tokens,
+};
+
+/// Chargeback for shared GPU clusters.
+#[derive(Parser)]
+#[command(name = "chargebook", version, max_term_width = 100)]
+#[command(
+    after_help = "Start with `chargebook demo`.\n\nExit status: 0 done, 1 refused or failed, 2 wrong call, 3 blockers."
+)]
+pub struct Cli {
+    #[command(flatten, next_help_heading = "Options for any command")]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Bill a made-up month on 200 GPUs, and say what to try next
+    Demo {
+        /// Where to write the demo's book
+        #[arg(default_value = "chargebook-demo")]
+        dir: PathBuf,
+        /// Serve the console on it, and print links that sign you in
+        #[arg(long)]
+        serve: bool,
+        /// The address to serve on [default: 127.0.0.1:8080]
+        #[arg(long, value_name = "ADDR", requires = "serve")]
+        listen: Option<SocketAddr>,
+    },
+    /// Write a working book with sample data
+    Init {
+        /// Where to write it [default: BOOK]
+        dir: Option<PathBuf>,
+    },
+    /// Load the book's rules and files, and compute a draft
+    Run(billing::RunArgs),
+    /// Validate the book and its files, without running or storing anything
+    Check,
+    /// Print what is stored for a period
+    Statement(billing::StatementArgs),
+    /// Go from a line down to its evaluations and usage, or from a record up to its lines
+    Explain(explaining::ExplainArgs),
+    /// Take in usage from CSV, xlsx, JSON Lines or JSON files
+    Ingest(facts::IngestArgs),
+    /// Build usage and capacity from a monitoring system
+    #[command(subcommand)]
+    Collect(collecting::CollectCommand),
+    /// Take in another system's usage or costs
+    #[command(subcommand)]
+    Import(ImportCommand),
+    /// Write a period for another system, or for people
+    #[command(subcommand)]
+    Export(exporting::ExportCommand),
+    /// Analyse a period
+    #[command(subcommand)]
+    Report(insight::ReportCommand),
+    /// Withdraw usage by id or by source, or the facts that have vanished
+    Void(facts::VoidArgs),
+    /// Compute a period afresh, then post and sign it
+    Close(closing::CloseArgs),
+    /// Compute a closed period from today's facts, and post the differences
+    Restate(closing::RestateArgs),
+    /// Give a closed period today's account codes, by reversing entries in the journal
+    Recode(closing::RecodeArgs),
+    /// Make a manual entry in an open period
+    Entry(closing::EntryArgs),
+    /// Print the postings of a period
+    Journal {
+        #[command(flatten)]
+        month: MonthArg,
+    },
+    /// Print the trial balance
+    #[command(visible_alias = "trial-balance")]
+    Balance {
+        /// Leave out what was posted in later periods
+        #[arg(value_parser = period)]
+        period: Option<Period>,
+    },
+    /// Print who changed what, when and why
+    Log,
+    /// List a period's rule evaluations
+    Evaluations(explaining::EvaluationsArgs),
+    /// Write all that an auditor needs of a closed period
+    Bundle(bundles::BundleArgs),
+    /// Compute a bundle again and compare it, with no book, database or network
+    Replay(bundles::ReplayArgs),
+    /// Print the log's public key
+    Key(evidence::KeyArgs),
+    /// Print the latest signed checkpoint, to be filed outside the system
+    Checkpoint,
+    /// Print an RFC 6962 proof against the latest checkpoint
+    Proof(evidence::ProofArgs),
+    /// Check the store's hashes, log, ledger and lines
+    Verify,
+    /// Drop what only superseded drafts needed
+    Gc,
+    /// Write, test, build and inspect policies
+    #[command(subcommand)]
+    Policy(policy::PolicyCommand),
+    /// Show who wins and loses under other rules, or why bills changed between two months
+    Compare(insight::CompareArgs),
+    /// Print each budget, what has been spent, and where the month is heading
+    #[command(alias = "budget")]
+    Budgets(insight::TeamMonthArgs),
+    /// List days that stand out, and GPUs that are held but barely used
+    Anomalies(insight::TeamMonthArgs),
+    /// Contest a line, or decide on one that is contested
+    #[command(subcommand)]
+    Dispute(disputes::DisputeCommand),
+    /// Serve the API for any number of tenants
+    Serve(Box<Flags>),
+    /// Compute days of the service's runs, from its queue on PostgreSQL
+    Worker(Box<Flags>),
+    /// Issue, list and revoke tokens for the service
+    #[command(subcommand)]
+    Token(tokens::TokenCommand),
+    /// Send the book to the service: propose its rules, and load its files
+    Push(push::PushArgs),
+    /// Review, approve and reject the rules that are proposed to the service
+    #[command(subcommand)]
+    Rules(rules::RulesCommand),
+    /// List the service's jobs, print their results, and cancel them
+    #[command(subcommand)]
+    Job(jobs::JobCommand),
+    #[command(name = compiler::COMMAND, hide = true)]
+    CompileModule {
+        #[arg(long)]
+        frugal: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ImportCommand {
+    /// Usage, from the output of Slurm's sacct
+    Sacct(importing::SacctArgs),
+    /// Costs, from a cloud bill in the FOCUS format
+    Focus(importing::FocusArgs),
+}
+
+pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
+    match command {
+        Command::Demo { dir, serve: true, listen } => starting::serve_demo(session, dir, listen),
+        Command::Demo { dir, .. } => starting::demo(session, dir),
+        Command::Init { dir } => starting::init(session, dir),
+        Command::Run(args) => billing::run(session, args),
+        Command::Check => billing::check(session),
+        Command::Statement(args) => billing::statement(session, args),
+        Command::Explain(args) => explaining::explain(session, args),
+        Command::Ingest(args) => facts::ingest(session, &args),
+        Command::Collect(args) => collecting::collect(session, args),
+        Command::Import(ImportCommand::Sacct(args)) => importing::sacct(session, args),
+        Command::Import(ImportCommand::Focus(args)) => importing::focus(session, args),
+        Command::Export(args) => exporting::export(session, args),
+        Command::Report(args) => insight::report(session, args),
+        Command::Void(args) => facts::void(session, args),
+        Command::Close(args) => closing::close(session, args),
+        Command::Restate(args) => closing::restate(session, args),
+        Command::Recode(args) => closing::recode(session, args),
+        Command::Entry(args) => closing::entry(session, args),
+        Command::Journal { month } => {
+            session.show(GetJournal { period: month.period }, Needs::Store)
+        }
+        Command::Balance { period } => session.show(GetBalance { period }, Needs::Store),
+        Command::Log => session.show_list::<Log>(),
+        Command::Evaluations(args) => explaining::evaluations(session, args),
+        Command::Bundle(args) => bundles::write(session, &args),
+        Command::Replay(args) => bundles::replay(session, &args),
+        Command::Key(args) => evidence::key(session, args),
+        Command::Checkpoint => session.show(GetCheckpoint {}, Needs::Store),
+        Command::Proof(args) => evidence::proof(session, args),
+        Command::Verify => session.show_job(Verify {}, Needs::Store),
+        Command::Gc => session.show_job(Gc {}, Needs::Store),
+        Command::Policy(command) => policy::dispatch(session, command),
+        Command::Compare(args) => insight::compare(session, args),
+        Command::Budgets(args) => insight::budgets(session, args),
+        Command::Anomalies(args) => insight::anomalies(session, args),
+        Command::Dispute(command) => disputes::dispatch(session, command),
+        Command::Serve(flags) => serving::serve(session, &flags),
+        Command::Worker(flags) => serving::work(session, &flags),
+        Command::Token(command) => tokens::dispatch(session, command),
+        Command::Push(args) => push::push(session, &args),
+        Command::Rules(command) => rules::dispatch(session, command),
+        Command::Job(command) => jobs::dispatch(session, command),
+        Command::CompileModule { frugal } => compiler::as_child(frugal).map(|()| Ending::Done),
+    }
+}

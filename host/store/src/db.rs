@@ -1,0 +1,225 @@
+//! Transactions. Each is for one tenant, and each statement is written once for both databases.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use chargebook_base::error::{Error, Kind, MAKE_ROOM, Problem, Result};
+use sqlx::{Postgres, Sqlite};
+use tokio::runtime::Runtime;
+
+use crate::connect::{Location, Pool, is_full};
+use crate::value::{Row, Value, arguments};
+
+/// Runs before each call of the database, and may fail in its place. The simulation sets one.
+pub type FailureHook = Box<dyn Fn() -> Result<()> + Send + Sync>;
+
+/// An open database. Its methods block, so do not call them on an async thread.
+pub struct Store {
+    pool: Pool,
+    runtime: Runtime,
+    pub location: Location,
+    /// A lock for each tenant's writers, or one for all on SQLite. A waiting writer holds no
+    /// connection.
+    turns: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
+    failure_hook: Option<FailureHook>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Read,
+    Write,
+    Stage,
+}
+
+enum Transaction {
+    Sqlite(sqlx::Transaction<'static, Sqlite>),
+    Postgres(sqlx::Transaction<'static, Postgres>),
+}
+
+impl Store {
+    /// Connects and migrates. A missing SQLite file is created.
+    pub fn open(location: Location, connections: u32) -> Result<Self> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(Error::io("open", location.to_string().as_ref()))?;
+        Ok(Self {
+            pool: runtime.block_on(location.connect(connections))?,
+            runtime,
+            location,
+            turns: Mutex::default(),
+            failure_hook: None,
+        })
+    }
+
+    #[must_use]
+    pub fn with_failure_hook(mut self, hook: FailureHook) -> Self {
+        self.failure_hook = Some(hook);
+        self
+    }
+
+    /// `work` sees the tenant at one moment.
+    pub fn read<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        self.transact(Mode::Read, tenant, work)
+    }
+
+    /// All of `work` is stored, or none of it. No other writer of the tenant runs meanwhile.
+    pub fn write<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        self.transact(Mode::Write, tenant, work)
+    }
+
+    /// Like `write`, without waiting for the disk. A power cut may undo it, unless a later `write`
+    /// has returned, so it suits what nothing refers to yet.
+    pub fn stage<T>(&self, tenant: &str, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        self.transact(Mode::Stage, tenant, work)
+    }
+
+    /// Hands unused space back to the file system. PostgreSQL sees to its own.
+    pub fn shrink(&self) -> Result<()> {
+        let Pool::Sqlite(pool) = &self.pool else { return Ok(()) };
+        let _context = self.runtime.enter();
+        // VACUUM makes a copy of the whole database, which must not be in memory.
+        let sql = "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
+        self.wait(sqlx::raw_sql(sql).execute(pool)).map(drop)
+    }
+
+    fn transact<T>(
+        &self,
+        mode: Mode,
+        tenant: &str,
+        work: impl FnOnce(&mut Db<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let turn = (mode != Mode::Read).then(|| {
+            let queue = if matches!(self.pool, Pool::Sqlite(_)) { "" } else { tenant };
+            let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(turns.entry(queue.to_owned()).or_default())
+        });
+        let _turn = turn.as_deref().map(Mutex::lock);
+        // Dropping a connection hands it back to the pool through the runtime.
+        let _context = self.runtime.enter();
+        let mut db = Db { store: self, transaction: self.begin(mode)?, tenant };
+        if mode != Mode::Read && db.is_postgres() {
+            db.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[])?;
+        }
+        let value = work(&mut db)?;
+        match db.transaction {
+            Transaction::Sqlite(transaction) => self.wait(transaction.commit()),
+            Transaction::Postgres(transaction) => self.wait(transaction.commit()),
+        }?;
+        Ok(value)
+    }
+
+    fn begin(&self, mode: Mode) -> Result<Transaction> {
+        // A writer on PostgreSQL holds the tenant's lock, so what was committed before each of its
+        // statements is all that there is. The timeout frees the lock if the writer's machine
+        // vanishes.
+        macro_rules! writing {
+            ($more:literal) => {
+                concat!(
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; ",
+                    "SET LOCAL idle_in_transaction_session_timeout = '10min'",
+                    $more
+                )
+            };
+        }
+        let sqlite = match mode {
+            Mode::Read => "BEGIN",
+            Mode::Write => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            Mode::Stage => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+        };
+        let postgres = match mode {
+            Mode::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Mode::Write => writing!(""),
+            Mode::Stage => writing!("; SET LOCAL synchronous_commit = off"),
+        };
+        match &self.pool {
+            Pool::Sqlite(pool) => self.wait(pool.begin_with(sqlite)).map(Transaction::Sqlite),
+            Pool::Postgres(pool) => self.wait(pool.begin_with(postgres)).map(Transaction::Postgres),
+        }
+    }
+
+    fn wait<T>(&self, call: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        if let Some(hook) = &self.failure_hook {
+            hook()?;
+        }
+        self.runtime.block_on(call).map_err(|error| {
+            let remedy = "check that the database is up and its disk has room, and try again";
+            let problem = if is_full(&error) {
+                Problem::new(format!("the store's disk is full ({error})"), MAKE_ROOM)
+            } else {
+                Problem::new(format!("the store failed: {error}"), remedy)
+            };
+            Error::from(problem.in_file(self.location.to_string())).of_kind(Kind::Unavailable)
+        })
+    }
+}
+
+impl Drop for Store {
+    /// Closing folds SQLite's write-ahead log into the file, so that the one file is a whole backup.
+    fn drop(&mut self) {
+        match &self.pool {
+            Pool::Sqlite(pool) => self.runtime.block_on(pool.close()),
+            Pool::Postgres(pool) => self.runtime.block_on(pool.close()),
+        }
+    }
+}
+
+/// A transaction. In every statement `$1` is the tenant, and the values given start at `$2`.
+pub struct Db<'a> {
+    store: &'a Store,
+    transaction: Transaction,
+    pub(super) tenant: &'a str,
+}
+
+impl Db<'_> {
+    pub(super) fn is_postgres(&self) -> bool {
+        matches!(self.transaction, Transaction::Postgres(_))
+    }
+
+    /// Returns how many rows it changed.
+    pub(super) fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        Ok(match &mut self.transaction {
+            Transaction::Sqlite(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Sqlite>(self.tenant, values)?);
+                self.store.wait(query.execute(&mut **transaction))?.rows_affected()
+            }
+            Transaction::Postgres(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Postgres>(self.tenant, values)?);
+                self.store.wait(query.execute(&mut **transaction))?.rows_affected()
+            }
+        })
+    }
+
+    pub(super) fn rows<T>(
+        &mut self,
+        sql: &'static str,
+        values: &[Value<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        match &mut self.transaction {
+            Transaction::Sqlite(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Sqlite>(self.tenant, values)?);
+                let rows = self.store.wait(query.fetch_all(&mut **transaction))?;
+                rows.into_iter().map(|row| read(&Row::Sqlite(row))).collect()
+            }
+            Transaction::Postgres(transaction) => {
+                let query = sqlx::query_with(sql, arguments::<Postgres>(self.tenant, values)?);
+                let rows = self.store.wait(query.fetch_all(&mut **transaction))?;
+                rows.into_iter().map(|row| read(&Row::Postgres(row))).collect()
+            }
+        }
+    }
+
+    pub(super) fn row<T>(
+        &mut self,
+        sql: &'static str,
+        values: &[Value<'_>],
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.rows(sql, values, read)?.pop())
+    }
+
+    /// The one number that the statement gives, or 0 if it gives no row.
+    pub(super) fn number(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        Ok(self.row(sql, values, |row| row.count(0))?.unwrap_or(0))
+    }
+}

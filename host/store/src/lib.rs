@@ -1,0 +1,52 @@
+//! All the SQL. There is no row for a record or an evaluation: those are in blobs.
+
+#![doc(hidden)]
+#![deny(clippy::arithmetic_side_effects)]
+
+mod alerts;
+mod blobs;
+mod connect;
+mod db;
+mod disputes;
+mod drafts;
+mod id_page;
+mod ids;
+mod insert;
+mod jobs;
+mod ledger;
+mod listings;
+mod log;
+mod proposals;
+mod queue;
+mod requests;
+mod row_ids;
+mod rules;
+mod segments;
+mod sessions;
+mod sheet_parts;
+mod sources;
+mod tokens;
+mod upkeep;
+mod value;
+
+pub use self::blobs::Keep;
+pub use self::connect::Location;
+pub use self::db::{Db, Store};
+pub use self::disputes::{Dispute, DisputeState};
+pub use self::drafts::StoredRun;
+pub use self::ids::IdHit;
+pub use self::jobs::{Backlog, Job, JobProgress, JobState, Task};
+pub use self::ledger::{Closings, StoredClosing};
+pub use self::listings::{Listing, RowSet};
+pub use self::log::{Author, NOW};
+pub use self::proposals::{Effect, Proposal, ProposalState};
+pub use self::queue::{DAY_TASK, JOB_TASK, Queued};
+pub use self::requests::{Claimant, IdempotencyKey};
+pub use self::row_ids::{DisputeId, JobId, ProposalId, TokenId};
+pub use self::rules::StoredRules;
+pub use self::segments::{FoundSegment, NewSegment, Segment, SegmentKind};
+pub use self::sessions::Session;
+pub use self::sheet_parts::{PartState, SheetParts};
+pub use self::sources::Source;
+pub use self::tokens::{Role, Token};
+pub use self::upkeep::{BlobSize, LoggedRow, StoredDay};
