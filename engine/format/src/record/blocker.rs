@@ -35,7 +35,7 @@ canonical! {
         pub kind: BlockerKind,
         pub message: String,
         pub remedy: String,
-        /// What the blocker is about: a cluster, pool, source, period or name.
+        /// What it is about: a cluster, pool, source, period or name.
         #[serde(default)]
         pub subject: String [since V2],
         /// How much is at stake: hours, a quantity, an amount or a count, by its kind.
