@@ -48,8 +48,11 @@ fn each_stage_goes_from_new_through_test_and_build_to_a_bill() {
         ("adjust", "above = 100, rebate = 0.1", "a -6.00; "),
         ("allocate", "cap = 30", "a 75.00; b 25.00; "),
     ];
+    // Each crate takes the last one's folder, since a new folder compiles every dependency again.
+    let book = book_with("policy = \"mine/mine.wasm\"\n");
+    let rules = book.read("book.toml");
     for (stage, params, expected) in stages {
-        let book = book_with(&format!("policy = \"mine/mine.wasm\"\nparams = {{ {params} }}"));
+        book.write("book.toml", format!("{rules}params = {{ {params} }}"));
         book.run(&format!("policy new mine --stage {stage}")).exits(0);
         book.run(&format!("policy new mine --stage {stage}")).exits(1);
         let source = book.read("mine/src/lib.rs");
@@ -67,6 +70,7 @@ fn each_stage_goes_from_new_through_test_and_build_to_a_bill() {
             .exits(0)
             .says(&[stage, params.split(' ').next().unwrap()]);
         assert_eq!(own_bills(&book), expected);
+        std::fs::remove_dir_all(book.path("mine")).unwrap();
     }
 }
 

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use chargebook_engine::call::Answers;
+use chargebook_engine::program::Compiler;
 use chargebook_engine::replay::BundleDays;
 use chargebook_engine::run::{Computation, RecordedRun};
 use chargebook_format::bundle::Bundle;
 use chargebook_format::record::CallId;
 use chargebook_format::rules::Step;
-use chargebook_sandbox::{Admitted, Sandbox};
+use chargebook_sandbox::Admitted;
 use chargebook_sdk::abi::Manifest;
 use chargebook_sdk::guest::{Exported, manifest, respond};
 
 use crate::pins::Pins;
+use crate::support::compiler::COMPILER;
 use crate::support::{TestBook, items, repository};
 
 const STALE: &str =
@@ -56,10 +58,10 @@ fn shipped_module(name: &str) -> Admitted {
 
 /// If a bundle's modules are all shipped today, computes its close with native code in their place,
 /// which must give the recorded responses. Returns the policies that answered.
-fn answer_natively(bundle: &Bundle, sandbox: &Sandbox) -> BTreeSet<String> {
+fn answer_natively(bundle: &Bundle) -> BTreeSet<String> {
     let run = bundle.own().next().unwrap().1.run;
     let recorded =
-        RecordedRun::open(run, &|hash, limit| bundle.blob(hash, limit), sandbox).unwrap();
+        RecordedRun::open(run, &|hash, limit| bundle.blob(hash, limit), &*COMPILER).unwrap();
     let natives = natives();
     let steps = &recorded.program.rules.steps;
     let is_shipped = |step: &Step| {
@@ -76,16 +78,17 @@ fn answer_natively(bundle: &Bundle, sandbox: &Sandbox) -> BTreeSet<String> {
     };
     let plan = recorded.plan().unwrap();
     let days = BundleDays::new(bundle, &recorded.run, &|| {});
-    let (run, _) =
-        Computation::new(&plan, sandbox, &days, Answers::Recorded(&answer)).compute().unwrap();
+    let (run, _) = Computation::new(&plan, COMPILER.sandbox(), &days, Answers::Recorded(&answer))
+        .compute()
+        .unwrap();
     assert_eq!((run.digest(), &run.calls), (recorded.run.digest(), &recorded.run.calls), "{STALE}");
     called.into_inner().unwrap()
 }
 
-fn natively(book: &TestBook, period: &str, sandbox: &Sandbox) -> BTreeSet<String> {
+fn natively(book: &TestBook, period: &str) -> BTreeSet<String> {
     book.run(&format!("bundle {period} -o b.zip")).exits(0);
     let bundle = Bundle::open(std::fs::File::open(book.path("b.zip")).unwrap()).unwrap();
-    answer_natively(&bundle, sandbox)
+    answer_natively(&bundle)
 }
 
 #[test]
@@ -99,17 +102,15 @@ fn each_shipped_module_has_the_manifest_of_its_source() {
 
 #[test]
 fn the_source_answers_the_pinned_calls_as_the_shipped_modules_did() {
-    let sandbox = Sandbox::new(1, 1).unwrap();
     let mut called = BTreeSet::new();
     for bundle in Pins::of_version(1).bundles() {
-        called.extend(answer_natively(&bundle, &sandbox));
+        called.extend(answer_natively(&bundle));
     }
     assert!(called.len() >= 10, "{called:?}");
 }
 
 #[test]
 fn each_worked_example_is_true_in_the_sandbox_and_natively() {
-    let sandbox = Sandbox::new(1, 1).unwrap();
     let listed = TestBook::empty().json("policy list");
     let listed: BTreeSet<_> =
         items(&listed).iter().map(|it| it["name"].as_str().unwrap()).collect();
@@ -136,7 +137,7 @@ fn each_worked_example_is_true_in_the_sandbox_and_natively() {
                     items(&close["lines"]).iter().map(row).collect::<BTreeSet<_>>(),
                     rows.map(str::to_owned).collect()
                 );
-                called.extend(natively(&book, period, &sandbox));
+                called.extend(natively(&book, period));
                 book = TestBook::empty();
             }
         }
@@ -149,5 +150,5 @@ fn the_demos_month_is_the_same_natively() {
     let book = TestBook::empty();
     book.run("demo .").exits(0);
     book.run("close 2026-01").exits(0);
-    assert_eq!(natively(&book, "2026-01", &Sandbox::new(1, 1).unwrap()).len(), 5);
+    assert_eq!(natively(&book, "2026-01").len(), 5);
 }

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
-use std::sync::Mutex;
 
-use chargebook_engine::program::Compiler;
 use chargebook_engine::replay::Trust;
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::bundle::Bundle;
@@ -14,34 +12,11 @@ use chargebook_format::ledger::Movements;
 use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
 use chargebook_report::replay;
-use chargebook_sandbox::{Admitted, Policy, Sandbox};
 use chargebook_sdk::abi::{Text, Writer, fold, mul_div, spread};
 
+use crate::support::compiler::COMPILER;
 use crate::support::forge::{Members, members, zipped};
 use crate::support::{TestBook, repository};
-
-/// Compiles each module once, for all the bundles.
-struct CachingCompiler {
-    sandbox: Sandbox,
-    ready: Mutex<BTreeMap<Hash, Policy>>,
-}
-
-impl Compiler for CachingCompiler {
-    fn sandbox(&self) -> &Sandbox {
-        &self.sandbox
-    }
-
-    fn compile(
-        &self,
-        modules: &BTreeMap<Hash, Admitted>,
-    ) -> chargebook_format::Result<BTreeMap<Hash, Policy>> {
-        let mut ready = self.ready.lock().unwrap();
-        let mut missing = modules.clone();
-        missing.retain(|hash, _| !ready.contains_key(hash));
-        ready.extend(self.sandbox.compile(&missing)?);
-        Ok(ready.clone())
-    }
-}
 
 pub struct Pins {
     archive: Members,
@@ -98,15 +73,13 @@ fn keeps_its_hash<T: Document>(bundle: &Bundle, hash: Hash) -> T {
 #[test]
 fn each_bundle_of_version_1_replays_to_its_digests() {
     let pins = Pins::of_version(1);
-    let compiler =
-        CachingCompiler { sandbox: Sandbox::new(1, 1).unwrap(), ready: Mutex::default() };
     let bundles: Vec<_> =
         pins.words.iter().filter(|(name, _)| pins.store(name).is_none()).collect();
     assert!(bundles.len() > 100);
     for (name, digests) in bundles {
         println!("{name}");
         let bundle = Bundle::open(Cursor::new(zipped(&pins.bundle(name)))).unwrap();
-        let report = replay(&bundle, &Trust::default(), &compiler, &|| {}).unwrap();
+        let report = replay(&bundle, &Trust::default(), &*COMPILER, &|| {}).unwrap();
         let replayed: Vec<String> = report.runs.iter().map(|run| run.digest.to_string()).collect();
         assert_eq!(&replayed, digests);
         for (_, closing) in bundle.own() {

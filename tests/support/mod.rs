@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod caps;
+pub mod compiler;
 #[cfg(target_os = "linux")]
 pub mod disk;
 pub mod forge;
