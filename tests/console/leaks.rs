@@ -26,7 +26,8 @@ fn no_page_or_download_has_the_name_or_the_figures_of_another_team_a_parent_or_a
 
 #[test]
 fn the_demo_shows_a_team_lead_no_parent_and_no_pools_cost() {
-    let home = TestBook::empty();
+    // The demo keeps to the SQLite file in its own folder.
+    let home = TestBook::on_sqlite();
     home.run("demo .").exits(0);
     let server = Server::start(&home, "");
     let secret = figures_of_others(&server.user("demo", ""), "2026-01", &["vision"]);

@@ -83,7 +83,7 @@ pub struct LineRow {
     pub corrects: Option<Period>,
     /// How much fell under which parents, for a correction or a team that moved. A narrowed
     /// statement has none, and its line is only what fell inside.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<PartRow>,
 }
 
