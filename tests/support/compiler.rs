@@ -1,4 +1,5 @@
 //! Compiling a module takes seconds in a debug build, so the tests in this process share the result.
+//! The product's `Runtime` cannot serve: it compiles a non-standard module by restarting its binary.
 
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
