@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_format::ledger::Account;
+use chargebook_format::ledger::{Account, ChartOfAccounts};
 use chargebook_format::rules::{Parents, Rules, Tree, name_fault};
 use chargebook_format::words::suggest;
 use chargebook_sdk::LocalHour;
@@ -10,16 +10,10 @@ use chargebook_sdk::abi::fold;
 
 use crate::document::{Checked, Node};
 
-const ANY: &str = "*";
-
 #[derive(Default)]
 pub struct Accounts {
     tree: Option<Tree>,
-    /// Codes by lower-case name, or `*`.
-    cost_centers: BTreeMap<String, String>,
-    pools: BTreeMap<String, String>,
-    costs: Option<String>,
-    entries: Option<String>,
+    pub chart: ChartOfAccounts,
 }
 
 fn code(node: &Node) -> Checked<String> {
@@ -37,7 +31,7 @@ fn codes(
 ) -> Checked<BTreeMap<String, String>> {
     let mut codes = BTreeMap::new();
     for entry in entries {
-        let key = if entry.key == ANY { ANY.to_owned() } else { key(entry)? };
+        let key = if entry.key == ChartOfAccounts::ANY { entry.key.clone() } else { key(entry)? };
         if codes.insert(key, code(entry)?).is_some() {
             return Err(
                 entry.mistake("it has a code already, under another spelling", "remove one")
@@ -68,13 +62,13 @@ impl Accounts {
                 suggest(&entry.key, known.values().copied(), "use \"*\" for every other pool"),
             )),
         };
-        Ok(Self {
+        let chart = ChartOfAccounts {
             cost_centers: codes(node.entries_of("cost_centers")?, center)?,
             pools: codes(node.entries_of("pools")?, pool)?,
             costs: node.optional("costs", code)?,
             entries: node.optional("entries", code)?,
-            tree,
-        })
+        };
+        Ok(Self { tree, chart })
     }
 
     /// Whether the book has no `[accounts]`.
@@ -90,19 +84,7 @@ impl Accounts {
         tree.find(name).map(|center| tree.parents(center, hour)).unwrap_or_default()
     }
 
-    /// A cost center with no code takes the code of the nearest of its `parents` that has one.
     pub fn code(&self, account: &Account, parents: &Parents) -> Option<String> {
-        let inherited = |name: &String| {
-            let tree = self.tree.as_ref()?;
-            let mut lineage = [name].into_iter().chain(parents).filter_map(|name| tree.find(name));
-            lineage.find_map(|center| self.cost_centers.get(tree.key(center)))
-        };
-        let code = match account {
-            Account::CostCenter(name) => inherited(name).or_else(|| self.cost_centers.get(ANY)),
-            Account::Pool(name) => self.pools.get(&*fold(name)).or_else(|| self.pools.get(ANY)),
-            Account::CostClearing => self.costs.as_ref(),
-            Account::EntryClearing => self.entries.as_ref(),
-        };
-        code.cloned()
+        self.chart.code(self.tree.as_ref()?, account, parents)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use chargebook_base::error::{Error, Problem, Result};
 use chargebook_engine::program::Compiler;
 use chargebook_format::blob::Hash;
-use chargebook_format::rules::Rules;
+use chargebook_format::rules::{Controls, Rules};
 use chargebook_import::files::{Dialects, Inputs, Settings};
 use chargebook_sandbox::Admitted;
 
@@ -15,7 +15,7 @@ use crate::budgets::Budgets;
 use crate::collectors::Collectors;
 use crate::document::{Document, Mistake};
 use crate::steps::{self, ModuleSources};
-use crate::{dialects, inputs, rules};
+use crate::{controls, dialects, inputs, rules};
 
 pub const FILE_NAME: &str = "book.toml";
 
@@ -30,6 +30,7 @@ pub struct Book {
     pub accounts: Accounts,
     pub budgets: Budgets,
     pub collectors: Collectors,
+    pub controls: Controls,
     pub reading: Dialects,
 }
 
@@ -69,6 +70,7 @@ impl Book {
         let accounts = Accounts::read(root, &rules).map_err(refuse)?;
         let budgets = Budgets::read(root, &rules).map_err(refuse)?;
         let collectors = Collectors::read(root, &rules).map_err(refuse)?;
+        let controls = controls::read(root).map_err(refuse)?;
         let reading = dialects::read(root, &rules).map_err(refuse)?;
         Ok(Self {
             folder: folder.to_owned(),
@@ -78,6 +80,7 @@ impl Book {
             accounts,
             budgets,
             collectors,
+            controls,
             reading,
         })
     }

@@ -7,6 +7,7 @@ pub mod accounts;
 mod book;
 pub mod budgets;
 pub mod collectors;
+mod controls;
 mod dialects;
 pub mod document;
 mod inputs;

@@ -14,7 +14,8 @@ use chargebook_sdk::abi::fold;
 
 use crate::document::{Checked, Mistake, Node, Value};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
+    "controls",
     "budgets",
     "showback",
     "accounts",

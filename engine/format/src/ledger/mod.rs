@@ -1,5 +1,6 @@
 //! Double entry. Every movement of money becomes a [`Posting`], which balances by construction.
 
+mod chart;
 mod codes;
 mod credits;
 mod line;
@@ -7,6 +8,7 @@ mod line_kind;
 mod movements;
 mod posting;
 
+pub use self::chart::ChartOfAccounts;
 pub use self::codes::AccountCodes;
 pub use self::credits::{CreditLimit, Netting, Paid, paid_for};
 pub use self::line::{Line, LineNames, Part};

@@ -1,5 +1,6 @@
 //! A tenant's rules, resolved: what `book.toml` means, with each policy pinned to a module's hash.
 
+mod controls;
 mod glob;
 mod tree;
 
@@ -11,6 +12,7 @@ use crate::blob::Hash;
 use crate::money::Currency;
 use crate::{canonical, named_enum};
 
+pub use self::controls::Controls;
 pub use self::glob::Glob;
 pub use self::tree::{Parents, Tree, UNASSIGNED};
 

@@ -245,7 +245,7 @@ pub(crate) fn store_usage(
         earlier.push(if is_compared { last_listing(db, name)? } else { Listing::default() });
     }
     let is_compared = Vec::from_iter(earlier.iter().map(|it| !it.present.is_empty()));
-    let (intakes, sightings) = take_in(db, tenant.actor(), batch, conflicts, &is_compared)?;
+    let (intakes, sightings) = take_in(tenant, db, batch, conflicts, &is_compared)?;
     let mut listings = BTreeMap::new();
     for (((name, content), listing), sighting) in files.into_iter().zip(earlier).zip(sightings) {
         let was_in_book = known.get(&name).is_some_and(|source| source.in_book);

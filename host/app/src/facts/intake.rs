@@ -16,11 +16,11 @@ use chargebook_format::log::{Event, UsageLoad};
 use chargebook_format::words::excerpt;
 use chargebook_import::files::usage::Batch;
 use chargebook_import::files::{Packed, Piece, Report};
-use chargebook_store::{Author, Db, IdHit, NewSegment, RowSet, Segment, SegmentKind};
+use chargebook_store::{Db, IdHit, NewSegment, RowSet, Segment, SegmentKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::ConflictOptions;
+use crate::context::{ConflictOptions, WholeTenant};
 use crate::stored::histories::{ByDay, Held, History, Indexed, SegmentCache, covering, histories};
 
 /// What became of one file's records.
@@ -141,8 +141,8 @@ struct Sorter<'a> {
 /// Appends a leaf for each file. An error lists every conflict. `is_compared` says for each file
 /// whether its sighting needs the times of its rows.
 pub fn take_in(
+    tenant: &WholeTenant<'_>,
     db: &mut Db<'_>,
-    actor: &str,
     mut batch: Batch,
     conflicts: ConflictOptions<'_>,
     is_compared: &[bool],
@@ -165,7 +165,7 @@ pub fn take_in(
             reason = conflicts.reason;
         }
         db.append(
-            Author { actor, reason },
+            tenant.because(reason),
             Event::Usage(UsageLoad { source, file, added, repeated, amended, touches, segments }),
         )?;
     }
