@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use chargebook_base::error::{Error, Problem, Result};
-use chargebook_engine::program::Compiler;
+use chargebook_engine::program::{Compiler, Program};
+use chargebook_format::RuleFault;
 use chargebook_format::blob::Hash;
 use chargebook_format::rules::{Controls, Rules};
+use chargebook_import::collect::settings::Site;
+use chargebook_import::files::labels::PersonalLabels;
 use chargebook_import::files::{Dialects, Inputs, Settings};
 use chargebook_sandbox::Admitted;
 
@@ -15,7 +18,7 @@ use crate::budgets::Budgets;
 use crate::collectors::Collectors;
 use crate::document::{Document, Mistake};
 use crate::steps::{self, ModuleSources};
-use crate::{controls, dialects, inputs, rules};
+use crate::{controls, dialects, inputs, labels, rules};
 
 pub const FILE_NAME: &str = "book.toml";
 
@@ -31,6 +34,7 @@ pub struct Book {
     pub budgets: Budgets,
     pub collectors: Collectors,
     pub controls: Controls,
+    pub labels: PersonalLabels,
     pub reading: Dialects,
 }
 
@@ -72,7 +76,8 @@ impl Book {
         let collectors = Collectors::read(root, &rules).map_err(refuse)?;
         let controls = controls::read(root).map_err(refuse)?;
         let reading = dialects::read(root, &rules).map_err(refuse)?;
-        Ok(Self {
+        let labels = labels::read(root).map_err(refuse)?;
+        let book = Self {
             folder: folder.to_owned(),
             sent: None,
             document,
@@ -81,8 +86,46 @@ impl Book {
             budgets,
             collectors,
             controls,
+            labels,
             reading,
-        })
+        };
+        book.refuse_any(labels::rule_faults(&book.rules, &book.labels))?;
+        Ok(book)
+    }
+
+    fn refuse_any(&self, faults: Vec<RuleFault>) -> Result<()> {
+        if faults.is_empty() {
+            return Ok(());
+        }
+        Err(self.locate(chargebook_format::Error::Rules(faults)))
+    }
+
+    /// Refuses the book if a policy of its program reads a label that it drops or hashes.
+    pub fn check_policy_labels(&self, program: &Program) -> Result<()> {
+        self.refuse_any(labels::policy_faults(program, &self.labels))
+    }
+
+    /// Refuses a collection that would copy a dropped or hashed label into another field. `table` is
+    /// the collector's key in the book, and `in_ids` are the labels that it makes ids of.
+    pub fn check_collected_labels(&self, table: &str, site: &Site, in_ids: &[&str]) -> Result<()> {
+        let mut faults = Vec::new();
+        for (label, treatment) in &self.labels.0 {
+            let path = ["labels", treatment.key(), label];
+            if *label == site.cost_center {
+                faults.push(RuleFault::new(
+                    &path,
+                    format!("the label `{label}` names the cost center of what [{table}] takes in, so its value would be stored"),
+                    format!("set `cost_center` under [{table}] to another label, or to \"\""),
+                ));
+            } else if in_ids.contains(&label.as_str()) {
+                faults.push(RuleFault::new(
+                    &path,
+                    format!("the label `{label}` is part of each id that [{table}] makes, so its value would be stored"),
+                    "take it out of [labels]",
+                ));
+            }
+        }
+        self.refuse_any(faults)
     }
 
     /// A book that was sent or stored. Nothing in it is ever taken for a path.
@@ -98,7 +141,9 @@ impl Book {
 
     /// How its files are read.
     pub fn file_settings(&self) -> Settings {
-        Settings::of(&self.rules).with_dialects(self.reading.clone())
+        Settings::of(&self.rules)
+            .with_dialects(self.reading.clone())
+            .with_labels(self.labels.clone())
     }
 
     pub fn text(&self) -> &str {

@@ -14,7 +14,7 @@ use chargebook_sdk::abi::fold;
 
 use crate::document::{Checked, Mistake, Node, Value};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "controls",
     "budgets",
     "showback",
@@ -22,6 +22,7 @@ const KEYS: [&str; 18] = [
     "date_order",
     "decimal_mark",
     "files",
+    "labels",
     "prometheus",
     "slurm",
     "tenant",

@@ -17,7 +17,7 @@ use super::args::{MonthArg, Options, period};
 use super::session::{Ending, Needs, Session};
 use super::{
     billing, bundles, closing, collecting, disputes, evidence, explaining, exporting, facts,
-    importing, insight, jobs, policy, push, rules, serving, starting, tokens,
+    importing, insight, jobs, people, policy, push, rules, serving, starting, tokens,
 };
 
 /// Chargeback for shared GPU clusters.
@@ -76,6 +76,9 @@ pub enum Command {
     Report(insight::ReportCommand),
     /// Withdraw usage by id or by source, or the facts that have vanished
     Void(facts::VoidArgs),
+    /// Find or erase a person, by their value of a hashed label
+    #[command(subcommand)]
+    Person(people::PersonCommand),
     /// Compute a period afresh, then post and sign it
     Close(closing::CloseArgs),
     /// Compute a closed period from today's facts, and post the differences
@@ -173,6 +176,7 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Export(args) => exporting::export(session, args),
         Command::Report(args) => insight::report(session, args),
         Command::Void(args) => facts::void(session, args),
+        Command::Person(command) => people::dispatch(session, command),
         Command::Close(args) => closing::close(session, args),
         Command::Restate(args) => closing::restate(session, args),
         Command::Recode(args) => closing::recode(session, args),

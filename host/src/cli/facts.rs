@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use chargebook_app::context::{ConflictOptions, LocalBook};
 use chargebook_app::facts::ingest::{Ingest, Ingested, Sending, ingest_files, source_name};
+use chargebook_app::facts::labels::personal_names;
 use chargebook_app::facts::void::Void;
 use chargebook_app::reason::Reason;
 use chargebook_base::error::{Error, Kind, Result};
@@ -81,9 +82,15 @@ pub fn ingest(session: &Session<'_>, args: &IngestArgs) -> Result<Ending> {
     })?)
 }
 
+/// The labels that the book here keeps out of the store, if there is a book.
+pub fn personal_labels(session: &Session<'_>) -> Option<String> {
+    personal_names(&session.open_book().ok()?)
+}
+
 /// Each file is a load of its own.
 fn upload(session: &Session<'_>, client: &Client<'_>, args: &IngestArgs) -> Result<Ending> {
     let mut all = Ingested::default();
+    let personal = personal_labels(session);
     for file in args.usage_files(session)? {
         let request = Ingest {
             source: Some(file.name.clone()),
@@ -91,6 +98,7 @@ fn upload(session: &Session<'_>, client: &Client<'_>, args: &IngestArgs) -> Resu
             restore: args.restore,
             file: Some(Sending::of(&file) == Sending::File),
             reason: args.amend.reason.clone(),
+            personal: personal.clone(),
             ..Default::default()
         };
         let path = file.path.as_deref().unwrap_or(Path::new("-"));

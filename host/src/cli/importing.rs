@@ -10,6 +10,7 @@ use chargebook_import::files::focus::{CostColumn, Filter};
 use chargebook_import::files::usage::UsageFile;
 
 use super::collecting::{Storing, print_rows};
+use super::facts::personal_labels;
 use super::session::{Ending, IfMissing, Needs, Session, local_only};
 
 #[derive(clap::Args)]
@@ -70,8 +71,12 @@ pub fn sacct(
         )?;
         return print_rows(session, rows);
     }
-    let request =
-        ImportSacct { amend: storing.amend.amend, reason: storing.amend.reason, file: Some(file) };
+    let request = ImportSacct {
+        amend: storing.amend.amend,
+        reason: storing.amend.reason,
+        personal: personal_labels(session),
+        file: Some(file),
+    };
     match session.client()? {
         Some(client) => session.show_upload(client, &request, &path),
         None => session.print(&session.perform(request, Needs::Book(IfMissing::Create))?),

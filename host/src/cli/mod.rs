@@ -16,6 +16,7 @@ mod importing;
 mod insight;
 mod jobs;
 mod output;
+mod people;
 mod policy;
 mod push;
 mod rules;

@@ -15,6 +15,7 @@ use chargebook_import::files::{Inputs, Report};
 use serde::Serialize;
 
 use super::ingest::{file_names, warn_and_check};
+use super::labels::survey;
 use super::load::{given_drivers, warn_of_unread_drivers};
 use crate::runtime::Runtime;
 
@@ -53,7 +54,8 @@ pub fn check(
         return Err(book.locate(chargebook_format::Error::Rules(faults)));
     }
     let mut report = Report::default();
-    let (facts, batch) = read_inputs(book, &inputs, &program, runtime, &mut report)?;
+    let (facts, mut batch) = read_inputs(book, &inputs, &program, runtime, &mut report)?;
+    survey(&mut batch, &book.labels, &[], &mut report)?;
 
     warn_of_unread_drivers(&facts, &program, &mut report);
     warn_of_missing_drivers(&facts, &program, &mut report);

@@ -1,6 +1,6 @@
 //! `ingest`: takes in usage files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use chargebook_base::progress::{Progress, WorkSize};
 use chargebook_format::blob::Hash;
 use chargebook_format::rules::name_fault;
 use chargebook_format::words::count;
+use chargebook_import::files::labels::is_same_but_for_labels;
 use chargebook_import::files::usage::{self, Batch, UsageFile};
 use chargebook_import::files::{Inputs, Report, Settings};
 use chargebook_store::{Db, Listing, Source};
@@ -16,7 +17,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::intake::{Intake, take_in};
+use super::intake::Intake;
+use super::labels::{check_in_force, take_in_treated};
 use super::vanished::{after_load, last_listing, sift_all};
 use crate::access::Access;
 use crate::context::{ConflictOptions, Viewer, WholeTenant};
@@ -107,6 +109,9 @@ pub struct Ingest {
     #[serde(default)]
     pub routine: bool,
     pub reason: Option<Reason>,
+    /// Labels that the sender needs dropped or hashed, one on each line. The request is refused
+    /// unless `[labels]` in the rules in force names them all.
+    pub personal: Option<String>,
     #[serde(skip)]
     pub upload: PathBuf,
 }
@@ -140,7 +145,11 @@ impl UseCase for Ingest {
             Sending::Records
         };
         let file = UsageFile { name, path: Some(self.upload) };
-        ingest_files(viewer.whole_tenant()?, vec![(sending, file)], conflicts)
+        let tenant = viewer.whole_tenant()?;
+        if self.personal.is_some() {
+            with_current_book(tenant, |book| check_in_force(book, self.personal.as_deref()))?;
+        }
+        ingest_files(tenant, vec![(sending, file)], conflicts)
     }
 }
 
@@ -153,12 +162,9 @@ pub fn ingest_files(
     let settings = &with_current_book(tenant, |book| Ok(book.file_settings()))?;
     let sendings: BTreeMap<String, Sending> =
         files.iter().map(|(sending, file)| (file.name.clone(), *sending)).collect();
-    // Naming a file is asking for it, even if it was voided or has been amended since. A book's
-    // file that equals its latest load is passed over, as a run does.
     let mut known = tenant.read(|db| db.sources())?;
     known.retain(|name, source| {
-        sendings.get(name) == Some(&Sending::BookFile)
-            || (!source.void && !conflicts.amend && !conflicts.restore)
+        sendings.get(name).is_some_and(|sending| may_pass_over(*sending, source, conflicts))
     });
     let mut report = Report::default();
     let files = files.into_iter().map(|(_, file)| file).collect();
@@ -182,6 +188,12 @@ pub fn ingest_files(
     Ok(Ingested { loaded, unchanged, ..Ingested::default() })
 }
 
+/// Naming a file is asking for it, even if it was voided or has been amended since. A book's file
+/// that equals its latest load is passed over, as a run does.
+fn may_pass_over(sending: Sending, source: &Source, conflicts: ConflictOptions<'_>) -> bool {
+    sending == Sending::BookFile || (!source.void && !conflicts.amend && !conflicts.restore)
+}
+
 /// Passes on the warnings, and refuses if there is any problem.
 pub(crate) fn warn_and_check(progress: &dyn Progress, report: &mut Report) -> Result<()> {
     for warning in &report.warnings {
@@ -199,12 +211,13 @@ pub(crate) fn read_usage(
     report: &mut Report,
 ) -> Result<(Batch, Vec<String>)> {
     tenant.runtime().sandbox.work(|| {
-        let is_unchanged = |file: &UsageFile| match known.get(&file.name) {
-            Some(source) => {
-                Ok(file.content()?.map(|content| settings.fingerprint(&file.name, content))
-                    == Some(source.fingerprint))
-            }
-            None => Ok(false),
+        let is_unchanged = |file: &UsageFile| {
+            let Some(source) = known.get(&file.name) else { return Ok(false) };
+            let Some(content) = file.content()? else { return Ok(false) };
+            let fingerprint = settings.usage_fingerprint(&file.name, content);
+            // A change to `[labels]` must not bring a voided file back.
+            Ok(fingerprint == source.fingerprint
+                || (source.void && is_same_but_for_labels(fingerprint, source.fingerprint)))
         };
         let verdicts: Vec<bool> = files.par_iter().map(is_unchanged).collect::<Result<_>>()?;
         let mut unchanged = Vec::new();
@@ -237,20 +250,36 @@ pub(crate) fn store_usage(
     if batch.files.is_empty() {
         return Ok(Vec::new());
     }
-    let files: Vec<(String, Hash)> = batch.files.clone();
     let known = db.sources()?;
+    let mut files: Vec<(String, Hash)> = Vec::new();
+    let mut reread = BTreeSet::new();
+    for (place, (name, content)) in batch.files.iter().enumerate() {
+        let fingerprint = settings.usage_fingerprint(name, *content);
+        if let Some(source) = known.get(name)
+            && may_pass_over(sending(name), source, conflicts)
+            && fingerprint != source.fingerprint
+            && is_same_but_for_labels(fingerprint, source.fingerprint)
+        {
+            reread.insert(place);
+        }
+        // The fingerprint of a few posted records would let a guess at a plain value be tested.
+        let is_kept = settings.labels.is_empty() || sending(name) != Sending::Records;
+        files.push((name.clone(), if is_kept { fingerprint } else { Hash::default() }));
+    }
     let mut earlier = Vec::new();
     for (name, _) in &files {
         let is_compared = sending(name) != Sending::Records && known.contains_key(name);
         earlier.push(if is_compared { last_listing(db, name)? } else { Listing::default() });
     }
     let is_compared = Vec::from_iter(earlier.iter().map(|it| !it.present.is_empty()));
-    let (intakes, sightings) = take_in(tenant, db, batch, conflicts, &is_compared)?;
+    let (intakes, sightings) =
+        take_in_treated(tenant, db, batch, &settings.labels, &reread, conflicts, &is_compared)?;
     let mut listings = BTreeMap::new();
-    for (((name, content), listing), sighting) in files.into_iter().zip(earlier).zip(sightings) {
+    for (((name, fingerprint), listing), sighting) in files.into_iter().zip(earlier).zip(sightings)
+    {
         let was_in_book = known.get(&name).is_some_and(|source| source.in_book);
         let source = Source {
-            fingerprint: settings.fingerprint(&name, content),
+            fingerprint,
             in_book: was_in_book || sending(&name) == Sending::BookFile,
             void: false,
         };

@@ -12,6 +12,7 @@ use chargebook_import::files::usage::UsageFile;
 use chargebook_store::Db;
 
 use super::ingest::{Sending, read_usage, store_usage, warn_and_check};
+use super::labels::warn_of_unreadable_records;
 use super::vanished::{ReadFacts, sift_all, store_book_files, store_sheet_files};
 use crate::context::{LocalBook, WholeTenant};
 use crate::stored::rules::{active_program, check_fixed, program_of_book, store_rules};
@@ -40,7 +41,9 @@ pub(crate) fn warn_of_unread_drivers(facts: &SourceFacts, program: &Program, rep
 /// with all of the book stored.
 pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
     let Some(LocalBook { book, conflicts }) = tenant.local_book() else {
-        return active_program(tenant);
+        let (program, log_size) = active_program(tenant)?;
+        warn_of_unreadable_records(tenant, &program)?;
+        return Ok((program, log_size));
     };
     let program = program_of_book(tenant, book)?;
     let inputs = book.inputs()?;
@@ -101,5 +104,6 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
     for pattern in &inputs.unmatched {
         tenant.progress().warn(&format!("no file matches `{pattern}`"));
     }
+    warn_of_unreadable_records(tenant, &program)?;
     Ok((program, log_size))
 }

@@ -5,6 +5,7 @@ pub mod cloud_bill;
 pub mod collect;
 pub mod ingest;
 pub mod intake;
+pub mod labels;
 pub(crate) mod load;
 pub mod near_miss;
 pub mod sheets;

@@ -23,6 +23,7 @@ use super::collect::offer::{
 };
 use super::collect::{Taken, report_gaps};
 use super::ingest::open_input;
+use super::labels::check_in_force;
 use crate::access::Access;
 use crate::context::{ConflictOptions, Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Operation, UseCase};
@@ -93,6 +94,7 @@ fn import_sacct(
     conflicts: ConflictOptions<'_>,
 ) -> Result<Taken> {
     let settings = &book.collectors.slurm;
+    book.check_collected_labels("slurm", &settings.site, &[])?;
     let Export { rows, coverage, ended } = slurm::read(settings, name, input, tenant.progress())?;
     let offer = read_offer(tenant, book, SOURCE, rows)?;
     let replaces = |new: &Span, old: &Span| {
@@ -142,6 +144,9 @@ pub struct ImportSacct {
     #[serde(default)]
     pub amend: bool,
     pub reason: Option<Reason>,
+    /// Labels that the sender needs dropped or hashed, one on each line. The request is refused
+    /// unless `[labels]` in the rules in force names them all.
+    pub personal: Option<String>,
     #[serde(skip)]
     pub file: Option<UsageFile>,
 }
@@ -170,6 +175,9 @@ impl UseCase for ImportSacct {
         let file =
             self.file.as_ref().ok_or_else(|| Error::new("no export is given", "send one"))?;
         let input = open_input(file)?;
-        with_current_book(tenant, |book| import_sacct(tenant, book, &file.name, input, conflicts))
+        with_current_book(tenant, |book| {
+            check_in_force(book, self.personal.as_deref())?;
+            import_sacct(tenant, book, &file.name, input, conflicts)
+        })
     }
 }

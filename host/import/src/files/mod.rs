@@ -24,4 +24,4 @@ pub use self::facts::usage::spool::{Packed, Piece, Spool};
 pub use self::facts::{focus, sheets, usage};
 pub use self::inputs::{InputFile, Inputs};
 pub use self::report::Report;
-pub use self::settings::{Dialects, Settings, dialect, mapping, memory_by_sku};
+pub use self::settings::{Dialects, Settings, dialect, labels, mapping, memory_by_sku};

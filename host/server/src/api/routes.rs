@@ -25,6 +25,7 @@ use chargebook_app::billing::statement::{GetLines, GetStatement};
 use chargebook_app::facts::cloud_bill::ImportFocus;
 use chargebook_app::facts::collect::Collect;
 use chargebook_app::facts::ingest::Ingest;
+use chargebook_app::facts::labels::people::{ErasePerson, FindPerson};
 use chargebook_app::facts::sheets::{ListBookFiles, PutSheets};
 use chargebook_app::facts::slurm::ImportSacct;
 use chargebook_app::facts::void::Void;
@@ -53,6 +54,8 @@ pub fn all() -> Vec<Route> {
         Route::with_warnings::<ImportSacct>(),
         Route::with_warnings::<ImportFocus>(),
         Route::job::<Collect>().handled_by(collect),
+        Route::printed::<FindPerson>(),
+        Route::printed::<ErasePerson>(),
         // Rules
         Route::printed::<PutModule>(),
         Route::printed::<Propose>(),

@@ -143,6 +143,7 @@ fn read_prometheus(
     progress: &dyn Progress,
 ) -> Result<Collection> {
     let settings = &book.collectors.prometheus;
+    book.check_collected_labels("prometheus", &settings.site, &["namespace"])?;
     let cluster = request.cluster.unwrap_or(&settings.site.cluster);
     if settings.cluster_label.is_some() && cluster.is_empty() {
         let cause = "it has a `cluster_label`, and no cluster is named".to_owned();

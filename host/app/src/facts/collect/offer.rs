@@ -10,13 +10,14 @@ use chargebook_format::facts::{NumberField, Record, TextField, Usage};
 use chargebook_format::words::{count, excerpt};
 use chargebook_import::collect::{Row, Rows};
 use chargebook_import::files::usage::{Batch, UsageFile};
-use chargebook_import::files::{Report, Settings};
+use chargebook_import::files::{Piece, Report, Settings};
 use chargebook_store::{Db, SegmentKind};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::{ConflictOptions, WholeTenant};
 use crate::facts::ingest::{Sending, read_usage, store_usage, warn_and_check};
+use crate::facts::labels::comparable_pieces;
 use crate::stored::histories::{ByDay, SegmentCache, histories};
 use crate::stored::rules::check_fixed;
 use crate::stored::withdrawn::{each_standing, withdraw};
@@ -107,10 +108,12 @@ fn bill_alike(a: &Record<'_>, b: &Record<'_>, tolerance: i64) -> bool {
         && numbers.into_iter().all(|field| a.numbers[field as usize] == b.numbers[field as usize])
 }
 
+/// `pieces` stand in for those of the batch.
 fn compare(
     db: &mut Db<'_>,
     source: &str,
     batch: &mut Batch,
+    pieces: &[Piece],
     tolerance: i64,
     replaces: impl Fn(&Span, &Span) -> bool,
 ) -> Result<Comparison> {
@@ -122,7 +125,7 @@ fn compare(
     let mut cache = SegmentCache::new();
     let mut new_ids_with_place = Vec::new();
     let mut disputed_stems = BTreeSet::new();
-    for piece in &batch.pieces {
+    for piece in pieces {
         let records = batch.spool.records(piece)?;
         let ids: Vec<&str> = (0..records.len()).map(|row| records.id(row)).collect();
         for (row, history) in histories(db, &mut cache, &ids, &hits)?.iter().enumerate() {
@@ -176,7 +179,7 @@ pub(crate) fn read_offer<'o>(
     source: &'o str,
     mut rows: Rows,
 ) -> Result<Offer<'o>> {
-    let settings = Settings::of(&book.rules);
+    let settings = Settings::of(&book.rules).with_labels(book.labels.clone());
     Ok(Offer { batch: read_rows(tenant, source, &mut rows, &settings)?, source, rows, settings })
 }
 
@@ -212,7 +215,10 @@ pub(crate) fn take_offer(
     check_fixed(db, book)?;
     let Offer { source, mut rows, mut batch, settings } = offer;
     let Comparison { mut outcome, left_out, example } = match &mut batch {
-        Some(batch) => compare(db, source, batch, tolerance, replaces)?,
+        Some(batch) => {
+            let pieces = comparable_pieces(tenant, db, batch, &settings.labels)?;
+            compare(db, source, batch, &pieces, tolerance, replaces)?
+        }
         None => Comparison::default(),
     };
     let taken = &mut outcome.taken;

@@ -2,6 +2,7 @@
 
 pub mod dialect;
 mod dialects;
+pub mod labels;
 pub mod mapping;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use chargebook_format::rules::Rules;
 use chargebook_sdk::abi::fold;
 
 use self::dialect::Dialect;
+use self::labels::PersonalLabels;
 
 pub use self::dialects::Dialects;
 
@@ -22,6 +24,7 @@ pub struct Settings {
     pub(super) memory: BTreeMap<String, u64>,
     /// The pools that steps name, in lower case.
     pub(super) pools: BTreeSet<String>,
+    pub labels: PersonalLabels,
 }
 
 /// Bytes on one device, by lower-case SKU.
@@ -38,12 +41,18 @@ impl Settings {
             dialects: Dialects::new(general, Vec::new()),
             memory: memory_by_sku(rules),
             pools: rules.steps.iter().map(|step| fold(&step.pool).into_owned()).collect(),
+            labels: PersonalLabels::default(),
         }
     }
 
     #[must_use]
     pub fn with_dialects(self, dialects: Dialects) -> Self {
         Self { dialects, ..self }
+    }
+
+    #[must_use]
+    pub fn with_labels(self, labels: PersonalLabels) -> Self {
+        Self { labels, ..self }
     }
 
     pub(super) fn dialect_of(&self, file: &str) -> Arc<Dialect> {
@@ -53,5 +62,10 @@ impl Settings {
     /// Changes when a file's content does, or any setting that could change what it is read as.
     pub fn fingerprint(&self, file: &str, content: Hash) -> Hash {
         Hash::of(format!("{content} {}", self.dialects.of(file).signature).as_bytes())
+    }
+
+    /// As `fingerprint`, and it also changes when `[labels]` does.
+    pub fn usage_fingerprint(&self, file: &str, content: Hash) -> Hash {
+        self.labels.mark(self.fingerprint(file, content))
     }
 }

@@ -220,7 +220,14 @@ impl<'a> RecordReader<'a> {
         for (name, value) in &row.row.labels {
             match cells::text(value) {
                 Ok(value) => self.labels.extend([*name, "\0", value, "\0"]),
-                Err(fault) => row.refuse_named(&format!("label.{name}"), fault),
+                Err(mut fault) => {
+                    if self.settings.labels.treatment(name).is_some() {
+                        // The usual cause quotes the value.
+                        fault.cause =
+                            "it is longer than 16 KiB, or holds a NUL character".to_owned();
+                    }
+                    row.refuse_named(&format!("label.{name}"), fault);
+                }
             }
         }
         for (name, value) in row.row.measures.iter().filter(|(_, value)| !is_missing(value)) {
