@@ -195,5 +195,6 @@ pub(crate) fn with_unit_steps(
     let program = Program::new(rules, &policies, &tenant.runtime().sandbox)
         .map_err(|error| discreet(book.locate(error)))?;
     unit.check(&program)?;
+    book.check_policy_labels(&program).map_err(discreet)?;
     Ok((book, program))
 }

@@ -38,8 +38,9 @@ impl Runtime {
     /// Checks a book's rules. A standard policy is the module that `pinned` has for it, if any.
     pub fn program(&self, book: &Book, pinned: &BTreeMap<String, Vec<u8>>) -> Result<Program> {
         let (rules, modules) = book.resolve(pinned, self)?;
-        Program::new(rules, &self.compile(&modules)?, &self.sandbox)
-            .map_err(|error| book.locate(error))
+        let program = Program::new(rules, &self.compile(&modules)?, &self.sandbox)
+            .map_err(|error| book.locate(error))?;
+        book.check_policy_labels(&program).map(|()| program)
     }
 
     #[expect(unsafe_code, reason = "this is the one place where machine code is loaded")]
