@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chargebook_app::facts::ingest::{Ingest, Ingested};
+use chargebook_app::facts::labels::personal_names;
 use chargebook_app::facts::near_miss::open_book;
 use chargebook_app::facts::sheets::{ListBookFiles, PutSheets, SentFile, SheetKind};
 use chargebook_app::reason::Reason;
@@ -103,6 +104,7 @@ fn send_facts(
         let request = Ingest {
             source: Some(file.name.clone()),
             routine: true,
+            personal: personal_names(book),
             amend: args.amend,
             reason: args.reason.clone(),
             ..Ingest::default()
