@@ -1,6 +1,7 @@
 //! Usage coming in, being repeated, amended and voided.
 
 mod doors;
+mod labels;
 mod lost_costs;
 mod lost_usage;
 mod slips;

@@ -114,3 +114,15 @@ fn a_correction_by_hand_and_another_replicas_scrapes_make_no_gap() {
     assert_eq!(collect_from(&book, &ending_at(631), "")["differing"], 3);
     assert_eq!(book.team_bills(), "a 7.00");
 }
+
+#[test]
+fn a_hashed_label_is_not_stored_and_collecting_again_links_no_erased_person() {
+    let mut metrics = Metrics::whole_cards(8);
+    metrics.pod("p", ALWAYS).labelled("kai_scheduler_queue=b,user=made-up-name").asks("gpu", 1);
+    let book = metrics.collected("[labels]\nhash = [\"user\"]\n");
+    let erased = book.json("person erase made-up-name --reason request");
+    assert_eq!((&erased["records"], &erased["plain_in"]), (&2.into(), &serde_json::json!([])));
+    assert_eq!(collect_from(&book, &metrics, "")["repeated"], 2);
+    assert!(book.json("person find made-up-name")["pseudonym"].is_null());
+    assert_eq!(book.team_bills(), "b 4.00");
+}
