@@ -11,6 +11,7 @@ mod authorities;
 mod certificate;
 mod fault;
 mod hash;
+mod p384_sha512;
 mod request;
 mod response;
 mod signature;

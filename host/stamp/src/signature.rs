@@ -62,6 +62,9 @@ impl Signature<'_> {
             (Hash::Sha384, oid::ID_EC_PUBLIC_KEY | oid::ECDSA_WITH_SHA_384) => {
                 vec![algorithm::ECDSA_P256_SHA384, algorithm::ECDSA_P384_SHA384]
             }
+            (Hash::Sha512, oid::ID_EC_PUBLIC_KEY | oid::ECDSA_WITH_SHA_512) => {
+                vec![&crate::p384_sha512::P384Sha512]
+            }
             _ => Vec::new(),
         }
     }

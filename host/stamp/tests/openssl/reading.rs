@@ -29,7 +29,7 @@ fn openssl_answers_our_request_and_verifies_the_token_that_we_keep() {
 #[test]
 fn each_kind_of_key_verifies_with_each_hash_and_not_once_its_signature_is_changed() {
     let all = ["sha256", "sha384", "sha512"].as_slice();
-    for (key, hashes) in [(RSA, all), (P256, &all[..2]), (P384, &all[..2])] {
+    for (key, hashes) in [(RSA, all), (P256, &all[..2]), (P384, all)] {
         let authority = Authority::with_key(key);
         for hash in hashes {
             let mut response = authority.reply(&format!("-{hash}"));
