@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use chargebook_format::blob::Blob;
+use chargebook_format::codec::Document;
 use chargebook_format::facts::{NumberField, Usage};
-use chargebook_format::log::Event;
+use chargebook_format::rules::Rules;
 use chargebook_sdk::Decimal;
 
 use crate::reports::steady;
@@ -141,10 +142,15 @@ fn a_forgery_signed_with_the_true_key_is_caught_where_it_does_not_follow() {
     forged(&|_| {}, &|_| {}).exits(0);
 
     caught(
-        &|it| it.days[4] = with_two_gpus(&it.days[4], "u1"),
-        &["record `u1`", "step `gpu`", "rule `rate`", "2 x 2 = 4"],
+        &|it| it.segments.values_mut().for_each(|records| *records = with_two_gpus(records, "u1")),
+        &[
+            "usage of 2026-01-05 does not follow from the log",
+            "record `u1`",
+            "step `gpu`",
+            "rule `rate`",
+            "2 x 2 = 4",
+        ],
     );
-    caught(&|it| it.days[5] = with_two_gpus(&it.days[5], "u2"), &["differ between the two days"]);
     caught(
         &|it| it.rules.steps[0].params = it.rules.steps[0].params.replace("\"2", "\"3"),
         &["record `u1`", "step `gpu`", "rule `rate`", "1 x 3 = 3"],
@@ -174,11 +180,12 @@ fn a_forgery_signed_with_the_true_key_is_caught_where_it_does_not_follow() {
     in_log(&|it| it.closing().sources.clear(), "totals per source");
     in_log(&|it| it.closing().digest = Default::default(), "digest");
     in_log(&|it| it.leaves.push(it.leaves.last().unwrap().clone()), "a second time");
-    let other_rules = |it: &mut Forgery| match &mut it.leaves[0].event {
-        Event::Rules(change) => change.rules = Default::default(),
-        _ => panic!("the first leaf is not of rules"),
-    };
-    in_log(&other_rules, "not those that the log had in force");
+    in_log(
+        &|it| {
+            it.rules_change().rules = it.add(Rules { showback: true, ..it.rules.clone() }.encode())
+        },
+        "not those that the log had in force",
+    );
 }
 
 #[test]
@@ -193,7 +200,8 @@ fn a_wrong_key_and_a_rewritten_history_are_caught() {
         format!("--key {key} --since {}", filed.display())
     };
     let filed = since(&book);
-    let rewritten = Forgery::of(&book, &zip).seal(|it| it.leaves[1].actor = "nobody".to_owned());
+    let rewritten = Forgery::of(&book, &zip)
+        .seal(|it| it.leaf("rules").whole.as_mut().unwrap().actor = "nobody".to_owned());
     replay(&rewritten, &format!("--key {key}")).exits(0);
     replay(&rewritten, &filed).exits(1).says(&["history was rewritten"]);
     replay(&zip, &since(&other)).exits(1).says(&["another log's"]);

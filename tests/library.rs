@@ -77,7 +77,7 @@ fn answer_natively(bundle: &Bundle) -> BTreeSet<String> {
         Ok(Some((natives[policy].respond)(request)))
     };
     let plan = recorded.plan().unwrap();
-    let days = BundleDays::new(bundle, &recorded.run, &|| {});
+    let days = BundleDays::new(bundle, bundle.own().next().unwrap().0, &recorded.run, &|| {});
     let (run, _) = Computation::new(&plan, COMPILER.sandbox(), &days, Answers::Recorded(&answer))
         .compute()
         .unwrap();

@@ -10,6 +10,7 @@ mod cases;
 mod closing;
 mod cloud_bill;
 mod console;
+mod controls;
 #[cfg(target_os = "linux")]
 mod crashes;
 mod determinism;

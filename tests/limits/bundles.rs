@@ -50,11 +50,11 @@ fn zeros(size: usize) -> Vec<u8> {
     frame
 }
 
-fn blob(name: &str, mib: usize, pick: fn(&Run, &Rules) -> Hash) -> Limit {
+fn blob(name: &str, mib: usize, pick: fn(&Bundle, &Run, &Rules) -> Hash) -> Limit {
     limit(name, mib * MIB, &format!("past its limit of {mib} MiB"), move |book, size| {
         let bundle = Bundle::open(Cursor::new(SOUND.clone())).unwrap();
         let run: Run = bundle.document(bundle.own().next().unwrap().1.run).unwrap();
-        let hash = pick(&run, &bundle.document(run.rules).unwrap());
+        let hash = pick(&bundle, &run, &bundle.document(run.rules).unwrap());
         let mut parts = members(&SOUND);
         parts.insert(format!("blobs/{hash}.zst"), zeros(size)).unwrap();
         replay(book, zipped(&parts))
@@ -84,10 +84,12 @@ pub fn all() -> Vec<Limit> {
     let texts = texts.map(|name| member(name, 64 * KIB, "past its limit of 65,536 bytes"));
     let others = [
         member("log.bin", GIB, "past its limit of 1,073,741,824 bytes").dear(),
-        blob("a bundle's module", 8, |_, rules| rules.steps[0].module),
-        blob("a bundle's response", 128, |run, _| run.responses().next().unwrap()),
-        blob("a bundle's facts", 1024, |run, _| run.facts),
-        blob("a bundle's usage", 1024, |run, _| run.usage[4]),
+        blob("a bundle's module", 8, |_, _, rules| rules.steps[0].module),
+        blob("a bundle's response", 128, |_, run, _| run.responses().next().unwrap()),
+        blob("a bundle's facts", 1024, |_, run, _| run.facts),
+        blob("a bundle's usage", 1024, |bundle, _, _| {
+            bundle.month.log.all_segments().next().unwrap().blob
+        }),
         limit("a bundle's members", 4_000_000, "more than 4,000,000 members", crowd).dear(),
     ];
     texts.into_iter().chain(others).map(|limit| limit.edge(When::Never)).collect()

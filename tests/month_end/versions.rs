@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use chargebook_format::bundle::{Bundle, BundleWriter};
 use chargebook_format::codec::Document;
-use chargebook_format::log::{Event, Leaf, Note, Signer, merkle};
+use chargebook_format::log::{Header, Signer, merkle};
 
 use super::{blocked, book, job, owed};
 use crate::golden::restored;
@@ -79,7 +79,7 @@ fn replaced(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
 fn a_bundle_of_a_later_release_is_newer_and_not_damaged() {
     let (book, zip) = closed_bundle();
     let mut label = members(&zip);
-    label.insert("bundle.txt".into(), b"chargebook bundle 2\n2026-01\n".to_vec());
+    label.insert("bundle.txt".into(), b"chargebook bundle 3\n2026-01\n".to_vec());
     let mut newer = vec![zipped(&label)];
 
     for (from, to) in [("run/1\n\x02", "run/1\n\x03"), ("run/1\n", "run/3\n")] {
@@ -95,16 +95,20 @@ fn a_bundle_of_a_later_release_is_newer_and_not_damaged() {
     }
 
     let bundle = Bundle::open(Cursor::new(zip.clone())).unwrap();
-    let mut leaves: Vec<Vec<u8>> = bundle.history.leaves.iter().map(Leaf::encode).collect();
-    let event = Event::Note(Note { topic: String::new(), text: String::new() });
-    let last = Leaf { index: leaves.len() as u64, event, ..bundle.history.leaves[0].clone() };
-    leaves.push(replaced(&last.encode(), "note", "bill"));
+    let headers = &bundle.history.headers;
+    let mut leaves: Vec<Vec<u8>> = headers.iter().map(Header::encode).collect();
+    leaves.push(
+        Header { index: leaves.len() as u64, kind: "bill".to_owned(), ..headers[0].clone() }
+            .encode(),
+    );
     let hashes: Vec<_> = leaves.iter().map(|leaf| merkle::leaf_hash(leaf)).collect();
     let signer =
         Signer::from_secret(&std::fs::read_to_string(&book.key_files()[0]).unwrap()).unwrap();
     let checkpoint = signer.checkpoint(leaves.len() as u64, merkle::root(&hashes));
     let writer = BundleWriter::new(Cursor::new(Vec::new()), bundle.period, &checkpoint, &leaves);
-    newer.push(writer.unwrap().finish().unwrap().into_inner());
+    let mut all = members(&zip);
+    all.extend(members(&writer.unwrap().finish().unwrap().into_inner()));
+    newer.push(zipped(&all));
 
     for bytes in newer {
         let refusal = book.write("newer.zip", bytes).run("replay newer.zip").exits(1);

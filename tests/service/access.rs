@@ -12,17 +12,18 @@ use crate::support::{Outcome, TestBook, items, repository};
 
 /// Besides an admin: `i`ngest, a`u`thor, a`p`prover, au`d`itor and `v`iewer. A capital is that role
 /// even if it is limited to a cost center.
-const ALLOWED: [(&str, &str); 11] = [
+const ALLOWED: [(&str, &str); 12] = [
+    ("d", "list_tokens"),
     ("V", "contest"),
     ("p", "reject_dispute settle_dispute uphold_dispute"),
-    ("UpdV", "list_periods activity budgets anomalies variance list_disputes"),
+    ("UpdV", "list_periods activity budgets anomalies variance list_disputes keys prove_bill"),
     ("i", "ingest list_files void put_sheets import_sacct import_focus"),
     ("U", "put_module propose"),
     ("Upd", "list_proposals review"),
     ("upd", "rules_in_force list_versions version list_jobs job job_result"),
     ("up", "compute_effect run compare cancel_job"),
-    ("p", "approve reject close restate recode make_entry collect"),
-    ("pd", "verify journal export_journal bundle balance log checkpoint proof keys"),
+    ("p", "approve reject close restate recode make_entry collect approve_overrides add_stamp"),
+    ("pd", "verify journal export_journal bundle balance log checkpoint proof overrides"),
     ("UpdV", "statement lines explain evaluations efficiency export_focus export_statements"),
 ];
 

@@ -95,8 +95,12 @@ impl<'a> Server<'a> {
         Self { url: process.events("listening")[0]["url"].as_str().unwrap().to_owned(), process }
     }
 
-    /// `options` are those of `token create`.
+    /// `options` are those of `token create`. With no `--name`, the token gets a name of its own.
     pub fn user(&self, tenant: &str, options: &str) -> User {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("--name user-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let options =
+            if options.contains("--name") { options } else { &format!("{name} {options}") };
         let made = self.process.home.run(&format!("token create --tenant {tenant} {options}"));
         User {
             url: self.url.clone(),

@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// The most that one blob may hold, unpacked.
 pub const MAX_BLOB_BYTES: usize = 1 << 30;
 
+/// Gives the plain bytes that have a hash.
+pub type Fetch<'a> = dyn Fn(Hash) -> Result<Vec<u8>> + 'a;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(pub [u8; 32]);
 

@@ -14,6 +14,7 @@ pub mod facts;
 pub mod ledger;
 pub mod log;
 pub mod money;
+pub mod month;
 pub mod party;
 pub mod record;
 pub mod rules;

@@ -4,8 +4,10 @@ use chargebook_format::blob::{Hash, MAX_BLOB_BYTES};
 use chargebook_format::codec::Document;
 use chargebook_format::facts::Facts;
 use chargebook_format::record::{CallId, Run, RunWithTree};
+use chargebook_format::words::excerpt;
 use chargebook_format::{Error, Result};
 use chargebook_sandbox::{Sandbox, limits};
+use chargebook_sdk::abi::fold;
 
 use super::computation::Computation;
 use super::store::DayStore;
@@ -22,6 +24,11 @@ pub struct RecordedRun {
 impl RecordedRun {
     pub fn open(run: Hash, blobs: &Blobs<'_>, compiler: &dyn Compiler) -> Result<Self> {
         let run = Run::read(&blobs(run, MAX_BLOB_BYTES)?)?;
+        // No digest covers the spellings, and they decide what every report calls a SKU.
+        if let Some((key, spelling)) = run.spellings.iter().find(|(key, it)| fold(it) != **key) {
+            let (key, spelling) = (excerpt(key, 60), excerpt(spelling, 60));
+            return Err(Error::Corrupt(format!("its run shows the SKU `{key}` as `{spelling}`")));
+        }
         let facts = Facts::decode(&blobs(run.facts, MAX_BLOB_BYTES)?)?;
         Ok(Self { program: Program::load(run.rules, blobs, compiler)?, facts, run })
     }

@@ -2,8 +2,8 @@
 
 use chargebook_base::error::{Error, Kind, Result};
 use chargebook_format::blob::Hash;
+use chargebook_format::log::{Authentication, Identity, Person};
 use chargebook_store::{Role, Store, Token};
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,9 @@ pub struct Caller {
     /// Entra ID's `tid` and `oid`. These are the same in every application, and its subject is not.
     pub person: Option<String>,
     pub grants: Vec<Grant>,
+    /// How they were authenticated.
+    #[serde(default)]
+    pub identity: Identity,
 }
 
 /// Who may use a route. An admin always may.
@@ -46,6 +49,7 @@ impl Access {
     pub const INGEST: Self = Self::of(&[Role::Ingest]);
     pub const APPROVE: Self = Self::of(&[Role::Approver]);
     pub const DRAFT: Self = Self::of(&[Role::Author, Role::Approver]);
+    pub const AUDIT: Self = Self::of(&[Role::Auditor]);
     pub const LEDGER: Self = Self::of(&[Role::Approver, Role::Auditor]);
     /// Rules, jobs and all else that is about the tenant as a whole.
     pub const REVIEW: Self = Self::of(&[Role::Author, Role::Approver, Role::Auditor]);
@@ -71,7 +75,12 @@ impl Caller {
     /// when it was asked for.
     pub fn trusted(name: &str, tenant: &str) -> Self {
         let grant = Grant { tenant: tenant.to_owned(), role: Role::Admin, cost_center: None };
-        Self { name: name.to_owned(), subject: None, person: None, grants: vec![grant] }
+        let identity = Identity { authentication: Authentication::None, ..Identity::default() };
+        Self { name: name.to_owned(), subject: None, person: None, grants: vec![grant], identity }
+    }
+
+    pub fn as_person(&self) -> Person {
+        Person { name: self.name.clone(), identity: self.identity.clone() }
     }
 
     pub fn admit(&self, tenant: &str, access: Access) -> Result<Visibility> {
@@ -102,14 +111,21 @@ impl Caller {
     /// The bearer of a token, by the hash of its secret.
     pub fn with_token(store: &Store, hash: Hash) -> Result<Self> {
         let token = store.read("", |db| db.token_with(hash))?;
-        let token = token.filter(|token| !token.revoked && Timestamp::now() < token.expires_at);
-        let Token { tenant, name, roles, cost_center, .. } = token.ok_or_else(unknown_token)?;
+        let token = token.filter(Token::works);
+        let Token { id, tenant, name, roles, cost_center, created_by, .. } =
+            token.ok_or_else(unknown_token)?;
         let grant = |role| Grant { tenant: tenant.clone(), role, cost_center: cost_center.clone() };
         Ok(Self {
             name,
             subject: None,
             person: None,
             grants: roles.into_iter().map(grant).collect(),
+            identity: Identity {
+                authentication: Authentication::Token,
+                id: id.to_string(),
+                directory_id: String::new(),
+                issued_by: created_by,
+            },
         })
     }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use chargebook_base::error::{Kind, Result};
 use chargebook_base::progress::Progress;
 use chargebook_book::Book;
+use chargebook_format::calendar::Period;
 use chargebook_format::log::{Event, Note};
 use chargebook_store::{Author, Db, IdempotencyKey, JobId, Store};
 use serde::{Deserialize, Serialize};
@@ -251,7 +252,7 @@ impl<'a> WholeTenant<'a> {
         self.store().stage(self.name(), work)
     }
 
-    /// Adds a leaf that changes no fact or rule.
+    /// Adds a leaf that changes no fact or rule, and is in no bundle.
     pub(crate) fn note(
         &self,
         db: &mut Db<'_>,
@@ -259,12 +260,25 @@ impl<'a> WholeTenant<'a> {
         text: String,
         reason: &str,
     ) -> Result<()> {
-        let note = Event::Note(Note { topic: topic.to_owned(), text });
-        db.append(self.because(reason), note).map(drop)
+        let note = Note { topic: topic.to_owned(), text, period: None };
+        db.append(self.because(reason), Event::Note(note)).map(drop)
+    }
+
+    /// Like `note`, for a leaf that the period's bundle is to show.
+    pub(crate) fn note_in(
+        &self,
+        db: &mut Db<'_>,
+        period: Period,
+        topic: &str,
+        text: String,
+        reason: &str,
+    ) -> Result<()> {
+        let note = Note { topic: topic.to_owned(), text, period: Some(period) };
+        db.append(self.because(reason), Event::Note(note)).map(drop)
     }
 
     /// The author of a leaf.
     pub(crate) fn because(&self, reason: &'a str) -> Author<'a> {
-        Author { actor: self.actor(), reason }
+        Author { actor: self.actor(), identity: &self.caller().identity, reason }
     }
 }

@@ -10,7 +10,8 @@ use chargebook_format::blob::Hash;
 use chargebook_format::log::{Signer, Verifier};
 use etcetera::BaseStrategy;
 
-const RESTORE: &str = "restore that file from its backup, or set CHARGEBOOK_KEYS to the folder that holds it; a new key cannot stand in";
+const RESTORE_SIGNING_KEY: &str = "restore that file from its backup, or set CHARGEBOOK_KEYS to the folder that holds it; if it is lost for good, `key --rotate --lost --reason TEXT` records a break of trust";
+const RESTORE_LABEL_KEY: &str = "restore that file from its backup, or set CHARGEBOOK_KEYS to the folder that holds it; a new key cannot stand in";
 
 pub struct Keys {
     /// `None` if the user has no data folder.
@@ -54,10 +55,11 @@ impl Keys {
         let text = read_secret(
             &path,
             "the log is signed, and its private key is missing",
+            RESTORE_SIGNING_KEY,
             "make it yours, with mode 600, and rotate it if others have read it",
         )?;
         let signer = Signer::from_secret(&text).filter(|signer| signer.verifier() == *key);
-        signer.ok_or_else(|| fault(&path, "it is not the log's private key", RESTORE))
+        signer.ok_or_else(|| fault(&path, "it is not the log's private key", RESTORE_SIGNING_KEY))
     }
 
     fn label_key_path(&self, id: &str) -> Result<PathBuf> {
@@ -74,10 +76,13 @@ impl Keys {
         let text = read_secret(
             &path,
             "labels have been hashed, and their key is missing",
+            RESTORE_LABEL_KEY,
             "make it yours, with mode 600",
         )?;
         let key = text.trim().parse().ok().map(LabelKey).filter(|key| key.id() == id);
-        key.ok_or_else(|| fault(&path, "it is not the key of this tenant's labels", RESTORE))
+        key.ok_or_else(|| {
+            fault(&path, "it is not the key of this tenant's labels", RESTORE_LABEL_KEY)
+        })
     }
 }
 
@@ -121,8 +126,13 @@ fn write_secret(path: &Path, secret: &str) -> Result<()> {
     write().map_err(Error::io("write a key in", folder))
 }
 
-fn read_secret(path: &Path, cause_if_missing: &str, remedy_if_shared: &str) -> Result<String> {
-    let missing = |error| fault(path, &format!("{cause_if_missing}: {error}"), RESTORE);
+fn read_secret(
+    path: &Path,
+    cause_if_missing: &str,
+    remedy_if_missing: &str,
+    remedy_if_shared: &str,
+) -> Result<String> {
+    let missing = |error| fault(path, &format!("{cause_if_missing}: {error}"), remedy_if_missing);
     let file = std::fs::File::open(path).map_err(missing)?;
     if file.metadata().and_then(|metadata| check_own(&metadata, 0o077)).is_err() {
         return Err(fault(path, "the private key is not this user's alone", remedy_if_shared));

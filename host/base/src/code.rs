@@ -57,6 +57,7 @@ pub enum Code {
     ReviewChanged,
     Overtaken,
     EffectMoved,
+    NameTaken,
     #[default]
     #[serde(other)]
     Invalid,
@@ -102,7 +103,8 @@ impl Code {
             | Self::FirstCloseSkips
             | Self::ReviewChanged
             | Self::Overtaken
-            | Self::EffectMoved => Kind::Conflict,
+            | Self::EffectMoved
+            | Self::NameTaken => Kind::Conflict,
             Self::TooLarge => Kind::TooLarge,
             Self::Invalid => Kind::Invalid,
             Self::TooMany => Kind::TooMany,

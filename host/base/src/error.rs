@@ -137,10 +137,16 @@ impl Error {
 
     /// Rewords an error about damaged bytes, where they were read from a bundle and not the store.
     pub fn blaming_bundle(self, file: &str) -> Self {
+        self.blaming("bundle", file)
+    }
+
+    /// Like `blaming_bundle`, for any `thing` that someone was handed.
+    #[must_use]
+    pub fn blaming(self, thing: &str, file: &str) -> Self {
         let Some(damage) = &self.damage else { return self };
         let remedy =
             "do not rely on it: ask for a fresh copy, and if that fails too, ask the tenant why";
-        Problem::new(format!("the bundle does not verify: {damage}"), remedy).in_file(file).into()
+        Problem::new(format!("the {thing} does not verify: {damage}"), remedy).in_file(file).into()
     }
 
     /// The error as a tenant may see it. A fault of the host is logged, and the tenant learns no

@@ -13,7 +13,7 @@ use crate::document::{Checked, Node};
 #[derive(Default)]
 pub struct Accounts {
     tree: Option<Tree>,
-    pub chart: ChartOfAccounts,
+    chart: ChartOfAccounts,
 }
 
 fn code(node: &Node) -> Checked<String> {
@@ -62,8 +62,15 @@ impl Accounts {
                 suggest(&entry.key, known.values().copied(), "use \"*\" for every other pool"),
             )),
         };
+        let mut cost_centers = codes(node.entries_of("cost_centers")?, center)?;
+        for center in &rules.cost_centers {
+            if let Some(code) = cost_centers.get(&*fold(&center.name)).cloned() {
+                let aliases = center.aliases.iter().map(|alias| fold(alias).into_owned());
+                cost_centers.extend(aliases.map(|alias| (alias, code.clone())));
+            }
+        }
         let chart = ChartOfAccounts {
-            cost_centers: codes(node.entries_of("cost_centers")?, center)?,
+            cost_centers,
             pools: codes(node.entries_of("pools")?, pool)?,
             costs: node.optional("costs", code)?,
             entries: node.optional("entries", code)?,
@@ -71,9 +78,9 @@ impl Accounts {
         Ok(Self { tree, chart })
     }
 
-    /// Whether the book has no `[accounts]`.
-    pub fn is_absent(&self) -> bool {
-        self.tree.is_none()
+    /// `None` if the book has no `[accounts]`.
+    pub fn chart(&self) -> Option<&ChartOfAccounts> {
+        self.tree.is_some().then_some(&self.chart)
     }
 
     /// An account's parents in an hour, by the tree that the book has today.
@@ -85,6 +92,6 @@ impl Accounts {
     }
 
     pub fn code(&self, account: &Account, parents: &Parents) -> Option<String> {
-        self.chart.code(self.tree.as_ref()?, account, parents)
+        self.chart.code(account, parents)
     }
 }

@@ -10,7 +10,7 @@ use chargebook_format::blob::Hash;
 use chargebook_format::rules::{Controls, Rules};
 use chargebook_import::collect::settings::Site;
 use chargebook_import::files::labels::PersonalLabels;
-use chargebook_import::files::{Dialects, Inputs, Settings};
+use chargebook_import::files::{Dialects, InputFile, Inputs, Settings};
 use chargebook_sandbox::Admitted;
 
 use crate::accounts::Accounts;
@@ -181,6 +181,13 @@ impl Book {
     pub fn inputs(&self) -> Result<Inputs> {
         inputs::find(&self.folder, self.document.root.get("inputs").filter(|_| self.sent.is_none()))
             .map_err(|mistake| self.document.problem(mistake).into())
+    }
+
+    /// The tables alone, for a proposal, whose author may have none of the other files.
+    pub fn tables(&self) -> Result<BTreeMap<String, InputFile>> {
+        let node = self.document.root.get("inputs").filter(|_| self.sent.is_none());
+        let tables = node.map(|node| inputs::tables(&self.folder, node)).transpose();
+        Ok(tables.map_err(|mistake| self.document.problem(mistake))?.unwrap_or_default())
     }
 
     /// The rules with each step's module and parameters, and those modules. A standard policy is

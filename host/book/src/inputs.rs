@@ -26,14 +26,7 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
         }
         Ok(files.into_values().collect())
     };
-    let mut tables = BTreeMap::new();
-    for table in node.entries_of("tables")? {
-        if name_fault(&table.key).is_some()
-            || tables.insert(fold(&table.key).into_owned(), existing(folder, table)?).is_some()
-        {
-            return Err(table.mistake("this name is taken, or is not a name", "choose another"));
-        }
-    }
+    let tables = tables(folder, node)?;
     Ok(Inputs {
         usage: files_of("usage")?,
         costs: files_of("costs")?,
@@ -42,6 +35,19 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
         tables,
         unmatched,
     })
+}
+
+/// The tables under `[inputs]`, by their keys.
+pub fn tables(folder: &Path, node: &Node) -> Checked<BTreeMap<String, InputFile>> {
+    let mut tables = BTreeMap::new();
+    for table in node.entries_of("tables")? {
+        if name_fault(&table.key).is_some()
+            || tables.insert(fold(&table.key).into_owned(), existing(folder, table)?).is_some()
+        {
+            return Err(table.mistake("this name is taken, or is not a name", "choose another"));
+        }
+    }
+    Ok(tables)
 }
 
 fn existing(folder: &Path, node: &Node) -> Checked<InputFile> {

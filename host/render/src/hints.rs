@@ -19,6 +19,7 @@ pub fn for_api(problem: &Problem) -> &str {
         Code::FirstCloseSkips => {
             "close the earlier period first; or, to start the books with this one, send `first`"
         }
+        Code::NameTaken => "choose another name, or send `replace` to revoke that token",
         Code::NoKey => "its first close makes one; to have it sooner, an admin sends POST /keys",
         Code::EffectMoved => {
             "read the new effect with GET /proposals/{id}; if it is acceptable, approve with its id"
@@ -51,6 +52,9 @@ pub fn blocker_for_console(blocker: &Blocker) -> &str {
         BlockerKind::PolicyFailed => "ask an author to mend the policy or its parameters",
         BlockerKind::NoCost => {
             "have the pool's costs or its cloud bill sent; if it has none, accept this when you close"
+        }
+        BlockerKind::Unapproved => {
+            "have another approver approve them on the Audit page, and run the month again"
         }
         BlockerKind::LateData => "open that month, and restate it",
         BlockerKind::Vanished => {

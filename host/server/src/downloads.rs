@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
+use chargebook_app::audit::bill_proof::ProveBill;
 use chargebook_app::audit::bundle::{GetBundle, write_bundle_file};
 use chargebook_app::audit::erp_journal::{ExportJournal, JournalForm};
 use chargebook_app::audit::evaluations::ListEvaluations;
 use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
 use chargebook_app::operation::Operation;
 use chargebook_base::error::{Error, Kind, Result};
+use chargebook_format::codec::Document;
 use chargebook_render::export::{StatementFiles, Writing, write_focus, write_journal};
 use chargebook_render::print::{EvaluationStream, Format};
 use zip::ZipWriter;
@@ -19,9 +21,10 @@ use crate::admit::Call;
 use crate::reply::{Attachment, Reply};
 
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
+const BYTES: &str = "application/octet-stream";
 const ZIP: &str = "application/zip";
-pub const MEDIA_TYPES: [&str; 6] =
-    ["application/json", ZIP, "text/csv", "text/html", "text/plain", XLSX];
+pub const MEDIA_TYPES: [&str; 7] =
+    ["application/json", BYTES, ZIP, "text/csv", "text/html", "text/plain", XLSX];
 
 pub trait Download: Operation {
     fn download(self, call: &Call<'_>) -> Result<Reply>;
@@ -148,5 +151,13 @@ impl Download for GetBundle {
         let mut spool = Spool::new(call)?;
         write_bundle_file(viewer.whole_tenant()?, self.period, &mut spool, write_failed)?;
         spool.reply(format!("bundle-{}.zip", self.period), ZIP)
+    }
+}
+
+impl Download for ProveBill {
+    fn download(self, call: &Call<'_>) -> Result<Reply> {
+        let name = format!("bill-{}.proof", self.period);
+        let bytes = call.app.perform(self)?.encode();
+        Spool::filled(call, &|out| out.write_all(&bytes))?.reply(name, BYTES)
     }
 }

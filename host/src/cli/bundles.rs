@@ -5,20 +5,26 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use chargebook_app::audit::bundle::{GetBundle, write_bundle_file};
-use chargebook_base::error::{Error, Result};
+use chargebook_app::audit::stamps::check_stamps;
+use chargebook_base::error::{Error, Problem, Result};
+use chargebook_base::files::read_at_most;
 use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_book::standard;
 use chargebook_engine::replay::Trust;
 use chargebook_format::bundle::Bundle;
 use chargebook_format::log::Verifier;
 use chargebook_format::words::excerpt;
 use chargebook_render::print::{Bundled, shell_word};
+use chargebook_stamp::{Authorities, MAX_AUTHORITIES_BYTES};
 use clap::Args;
 
 use super::args::MonthArg;
 use super::evidence::{filed_checkpoint, read_text};
 use super::output::replace;
-use super::session::{Ending, IfMissing, Session};
+use super::session::{Ending, IfMissing, Needs, Session};
+use super::stamps::stamp_if_set;
 use crate::client::Client;
+use chargebook_app::audit::proof::GetCheckpoint;
 
 #[derive(clap::Args)]
 pub struct BundleArgs {
@@ -39,6 +45,9 @@ pub struct ReplayArgs {
     /// A file with a checkpoint that was filed earlier, to prove that the log only grew since
     #[arg(long, value_name = "CHECKPOINT")]
     since: Option<PathBuf>,
+    /// A file with the certificate of a time-stamp authority, which must have stamped the close
+    #[arg(long, value_name = "CERTIFICATE")]
+    authority: Option<PathBuf>,
 }
 
 /// Opens a bundle for `work`, and blames the bundle rather than the store for whatever is unsound.
@@ -55,7 +64,7 @@ pub fn with_bundle<T>(
 }
 
 /// `given` is a public key, or the path of a file with one key on each line.
-fn trusted_keys(given: &str) -> Result<Vec<Verifier>> {
+fn read_keys(given: &str) -> Result<Vec<Verifier>> {
     let path = Path::new(given);
     let text = if path.is_file() { read_text(path)? } else { given.to_owned() };
     let refusal = |cause| {
@@ -68,18 +77,36 @@ fn trusted_keys(given: &str) -> Result<Vec<Verifier>> {
     lines.map(|key| key.trim().parse().map_err(refusal)).collect()
 }
 
+pub fn trusted_keys(given: &[String]) -> Result<Vec<Verifier>> {
+    Ok(given.iter().map(|given| read_keys(given)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn read_authorities(session: &Session<'_>, path: &Path) -> Result<Authorities> {
+    let bytes = read_at_most(&session.input_path(path), MAX_AUTHORITIES_BYTES)
+        .map_err(Error::io("read", path))?;
+    let problem = |fault| {
+        Problem::new(
+            format!("it {fault}"),
+            "give the authority's certificate, or its root's, as PEM",
+        )
+        .in_file(path.display().to_string())
+    };
+    Ok(Authorities::from_pem(&bytes).map_err(problem)?)
+}
+
 pub fn replay(session: &Session<'_>, args: &ReplayArgs) -> Result<Ending> {
     let since = args.since.as_ref().map(|path| filed_checkpoint(session, path)).transpose()?;
-    let mut trust = Trust { keys: Vec::new(), since };
-    for given in &args.key {
-        trust.keys.extend(trusted_keys(given)?);
-    }
+    let trust = Trust { keys: trusted_keys(&args.key)?, since, released: standard::released() };
+    let authorities =
+        args.authority.as_ref().map(|path| read_authorities(session, path)).transpose()?;
     let report = with_bundle(session, &args.file, |bundle| {
         let days = bundle.period.next().first_day().days() - bundle.period.first_day().days();
         let size = WorkSize::Days(bundle.own().count() as u64 * days as u64);
         session.terminal.begin(&format!("Replaying {}", bundle.period), size);
         let runtime = session.replay_runtime()?;
-        Ok(chargebook_report::replay(bundle, &trust, &runtime, &|| session.terminal.advance(1))?)
+        let mut report =
+            chargebook_report::replay(bundle, &trust, &runtime, &|| session.terminal.advance(1))?;
+        check_stamps(bundle, authorities.as_ref(), &mut report).map(|()| report)
     })?;
     session.print(&report)
 }
@@ -91,12 +118,16 @@ fn download(client: &Client<'_>, args: &BundleArgs, mut file: &File) -> Result<S
     io::copy(&mut sent, &mut file).map_err(Error::io("write", &args.output))?;
     let bundle = Bundle::open(BufReader::new(sent))
         .map_err(|error| Error::from(error).blaming_bundle(&args.output.display().to_string()))?;
-    Ok(bundle.history.latest_key())
+    Ok(bundle.history.keys.latest())
 }
 
 pub fn write(session: &Session<'_>, args: &BundleArgs) -> Result<Ending> {
     let period = args.month.period;
     let client = session.client()?;
+    if client.is_none() {
+        // So that the bundle has the stamp of its own checkpoint. Writing it meets any error again.
+        let _ = session.perform(GetCheckpoint {}, Needs::Store).map(|_| stamp_if_set(session));
+    }
     let failed = Error::io("write", &args.output);
     let (key, bytes) = replace(&args.output, |file| {
         let key = match client {

@@ -1,4 +1,4 @@
-//! `close`, `restate`, `recode` and `entry`.
+//! `close`, `restate`, `recode`, `entry` and `approve`.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,7 @@ use chargebook_app::billing::close::{CloseOutcome, ClosePeriod, Closed};
 use chargebook_app::billing::entry::MakeEntry;
 use chargebook_app::billing::recode::Recode;
 use chargebook_app::billing::restate::RestatePeriod;
+use chargebook_app::billing::second_person::ApproveOverrides;
 use chargebook_app::context::{ConflictOptions, LocalBook};
 use chargebook_app::facts::near_miss::open_book;
 use chargebook_app::keys::Keys;
@@ -22,6 +23,7 @@ use super::args::{Amend, MonthArg};
 use super::billing::amend_is_local;
 use super::push::warn_if_unpushed;
 use super::session::{Ending, IfMissing, Needs, Session, local_only};
+use super::stamps::stamp_if_set;
 
 const BLOCKED_RESTATEMENT: &str = "Nothing was posted. Clear the blockers or --accept them; \
                                    a change to book.toml counts only with --reprice.";
@@ -103,6 +105,21 @@ pub struct EntryArgs {
 }
 
 #[derive(Args)]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    month: MonthArg,
+    /// The person whose entries, voids and amendments to approve
+    #[arg(long, value_name = "NAME")]
+    of: String,
+    /// The last leaf of the log that you have reviewed, as `overrides` lists them
+    #[arg(long, value_name = "LEAF")]
+    through: u64,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<Reason>,
+}
+
+#[derive(Args)]
 pub struct RecodeArgs {
     #[command(flatten)]
     month: MonthArg,
@@ -140,6 +157,7 @@ pub fn close(session: &Session<'_>, args: CloseArgs) -> Result<Ending> {
     let book = open_book(&session.options.book)?;
     let book = LocalBook { book: &book, conflicts: conflicts(amend, &reason) };
     let closed = session.with_book(book, IfMissing::Create, |app| app.perform(request))?;
+    stamp_if_set(session);
     let ending = session.print(&Summary(&closed.statement))?;
     session.terminal.say(&after_close(session, &closed));
     if closed.outcome == CloseOutcome::PostedFirst {
@@ -202,6 +220,7 @@ pub fn restate(session: &Session<'_>, args: RestateArgs) -> Result<Ending> {
     }
     let book = LocalBook { book: &book, conflicts: conflicts(args.amend, &args.reason) };
     let statement = session.with_book(book, IfMissing::Refuse, |app| app.perform(request))?;
+    stamp_if_set(session);
     let ending = session.print(&statement)?;
     let advice = match statement.posted_in {
         Some(open) => format!("{period} is restated, and its corrections are posted in {open}."),
@@ -214,6 +233,11 @@ pub fn restate(session: &Session<'_>, args: RestateArgs) -> Result<Ending> {
     };
     session.terminal.say(&advice);
     Ok(ending)
+}
+
+pub fn approve(session: &Session<'_>, args: ApproveArgs) -> Result<Ending> {
+    let ApproveArgs { month, of, through, reason } = args;
+    session.show(ApproveOverrides { period: month.period, of, through, reason }, Needs::Store)
 }
 
 pub fn recode(session: &Session<'_>, args: RecodeArgs) -> Result<Ending> {

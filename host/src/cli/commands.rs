@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use chargebook_app::admin::gc::Gc;
 use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
-use chargebook_app::audit::proof::GetCheckpoint;
+use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::verify::Verify;
 use chargebook_app::runtime::compiler;
 use chargebook_base::error::Result;
@@ -16,8 +16,9 @@ use clap::{Parser, Subcommand};
 use super::args::{MonthArg, Options, period};
 use super::session::{Ending, Needs, Session};
 use super::{
-    billing, bundles, closing, collecting, disputes, evidence, explaining, exporting, facts,
-    importing, insight, jobs, people, policy, push, rules, serving, starting, tokens,
+    bill_proofs, billing, bundles, closing, collecting, disputes, evidence, explaining, exporting,
+    facts, importing, insight, jobs, people, policy, push, rules, serving, stamps, starting,
+    tokens,
 };
 
 /// Chargeback for shared GPU clusters.
@@ -87,6 +88,13 @@ pub enum Command {
     Recode(closing::RecodeArgs),
     /// Make a manual entry in an open period
     Entry(closing::EntryArgs),
+    /// List a period's entries, voids, amendments, tables and changes after its close
+    Overrides {
+        #[command(flatten)]
+        month: MonthArg,
+    },
+    /// Approve another person's entries, voids and amendments
+    Approve(closing::ApproveArgs),
     /// Print the postings of a period
     Journal {
         #[command(flatten)]
@@ -107,10 +115,16 @@ pub enum Command {
     Bundle(bundles::BundleArgs),
     /// Compute a bundle again and compare it, with no book, database or network
     Replay(bundles::ReplayArgs),
+    /// Write a cost center's lines with proof that they are in the signed close, and nothing of others
+    Prove(bill_proofs::ProveArgs),
+    /// Check what `prove` wrote and print its lines, with no book, database or network
+    CheckProof(bill_proofs::CheckProofArgs),
     /// Print the log's public key
     Key(evidence::KeyArgs),
-    /// Print the latest signed checkpoint, to be filed outside the system
+    /// Sign the log as it stands and print that checkpoint, to be filed outside the system
     Checkpoint,
+    /// Have the checkpoint stamped by an RFC 3161 authority
+    Stamp(stamps::StampArgs),
     /// Print an RFC 6962 proof against the latest checkpoint
     Proof(evidence::ProofArgs),
     /// Check the store's hashes, log, ledger and lines
@@ -181,6 +195,10 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Restate(args) => closing::restate(session, args),
         Command::Recode(args) => closing::recode(session, args),
         Command::Entry(args) => closing::entry(session, args),
+        Command::Overrides { month } => {
+            session.show(GetOverrides { period: month.period }, Needs::Store)
+        }
+        Command::Approve(args) => closing::approve(session, args),
         Command::Journal { month } => {
             session.show(GetJournal { period: month.period }, Needs::Store)
         }
@@ -190,7 +208,10 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Bundle(args) => bundles::write(session, &args),
         Command::Replay(args) => bundles::replay(session, &args),
         Command::Key(args) => evidence::key(session, args),
-        Command::Checkpoint => session.show(GetCheckpoint {}, Needs::Store),
+        Command::Checkpoint => evidence::checkpoint(session),
+        Command::Stamp(args) => stamps::stamp(session, args),
+        Command::Prove(args) => bill_proofs::prove(session, args),
+        Command::CheckProof(args) => bill_proofs::check(session, &args),
         Command::Proof(args) => evidence::proof(session, args),
         Command::Verify => session.show_job(Verify {}, Needs::Store),
         Command::Gc => session.show_job(Gc {}, Needs::Store),

@@ -1,9 +1,9 @@
-//! `key` and `proof`, and the files in which an auditor keeps keys and checkpoints.
+//! `key`, `checkpoint` and `proof`, and the files in which an auditor keeps keys and checkpoints.
 
 use std::path::{Path, PathBuf};
 
 use chargebook_app::audit::keys::{GetKeys, RotateKey, make_first_key};
-use chargebook_app::audit::proof::GetProof;
+use chargebook_app::audit::proof::{GetCheckpoint, GetProof};
 use chargebook_app::reason::Reason;
 use chargebook_base::error::{Error, Problem, Result};
 use chargebook_base::files::read_at_most;
@@ -11,12 +11,16 @@ use chargebook_format::log::Checkpoint;
 use clap::Args;
 
 use super::session::{Ending, IfMissing, Needs, Session};
+use super::stamps::stamp_if_set;
 
 #[derive(Args)]
 pub struct KeyArgs {
     /// First make a new key, which the old one signs for
     #[arg(long)]
     rotate: bool,
+    /// The old key is lost for good. Every later replay reports this as a break of trust
+    #[arg(long, requires_all = ["rotate", "reason"])]
+    lost: bool,
     /// Why, for the log
     #[arg(long, value_name = "TEXT", requires = "rotate")]
     reason: Option<Reason>,
@@ -50,7 +54,7 @@ pub fn filed_checkpoint(session: &Session<'_>, path: &Path) -> Result<Checkpoint
 }
 
 pub fn key(session: &Session<'_>, args: KeyArgs) -> Result<Ending> {
-    let rotation = RotateKey { reason: args.reason };
+    let rotation = RotateKey { reason: args.reason, lost: args.lost };
     let mut keys = match session.client()? {
         Some(client) if args.rotate => client.perform(&rotation),
         Some(client) => client.perform(&GetKeys {}),
@@ -60,8 +64,15 @@ pub fn key(session: &Session<'_>, args: KeyArgs) -> Result<Ending> {
             app.perform(GetKeys {})
         }),
     }?;
+    if args.rotate {
+        stamp_if_set(session);
+    }
     keys.keys.retain(|key| args.all || *key == keys.key);
     session.print(&keys)
+}
+
+pub fn checkpoint(session: &Session<'_>) -> Result<Ending> {
+    session.show(GetCheckpoint {}, Needs::Store).inspect(|_| stamp_if_set(session))
 }
 
 pub fn proof(session: &Session<'_>, args: ProofArgs) -> Result<Ending> {

@@ -2,6 +2,7 @@
 //! store or sends it to the service.
 
 mod args;
+mod bill_proofs;
 mod billing;
 mod bundles;
 mod closing;
@@ -20,8 +21,10 @@ mod people;
 mod policy;
 mod push;
 mod rules;
+mod sent_files;
 mod serving;
 mod session;
+mod stamps;
 mod starting;
 mod terminal;
 mod tokens;

@@ -148,6 +148,7 @@ fn upgrade(session: &Session<'_>) -> Result<Ending> {
             book,
             reason: Reason::fixed("policy upgrade"),
             upgrade: true,
+            tables: Vec::new(),
         })?);
     }
     let book = session.open_book()?;

@@ -1,27 +1,23 @@
 //! `push`: sends the book's files to the service, and proposes its rules.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use chargebook_app::facts::ingest::{Ingest, Ingested};
 use chargebook_app::facts::labels::personal_names;
 use chargebook_app::facts::near_miss::open_book;
-use chargebook_app::facts::sheets::{ListBookFiles, PutSheets, SentFile, SheetKind};
+use chargebook_app::facts::sent_files::SheetKind;
+use chargebook_app::facts::sheets::{ListBookFiles, PutSheets};
 use chargebook_app::reason::Reason;
 use chargebook_app::rules::proposals::{Propose, Proposed};
 use chargebook_app::rules::versions::GetRules;
-use chargebook_base::error::{Error, Kind, Result};
-use chargebook_base::files::read_at_most;
+use chargebook_base::error::{Kind, Result};
 use chargebook_base::progress::Progress;
 use chargebook_book::Book;
-use chargebook_import::files::InputFile;
 use chargebook_render::print::{Grid, Page, Printable};
 use serde::Serialize;
 
 use super::rules::send_rules;
+use super::sent_files::{sent_file, sent_tables};
 use super::session::{Ending, Session};
 use crate::client::Client;
-
-const MAX_SHEET_BYTES: usize = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct PushArgs {
@@ -67,17 +63,6 @@ pub fn warn_if_unpushed(session: &Session<'_>, client: &Client<'_>) {
     }
 }
 
-fn sent_file(kind: SheetKind, table: Option<&String>, file: &InputFile) -> Result<SentFile> {
-    let bytes = read_at_most(&file.path, MAX_SHEET_BYTES).map_err(Error::io("read", &file.path))?;
-    Ok(SentFile {
-        kind,
-        name: file.name.clone(),
-        table: table.cloned(),
-        text: None,
-        base64: Some(BASE64_STANDARD.encode(bytes)),
-    })
-}
-
 fn send_facts(
     session: &Session<'_>,
     client: &Client<'_>,
@@ -95,9 +80,13 @@ fn send_facts(
             files.push(sent_file(kind, None, file)?);
         }
     }
-    for (name, file) in &inputs.tables {
-        files.push(sent_file(SheetKind::Table, Some(name), file)?);
-    }
+    // An author's proposal carries the tables that need approval. For anyone else the service makes one.
+    let in_force = client.may::<Propose>()?.then(|| client.perform(&GetRules {}).ok()).flatten();
+    let controls =
+        in_force.map(|version| Book::of_text(&version.book)).transpose()?.map(|it| it.controls);
+    files.extend(sent_tables(&inputs.tables, |key| {
+        controls.as_ref().is_none_or(|it| it.is_feed(key))
+    })?);
     let mut all =
         client.perform(&PutSheets { source: None, files, reason: args.reason.clone() })?;
     for file in &inputs.usage {
@@ -137,6 +126,7 @@ pub fn push(session: &Session<'_>, args: &PushArgs) -> Result<Ending> {
             book: send_rules(session, client, None)?,
             reason,
             upgrade: false,
+            tables: sent_tables(&book.tables()?, |_| true)?,
         })?)
     } else {
         session.terminal.warn("the rules were not sent: the token lacks the role author");

@@ -17,12 +17,13 @@ use chargebook_format::calendar::Period;
 use chargebook_render::print::Format;
 
 use super::args::period;
+use super::sent_files::sent_tables;
 use super::session::{Ending, Session};
 use crate::client::Client;
 
 #[derive(clap::Subcommand)]
 pub enum RulesCommand {
-    /// Propose the book's rules, and send no facts
+    /// Propose the book's rules and tables, and send no other facts
     Propose {
         /// Why, for the approver and the log
         #[arg(long, value_name = "TEXT")]
@@ -87,7 +88,12 @@ pub fn dispatch(session: &Session<'_>, command: RulesCommand) -> Result<Ending> 
     match command {
         RulesCommand::Propose { reason, file } => {
             let book = send_rules(session, client, file.as_deref())?;
-            session.print(&client.perform(&Propose { book, reason, upgrade: false })?)
+            let tables = if file.is_none() {
+                sent_tables(&session.open_book()?.tables()?, |_| true)?
+            } else {
+                Vec::new()
+            };
+            session.print(&client.perform(&Propose { book, reason, upgrade: false, tables })?)
         }
         RulesCommand::List => session.show_list::<Proposals>(),
         RulesCommand::Versions => session.show_list::<RuleVersions>(),

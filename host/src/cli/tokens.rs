@@ -38,6 +38,9 @@ pub struct CreateArgs {
     /// How many days it lasts [default: 90]
     #[arg(long, value_name = "N")]
     days: Option<u16>,
+    /// Revoke the token that has this name, in the same step
+    #[arg(long)]
+    replace: bool,
 }
 
 fn role_names() -> [PossibleValue; 6] {
@@ -62,8 +65,8 @@ fn operators_tenant(session: &Session<'_>) -> Result<String> {
 }
 
 fn create(session: &Session<'_>, args: CreateArgs) -> Result<Ending> {
-    let CreateArgs { name, roles, cost_center, days } = args;
-    let request = CreateToken { name, roles, cost_center, days };
+    let CreateArgs { name, roles, cost_center, days, replace } = args;
+    let request = CreateToken { name, roles, cost_center, days, replace };
     if let Some(client) = session.client()? {
         return session.show_remote(client, &request);
     }

@@ -68,6 +68,7 @@ pub fn prepare(
             roles: roles.to_vec(),
             cost_center: team.map(str::to_owned),
             days: Some(1),
+            replace: true,
         };
         let link = Session::Link(Hash::of(app.perform(request)?.token.as_bytes()));
         links.push((link_label, session::start(&link, services.store)?));
@@ -136,6 +137,7 @@ fn play(app: App<'_>, book: &Book) -> Result<()> {
         book: book.text().replace("\"2.90\"", "\"3.10\"").replace("\"0.95\"", "\"0.85\""),
         reason: Reason::fixed("Bring H100 and L40S prices nearer to their cost."),
         upgrade: false,
+        tables: Vec::new(),
     })?;
     Ok(())
 }

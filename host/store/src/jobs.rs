@@ -4,6 +4,7 @@ use chargebook_base::clock::now;
 use chargebook_base::error::{Problem, Result};
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{DAY, Period};
+use chargebook_format::log::Identity;
 use chargebook_format::record::BlockerKind;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -83,6 +84,9 @@ pub struct Job {
     /// For a run, close or restatement that withdraws the facts that have vanished: the reason.
     pub withdraw: Option<String>,
     pub actor: String,
+    /// How the actor was known.
+    #[serde(default)]
+    pub identity: Identity,
     #[schemars(with = "String")]
     pub created_at: Timestamp,
     pub state: JobState,

@@ -12,6 +12,7 @@ use chargebook_format::log::{Closing, Leaf};
 use crate::StoredRun;
 use crate::db::Db;
 use crate::insert::Insert;
+use crate::log::{select_leaves, whole_leaf};
 use crate::value::{Value, values};
 
 /// A close or a restatement.
@@ -78,9 +79,13 @@ impl Closings {
 impl Db<'_> {
     /// The closes and restatements, as they stood when the log had that size.
     pub fn closings(&mut self, log_size: u64) -> Result<Closings> {
-        let sql = "SELECT leaf, basis, period, posted_in FROM closings JOIN log USING (tenant, seq) WHERE tenant = $1 AND seq < $2 ORDER BY seq";
+        let sql = select_leaves!(
+            ", period, posted_in, basis",
+            "JOIN closings ON closings.tenant = log.tenant AND closings.seq = log.seq
+             WHERE closings.tenant = $1 AND closings.seq < $2 ORDER BY closings.seq"
+        );
         let all = self.rows(sql, values![log_size], |row| {
-            let leaf = Leaf::read(&row.bytes(0)?)?;
+            let leaf = whole_leaf(row)?;
             let period = row.period(2)?;
             let posted_in = row.period(3)?;
             let closing = leaf
@@ -89,7 +94,7 @@ impl Db<'_> {
                 .filter(|closing| closing.period == period && closing.posted_in == posted_in)
                 .cloned()
                 .ok_or_else(|| Error::corrupt("a closing differs from its leaf"))?;
-            Ok(StoredClosing { leaf, closing, inputs: row.hash(1)? })
+            Ok(StoredClosing { leaf, closing, inputs: row.hash(4)? })
         })?;
         Ok(Closings { all })
     }

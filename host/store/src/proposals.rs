@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_base::error::Result;
 use chargebook_format::blob::Hash;
+use chargebook_format::log::Identity;
 use chargebook_report::Comparison;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -32,6 +33,9 @@ pub struct Proposal {
     pub proposer_subject: Option<String>,
     /// With Entra ID, the `tid` and `oid` of its proposer.
     pub proposer_person: Option<String>,
+    /// How its proposer was known.
+    #[serde(default)]
+    pub proposer_identity: Identity,
     /// The cost center that its proposer is limited to.
     pub cost_center: Option<String>,
     pub reason: String,
@@ -45,6 +49,21 @@ pub struct Proposal {
     pub upgrade: bool,
     pub decided_by: Option<String>,
     pub decision: Option<String>,
+    /// The tables that it adds or replaces, by the names that policies read them by.
+    #[serde(default)]
+    pub tables: BTreeMap<String, ProposedTable>,
+    /// The leaf of the log that approved or rejected it.
+    pub decided_in: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProposedTable {
+    /// The source that it was sent under.
+    pub source: String,
+    pub file: String,
+    pub file_hash: Hash,
+    /// The hash of the table as it is stored.
+    pub content: Hash,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

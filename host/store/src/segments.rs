@@ -3,48 +3,13 @@
 use std::sync::LazyLock;
 
 use chargebook_base::error::{Error, Result};
-use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Instant, Span};
+pub use chargebook_format::facts::{Segment, SegmentKind};
 use chargebook_format::log::Leaf;
 
 use crate::db::Db;
 use crate::insert::Insert;
 use crate::value::{Row, values};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SegmentKind {
-    Usage,
-    /// Records that were voided by id.
-    Voided,
-    /// Records that an amendment replaced.
-    Amended,
-    /// Records that their file had lost. Unlike voided ones, they count again if they come back.
-    Withdrawn,
-}
-
-impl SegmentKind {
-    const ALL: [Self; 4] = [Self::Usage, Self::Voided, Self::Amended, Self::Withdrawn];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Usage => "usage",
-            Self::Voided => "voided",
-            Self::Amended => "amended",
-            Self::Withdrawn => "withdrawn",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Segment {
-    pub id: u64,
-    pub kind: SegmentKind,
-    pub source: String,
-    pub blob: Hash,
-    pub records: u64,
-    /// From its first record's start to its last one's end.
-    pub extent: Span,
-}
 
 /// A segment to be stored.
 pub struct NewSegment {
@@ -61,8 +26,7 @@ pub struct FoundSegment {
 }
 
 fn segment(row: &Row) -> Result<Segment> {
-    let kind = row.text(1)?;
-    let kind = SegmentKind::ALL.into_iter().find(|known| known.name() == kind);
+    let kind = SegmentKind::named(&row.text(1)?);
     Ok(Segment {
         id: row.count(0)?,
         kind: kind.ok_or_else(|| Error::corrupt("a segment is of no known kind"))?,

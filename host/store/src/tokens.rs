@@ -74,6 +74,13 @@ pub struct Token {
     pub revoked: bool,
 }
 
+impl Token {
+    /// Whether it is neither revoked nor expired.
+    pub fn works(&self) -> bool {
+        !self.revoked && Timestamp::now() < self.expires_at
+    }
+}
+
 impl Db<'_> {
     pub fn next_token(&mut self) -> Result<TokenId> {
         self.number("SELECT coalesce(max(id), 0) + 1 FROM tokens WHERE tenant = $1", values![])

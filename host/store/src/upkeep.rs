@@ -11,7 +11,8 @@ use crate::db::Db;
 use crate::value::values;
 
 /// The tables that hold history. The last three also refuse rows that come out of order.
-const GUARDED: [&str; 8] = [
+const GUARDED: [&str; 9] = [
+    "stamps",
     "log",
     "rule_versions",
     "segments",
@@ -131,7 +132,7 @@ impl Db<'_> {
         };
         let present = self.rows(sql, values![], |row| row.text(0))?;
         // Only SQLite has a REPLACE that goes round the other two guards.
-        let inserts = &GUARDED[if self.is_postgres() { 5 } else { 0 }..];
+        let inserts = &GUARDED[if self.is_postgres() { 6 } else { 0 }..];
         let changes = [("update", &GUARDED[..]), ("delete", &GUARDED), ("replace", inserts)];
         let wanted = changes.into_iter().flat_map(|(change, tables)| {
             tables.iter().map(move |table| format!("{table}_no_{change}"))

@@ -9,7 +9,7 @@ use super::MAX_MEMBERS;
 use crate::words::{excerpt, grouped};
 use crate::{Error, Result};
 
-const MAX_TEXT_BYTES: usize = 64 << 10;
+pub(super) const MAX_TEXT_BYTES: usize = 64 << 10;
 
 pub trait Source: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Source for T {}
@@ -55,7 +55,8 @@ impl Members {
                 )));
             }
             // Zipping an unpacked bundle again adds entries for its folders.
-            unread.extend((name != "blobs/" && name != "proofs/").then(|| name.into_owned()));
+            let is_folder = ["blobs/", "proofs/", "stamps/"].contains(&&*name);
+            unread.extend((!is_folder).then(|| name.into_owned()));
         }
         Ok(Self { zip, unread })
     }

@@ -1,17 +1,19 @@
 //! Reads a bundle, which may be anyone's.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::members::{Members, Source, corrupt};
+use super::members::{MAX_TEXT_BYTES, Members, Source, corrupt};
 use super::{
     CHECKPOINT, FORMAT, LABEL, LABEL_START, LOG, MAX_LOG_BYTES, NOTE, NOTE_TEXT, blob_name, label,
-    proof_name, proof_text,
+    proof_name, proof_text, stamp_name, stamped_checkpoint_name,
 };
 use crate::blob::{Blob, Hash, MAX_BLOB_BYTES};
 use crate::calendar::Period;
 use crate::codec::{Canonical, Document};
 use crate::log::merkle::{Frontier, Node, leaf_hash, proven_root};
 use crate::log::{Checkpoint, Closing, History, Leaf, from_base64};
+use crate::month::ClosedMonth;
 use crate::words::excerpt;
 use crate::{Error, Result};
 
@@ -19,19 +21,31 @@ use crate::{Error, Result};
 pub struct Bundle {
     members: Mutex<Members>,
     pub period: Period,
+    /// Whether the first release wrote it.
+    pub is_first_format: bool,
     pub checkpoint: Checkpoint,
     pub history: History,
+    pub month: ClosedMonth,
+    pub stamps: Vec<StampedCheckpoint>,
 }
 
-fn labelled_period(text: &str) -> Result<Period> {
+/// A checkpoint of the bundle's log, with an RFC 3161 token that has not been looked into.
+pub struct StampedCheckpoint {
+    pub checkpoint: Checkpoint,
+    pub token: Vec<u8>,
+}
+
+/// The number of the format, and the period.
+fn read_label(text: &str) -> Result<(u32, Period)> {
     let mut lines = text.lines();
     let format = lines.next().and_then(|line| line.strip_prefix(LABEL_START)?.parse::<u32>().ok());
     if let Some(format) = format.filter(|format| *format > FORMAT) {
         return Err(Error::Unsupported(format!("bundle format {format}")));
     }
     let period = lines.next().and_then(|period| period.parse().ok());
-    period
-        .filter(|period| label(*period) == text)
+    format
+        .zip(period)
+        .filter(|(format, period)| *format > 0 && label(*format, *period) == text)
         .ok_or_else(|| corrupt(format!("`{LABEL}` does not name a format and a month")))
 }
 
@@ -55,64 +69,99 @@ fn root(log: &[u8]) -> Node {
     frontier.root()
 }
 
+fn read_blob(members: &Mutex<Members>, hash: Hash, limit: usize) -> Result<Vec<u8>> {
+    // Data that does not compress grows a little.
+    let packed = lock(members).read(&blob_name(hash), limit + limit / 64)?;
+    Blob { hash, packed }.unpack_within(limit)
+}
+
+fn lock(members: &Mutex<Members>) -> MutexGuard<'_, Members> {
+    members.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn read_checkpoint(members: &mut Members, name: &str) -> Result<Checkpoint> {
+    let text = members.text(name)?;
+    let checkpoint = text.parse().ok().filter(|checkpoint: &Checkpoint| {
+        checkpoint.to_string() == text && checkpoint.signatures.len() == 1
+    });
+    checkpoint.ok_or_else(|| corrupt(format!("its member `{name}` is not a checkpoint")))
+}
+
+/// The stamped checkpoints, the oldest first. Each must be a checkpoint of this log.
+fn read_stamps(members: &mut Members, history: &History) -> Result<Vec<StampedCheckpoint>> {
+    let size_in = |name: &String| name.strip_prefix("stamps/")?.split_once('.')?.0.parse().ok();
+    let sizes: BTreeSet<u64> = members.unread.iter().filter_map(size_in).collect();
+    let mut stamps = Vec::new();
+    for size in sizes {
+        let name = stamped_checkpoint_name(size);
+        let checkpoint = read_checkpoint(members, &name)?;
+        let misnamed = (checkpoint.size != size).then(|| "is of another size".to_owned());
+        if let Some(cause) = history.check_checkpoint(&checkpoint).or(misnamed) {
+            return Err(corrupt(format!("the stamped checkpoint `{name}` {cause}")));
+        }
+        let token = members.read(&stamp_name(size), MAX_TEXT_BYTES)?;
+        stamps.push(StampedCheckpoint { checkpoint, token });
+    }
+    Ok(stamps)
+}
+
 impl Bundle {
     pub fn open(source: impl Source + 'static) -> Result<Self> {
         let mut members = Members::open(Box::new(source))?;
-        let text = members.text(LABEL)?;
-        let period = labelled_period(&text)?;
+        let (format, period) = read_label(&members.text(LABEL)?)?;
         if members.text(NOTE)? != NOTE_TEXT {
             return Err(corrupt(format!("its member `{NOTE}` was changed")));
         }
-        let text = members.text(CHECKPOINT)?;
-        let checkpoint = text.parse().ok().filter(|checkpoint: &Checkpoint| {
-            checkpoint.to_string() == text && checkpoint.signatures.len() == 1
-        });
-        let checkpoint = checkpoint
-            .ok_or_else(|| corrupt(format!("its member `{CHECKPOINT}` is not a checkpoint")))?;
+        let checkpoint = read_checkpoint(&mut members, CHECKPOINT)?;
         let log = members.read(LOG, MAX_LOG_BYTES)?;
-        let history = History::read(leaves(&log)).map_err(|error| match error {
+        let members = Mutex::new(members);
+        let fetch = |hash| read_blob(&members, hash, MAX_BLOB_BYTES);
+        let history = History::read(leaves(&log), &fetch).map_err(|error| match error {
             // One changed byte can look like a newer event.
             Error::Unsupported(_) if root(&log) != checkpoint.root => {
                 corrupt("its checkpoint does not match its log")
             }
             error => error,
         })?;
-        let extra = (history.leaves.len() as u64 > checkpoint.size)
-            .then(|| "does not cover all of the log".to_owned());
+        let extra =
+            (history.size() > checkpoint.size).then(|| "does not cover all of the log".to_owned());
         if let Some(cause) = history.check_checkpoint(&checkpoint).or(extra) {
             return Err(corrupt(format!("its checkpoint {cause}")));
         }
-        let bundle = Self { members: Mutex::new(members), period, checkpoint, history };
-        if bundle.own().next().is_none() {
-            return Err(corrupt(format!("its log has no close of {period}")));
+        let is_first_format = format == 1;
+        if is_first_format && history.plain_size() < history.size() {
+            return Err(corrupt(format!("`{LABEL}` names an older format than its log has")));
         }
-        Ok(bundle)
+        let month = ClosedMonth::read(&history, period, is_first_format, &fetch)?;
+        let stamps = read_stamps(&mut lock(&members), &history)?;
+        Ok(Self { members, period, is_first_format, checkpoint, history, month, stamps })
     }
 
     fn members(&self) -> MutexGuard<'_, Members> {
-        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.members)
     }
 
     /// The period's close, then its restatements.
     pub fn own(&self) -> impl DoubleEndedIterator<Item = (&Leaf, &Closing)> {
-        self.history.closings().filter(|(_, closing)| closing.period == self.period)
+        self.month.log.own()
     }
 
     /// The restatements of earlier periods that posted into this one.
     pub fn incoming(&self) -> impl Iterator<Item = (&Leaf, &Closing)> {
-        self.history.closings().filter(|(_, closing)| {
-            closing.posted_in == self.period && closing.period != self.period
-        })
+        self.month.log.incoming()
     }
 
     pub fn blob(&self, hash: Hash, limit: usize) -> Result<Vec<u8>> {
-        // Data that does not compress grows a little.
-        let packed = self.members().read(&blob_name(hash), limit + limit / 64)?;
-        Blob { hash, packed }.unpack_within(limit)
+        read_blob(&self.members, hash, limit)
+    }
+
+    /// Like `blob`, with the limit that holds for any blob.
+    pub fn fetch(&self, hash: Hash) -> Result<Vec<u8>> {
+        self.blob(hash, MAX_BLOB_BYTES)
     }
 
     pub fn document<T: Document>(&self, hash: Hash) -> Result<T> {
-        T::decode(&self.blob(hash, MAX_BLOB_BYTES)?)
+        T::decode(&self.fetch(hash)?)
     }
 
     pub fn check_proof(&self, leaf: &Leaf) -> Result<()> {

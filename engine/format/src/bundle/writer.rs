@@ -7,8 +7,8 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::{
-    CHECKPOINT, LABEL, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT, blob_name, label,
-    proof_name, proof_text,
+    CHECKPOINT, FORMAT, LABEL, LOG, MAX_LOG_BYTES, MAX_MEMBERS, NOTE, NOTE_TEXT, blob_name, label,
+    proof_name, proof_text, stamp_name, stamped_checkpoint_name,
 };
 use crate::blob::{Blob, Hash};
 use crate::calendar::Period;
@@ -37,7 +37,7 @@ impl<W: Write + Seek> BundleWriter<W> {
     ) -> Result<Self> {
         let mut writer = Self { zip: ZipWriter::new(out), written: BTreeSet::new(), members: 0 };
         writer.member(NOTE, NOTE_TEXT.as_bytes())?;
-        writer.member(LABEL, label(period).as_bytes())?;
+        writer.member(LABEL, label(FORMAT, period).as_bytes())?;
         writer.member(CHECKPOINT, checkpoint.to_string().as_bytes())?;
         let mut log = Vec::new();
         for leaf in leaves {
@@ -54,6 +54,12 @@ impl<W: Write + Seek> BundleWriter<W> {
             &proof_name(leaf),
             proof_text(&inclusion_proof(&history.hashes, leaf as usize)).as_bytes(),
         )
+    }
+
+    /// Adds a checkpoint of the log, and an RFC 3161 token for its text.
+    pub fn add_stamp(&mut self, checkpoint: &Checkpoint, token: &[u8]) -> Result<()> {
+        self.member(&stamped_checkpoint_name(checkpoint.size), checkpoint.to_string().as_bytes())?;
+        self.member(&stamp_name(checkpoint.size), token)
     }
 
     pub fn has(&self, hash: Hash) -> bool {

@@ -120,6 +120,54 @@ macro_rules! named_enum {
     };
 }
 
+/// Declares an enum whose encoding is its variant's name, and then that variant's fields.
+#[macro_export]
+macro_rules! canonical_enum {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$doc:meta])* $variant:ident($type:ty) = $text:literal,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$doc])* $variant($type),)*
+        }
+
+        impl $name {
+            pub const NAMES: &[&str] = &[$($text,)*];
+
+            pub const fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $text,)*
+                }
+            }
+        }
+
+        impl $crate::codec::Canonical for $name {
+            $crate::in_newest_layout!();
+
+            fn put_in(&self, layout: $crate::codec::Layout, out: &mut Vec<u8>) {
+                $crate::codec::put_text(self.name(), out);
+                match self {
+                    $(Self::$variant(fields) => $crate::codec::Canonical::put_in(fields, layout, out),)*
+                }
+            }
+
+            fn get_in(layout: $crate::codec::Layout, input: &mut &[u8]) -> Option<Self> {
+                match $crate::codec::get_text(input)? {
+                    $($text => $crate::codec::Canonical::get_in(layout, input).map(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
+            fn oldest_layout(&self) -> $crate::codec::Layout {
+                match self {
+                    $(Self::$variant(fields) => $crate::codec::Canonical::oldest_layout(fields),)*
+                }
+            }
+        }
+    };
+}
+
 /// Encodes a type as another, given a function to that type and a fallible one back.
 macro_rules! encoded_as {
     ($($type:ty as $inner:ty: $put:expr, $get:expr;)*) => {$(

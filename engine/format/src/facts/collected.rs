@@ -9,6 +9,9 @@ use super::{Capacity, Gap};
 use crate::calendar::{HOUR, Instant, Span};
 use crate::canonical;
 
+/// The cause of a gap between two collections.
+pub(super) const NEVER_COLLECTED: &str = "never collected";
+
 canonical! {
     #[derive(Default)]
     pub struct Collected {
@@ -17,13 +20,14 @@ canonical! {
         pub stretches: Vec<Stretch>,
     }
 
+    #[derive(PartialOrd, Ord)]
     pub struct Stretch {
         pub from: LocalHour,
         pub until: LocalHour,
         pub each_hour: Sighting,
     }
 
-    #[derive(Default)]
+    #[derive(Default, PartialOrd, Ord)]
     pub struct Sighting {
         /// By lower-case SKU.
         pub gpus: BTreeMap<String, Decimal>,
@@ -90,7 +94,7 @@ impl Collected {
         };
         let mut reached = None;
         for Stretch { from, until, each_hour } in &self.stretches {
-            note(reached.replace(*until).unwrap_or(*from)..*from, "never collected");
+            note(reached.replace(*until).unwrap_or(*from)..*from, NEVER_COLLECTED);
             if let Some(cause) = &each_hour.gap {
                 note(*from..*until, cause);
             }

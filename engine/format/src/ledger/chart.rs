@@ -6,12 +6,12 @@ use chargebook_sdk::abi::fold;
 
 use super::posting::Account;
 use crate::canonical;
-use crate::rules::{Parents, Tree};
+use crate::rules::Parents;
 
 canonical! {
     #[derive(Default)]
     pub struct ChartOfAccounts {
-        /// Codes by a cost center's key, or by `*`.
+        /// Codes by the key of a cost center's name and of each alias, or by `*`.
         pub cost_centers: BTreeMap<String, String>,
         /// Codes by a pool's key, or by `*`.
         pub pools: BTreeMap<String, String>,
@@ -25,15 +25,12 @@ impl ChartOfAccounts {
     pub const ANY: &str = "*";
 
     /// A cost center with no code takes the code of the nearest of its `parents` that has one.
-    /// `tree` is that of the chart's own book.
-    pub fn code(&self, tree: &Tree, account: &Account, parents: &Parents) -> Option<String> {
-        let inherited = |name: &String| {
-            let mut lineage = [name].into_iter().chain(parents).filter_map(|name| tree.find(name));
-            lineage.find_map(|center| self.cost_centers.get(tree.key(center)))
-        };
+    pub fn code(&self, account: &Account, parents: &Parents) -> Option<String> {
         let code = match account {
             Account::CostCenter(name) => {
-                inherited(name).or_else(|| self.cost_centers.get(Self::ANY))
+                let mut lineage = [name].into_iter().chain(parents);
+                let inherited = lineage.find_map(|name| self.cost_centers.get(&*fold(name)));
+                inherited.or_else(|| self.cost_centers.get(Self::ANY))
             }
             Account::Pool(name) => {
                 self.pools.get(&*fold(name)).or_else(|| self.pools.get(Self::ANY))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::LocalHour;
 
+use super::chart::ChartOfAccounts;
 use super::movements::{Movements, TracedPosting};
 use super::posting::{Account, Posting};
 use crate::calendar::Period;
@@ -56,6 +57,22 @@ impl AccountCodes {
             }
         }
         Self { codes }
+    }
+
+    /// The codes for movements that are being posted. A correction takes those of the `earlier`
+    /// closings of its period, where they have any. `None` if there is no code to take.
+    pub fn on_posting(
+        movements: &Movements,
+        period: Period,
+        tree: &Tree,
+        earlier: &[&Self],
+        chart: Option<&ChartOfAccounts>,
+    ) -> Option<Self> {
+        let code = |account: &Account, parents: &Parents| {
+            let fixed = earlier.iter().find_map(|codes| codes.get(account, parents));
+            fixed.map(str::to_owned).or_else(|| chart?.code(account, parents))
+        };
+        (chart.is_some() || !earlier.is_empty()).then(|| Self::of(movements, period, tree, code))
     }
 
     pub fn get(&self, account: &Account, parents: &Parents) -> Option<&str> {

@@ -1,31 +1,28 @@
 //! A whole log, read and found to be one that Chargebook could have written.
 
-use super::merkle::{Frontier, Node, leaf_hash};
-use super::{Checkpoint, Closing, Event, KeyChange, Leaf, Signer, Verifier, base64};
+use std::sync::OnceLock;
+
+use super::header::{ClosingHeader, Header};
+use super::keys::{KeyChain, LoggedKey};
+use super::merkle::{self, Frontier, Node, leaf_hash};
+use super::part::{Part, SaltedCarry};
+use super::{Checkpoint, Event, Leaf};
+use crate::blob::{Fetch, Hash};
 use crate::calendar::Period;
+use crate::codec::Document;
+use crate::words::excerpt;
 use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct History {
-    pub leaves: Vec<Leaf>,
+    /// A plain leaf has the header that it would have had.
+    pub headers: Vec<Header>,
+    /// The leaves that the first release wrote. They come first, and are in the tree whole.
+    pub plain: Vec<Leaf>,
     pub hashes: Vec<Node>,
     /// The root after each leaf.
-    roots: Vec<Node>,
-    /// Each key, and the leaf that brought it in. Each key was endorsed by the key before.
-    pub keys: Vec<(u64, Verifier)>,
-}
-
-/// What an old key signs to hand over. It covers the log so far, which the new key cannot then rewrite.
-fn handover(new_key: &str, size: u64, root: &Node) -> String {
-    format!("chargebook/rotation/1\n{size}\n{}\n{new_key}\n", base64(root))
-}
-
-impl KeyChange {
-    /// For the leaf that follows a log of that size and root.
-    pub fn new(key: &Verifier, old: Option<&Signer>, size: u64, root: &Node) -> Self {
-        let key = key.to_string();
-        Self { endorsement: old.map(|old| old.sign(&handover(&key, size, root))), key }
-    }
+    roots: OnceLock<Vec<Node>>,
+    pub keys: KeyChain,
 }
 
 /// The periods that the leaves so far have closed. The words of its errors follow "the leaf".
@@ -36,7 +33,7 @@ struct ClosedPeriods {
 }
 
 impl ClosedPeriods {
-    fn close(&mut self, closing: &Closing) -> Result<(), String> {
+    fn close(&mut self, closing: &ClosingHeader) -> Result<(), String> {
         let period = closing.period;
         if self.last >= Some(period) {
             return Err(format!("closes {period} a second time, or out of order"));
@@ -49,94 +46,209 @@ impl ClosedPeriods {
         Ok(())
     }
 
-    fn check_restatement(&self, closing: &Closing) -> Result<(), String> {
+    fn check_restatement(&self, closing: &ClosingHeader) -> Result<(), String> {
         let is_closed = (self.first..=self.last).contains(&Some(closing.period));
         if is_closed && Some(closing.posted_in) == self.last.map(Period::next) {
             return Ok(());
         }
         Err("restates a period that is not closed, or posts into one that is".to_owned())
     }
+
+    fn check(&mut self, header: &Header) -> Result<(), String> {
+        let is_shown = |closing: &ClosingHeader| {
+            header.months.contains(&closing.period) && header.months.contains(&closing.posted_in)
+        };
+        match (header.kind.as_str(), &header.closing) {
+            (_, Some(closing)) if !is_shown(closing) => Err("hides from its own month".to_owned()),
+            (Event::CLOSE, Some(closing)) => self.close(closing),
+            (Event::RESTATE, Some(closing)) => self.check_restatement(closing),
+            (Event::CLOSE | Event::RESTATE, None) | (_, Some(_)) => {
+                Err("cannot be read".to_owned())
+            }
+            (_, None) => Ok(()),
+        }
+    }
+}
+
+fn corrupt(index: u64, cause: &str) -> Error {
+    Error::Corrupt(format!("leaf {index} of the log {cause}"))
+}
+
+fn unreadable(index: u64) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Unsupported(_) => error,
+        _ => corrupt(index, "cannot be read"),
+    }
+}
+
+impl Header {
+    /// Whether the bytes of a leaf of the tree are a header, and not a plain leaf.
+    pub fn is_in(bytes: &[u8]) -> bool {
+        bytes.starts_with(Self::NAME.as_bytes())
+    }
+
+    /// Like `decode`, but an event that this release does not know is newer, and not damaged.
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        let header = Self::decode(bytes)?;
+        if Event::NAMES.contains(&header.kind.as_str()) {
+            return Ok(header);
+        }
+        Err(Error::Unsupported(format!("the event `{}` in its log", excerpt(&header.kind, 40))))
+    }
+
+    /// The leaf, from the bytes that have the hash `body`.
+    pub fn open(&self, body: &[u8]) -> Result<Leaf> {
+        let leaf = Leaf::read(body).map_err(unreadable(self.index))?;
+        if leaf.header(self.parts.clone()) != *self {
+            return Err(corrupt(self.index, "is not what its header says"));
+        }
+        leaf.check_order()?;
+        Ok(leaf)
+    }
+
+    pub fn open_part(&self, hash: Hash, fetch: &Fetch<'_>) -> Result<Part> {
+        let part = Part::decode(&fetch(hash)?).map_err(unreadable(self.index))?;
+        if part.leaf != self.index {
+            return Err(corrupt(self.index, "has a part of another leaf"));
+        }
+        Ok(part)
+    }
+}
+
+impl Leaf {
+    fn check_order(&self) -> Result<()> {
+        match self.event.closing() {
+            Some(closing) if closing.facts_at > self.index => {
+                Err(corrupt(self.index, "rests on later leaves"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl History {
-    /// The public key that signs from the last leaf on, or nothing if there is none yet.
-    pub fn latest_key(&self) -> String {
-        self.keys.last().map(|(_, key)| key.to_string()).unwrap_or_default()
-    }
-
-    pub fn read<B: AsRef<[u8]>>(encoded: impl IntoIterator<Item = B>) -> Result<Self> {
+    /// `fetch` is asked only for the leaves that bring in keys.
+    pub fn read<B: AsRef<[u8]>>(
+        encoded: impl IntoIterator<Item = B>,
+        fetch: &Fetch<'_>,
+    ) -> Result<Self> {
         let mut history = Self::default();
-        let mut frontier = Frontier::default();
         let mut closed = ClosedPeriods::default();
+        let mut frontier = Frontier::default();
         for (bytes, index) in encoded.into_iter().zip(0..) {
-            let corrupt = |cause: &str| Error::Corrupt(format!("leaf {index} of the log {cause}"));
-            let leaf = Leaf::read(bytes.as_ref()).map_err(|error| match error {
-                Error::Unsupported(_) => error,
-                _ => corrupt("cannot be read"),
-            })?;
-            if leaf.index != index {
-                return Err(corrupt("is out of its place"));
+            let bytes = bytes.as_ref();
+            let header = history.read_header(bytes, index)?;
+            if header.index != index {
+                return Err(corrupt(index, "is out of its place"));
             }
-            if leaf.event.closing().is_some_and(|closing| closing.facts_at > index) {
-                return Err(corrupt("rests on later leaves"));
+            closed.check(&header).map_err(|cause| corrupt(index, &cause))?;
+            let is_key = header.kind == Event::KEY;
+            history.headers.push(header);
+            if is_key {
+                let leaf = history.open(index, fetch)?;
+                history.keys.add(leaf, &frontier.root()).map_err(|cause| corrupt(index, cause))?;
             }
-            let checked = match &leaf.event {
-                Event::Close(closing) => closed.close(closing),
-                Event::Restate(closing) => closed.check_restatement(closing),
-                Event::Key(change) => history.add_key(change, index, &frontier.root()),
-                _ => Ok(()),
-            };
-            checked.map_err(|cause| corrupt(&cause))?;
-            let hash = leaf_hash(bytes.as_ref());
+            let hash = leaf_hash(bytes);
             frontier.push(hash);
-            history.leaves.push(leaf);
             history.hashes.push(hash);
-            history.roots.push(frontier.root());
         }
         Ok(history)
     }
 
-    /// `root` is the log's root before the leaf. The words of an error follow "the leaf".
-    fn add_key(&mut self, change: &KeyChange, index: u64, root: &Node) -> Result<(), String> {
-        let key: Verifier = change.key.parse().map_err(|_| "has no valid key")?;
-        let is_endorsed = match (self.keys.last(), &change.endorsement) {
-            (Some((_, old)), Some(signature)) => {
-                old.name == key.name && old.signed(&handover(&change.key, index, root), signature)
-            }
-            (None, None) => true,
-            (Some(_), None) | (None, Some(_)) => false,
-        };
-        if !is_endorsed {
-            return Err("brings in a key that the one before it did not sign for".to_owned());
+    fn read_header(&mut self, bytes: &[u8], index: u64) -> Result<Header> {
+        if Header::is_in(bytes) {
+            return Header::read(bytes).map_err(unreadable(index));
         }
-        self.keys.push((index, key));
-        Ok(())
+        let leaf = Leaf::read(bytes).map_err(unreadable(index))?;
+        if index != self.plain_size() {
+            return Err(corrupt(index, "is of an older form than the leaves before it"));
+        }
+        leaf.check_order()?;
+        let header = leaf.header(Vec::new());
+        self.plain.push(leaf);
+        Ok(header)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.headers.len() as u64
+    }
+
+    /// How many leaves the first release wrote.
+    pub fn plain_size(&self) -> u64 {
+        self.plain.len() as u64
+    }
+
+    /// The whole leaf with that index.
+    pub fn open(&self, index: u64, fetch: &Fetch<'_>) -> Result<Leaf> {
+        match (self.plain.get(index as usize), self.headers.get(index as usize)) {
+            (Some(leaf), _) => Ok(leaf.clone()),
+            (None, Some(header)) => header.open(&fetch(header.body)?),
+            (None, None) => Err(corrupt(index, "is missing")),
+        }
+    }
+
+    /// The whole leaves that are shown to a period, in order.
+    pub fn leaves_of(&self, period: Period, fetch: &Fetch<'_>) -> Result<Vec<Leaf>> {
+        let shown = self.headers.iter().filter(|header| header.months.contains(&period));
+        shown.map(|header| self.open(header.index, fetch)).collect()
+    }
+
+    /// The hash of what the close or restatement with that index handed on to later periods.
+    pub fn carry_of(&self, index: u64, closing: &ClosingHeader, fetch: &Fetch<'_>) -> Result<Hash> {
+        match self.plain.get(index as usize).and_then(|leaf| leaf.event.closing()) {
+            Some(plain) => Ok(plain.carry),
+            None => Ok(SaltedCarry::decode(&fetch(closing.carry)?)?.carry),
+        }
+    }
+
+    /// The index of each leaf of a kind, in order.
+    pub fn indexes_of(&self, kind: &str) -> impl DoubleEndedIterator<Item = u64> {
+        self.headers.iter().filter(move |header| header.kind == kind).map(|header| header.index)
+    }
+
+    /// Every close and restatement with its index, in order.
+    pub fn closings(&self) -> impl DoubleEndedIterator<Item = (u64, &ClosingHeader)> {
+        self.headers.iter().filter_map(|header| Some((header.index, header.closing.as_ref()?)))
+    }
+
+    pub fn root(&self) -> Node {
+        merkle::root(&self.hashes)
+    }
+
+    fn root_at(&self, size: u64) -> Option<Node> {
+        if size == self.size() && size > 0 {
+            return Some(self.root());
+        }
+        let roots = self.roots.get_or_init(|| {
+            let mut frontier = Frontier::default();
+            let root_after = |hash: &Node| {
+                frontier.push(*hash);
+                frontier.root()
+            };
+            self.hashes.iter().map(root_after).collect()
+        });
+        roots.get(size.checked_sub(1)? as usize).copied()
     }
 
     /// Why the checkpoint is not one of this log, if it is not. The words follow "the checkpoint".
     pub fn check_checkpoint(&self, checkpoint: &Checkpoint) -> Option<String> {
         let size = checkpoint.size;
-        let key = self.keys.iter().rfind(|(index, _)| *index < size).map(|(_, key)| key);
-        match size.checked_sub(1).and_then(|last| self.roots.get(last as usize)) {
-            _ if self.keys.first().is_some_and(|(_, key)| key.name != checkpoint.origin) => {
+        let is_others = |logged: &LoggedKey| logged.key.name != checkpoint.origin;
+        match self.root_at(size) {
+            _ if self.keys.all.first().is_some_and(is_others) => {
                 Some("is another log's".to_owned())
             }
             None => Some(format!(
                 "covers {size} leaves, and this log has {}: it is later than the log, or leaves were removed",
-                self.leaves.len()
+                self.size()
             )),
-            Some(root) if *root != checkpoint.root => Some(format!(
+            Some(root) if root != checkpoint.root => Some(format!(
                 "does not match the first {size} leaves of this log: history was rewritten"
             )),
-            _ if !key.is_some_and(|key| checkpoint.is_signed_by(key)) => {
+            _ if !self.keys.at(size).is_some_and(|key| checkpoint.is_signed_by(key)) => {
                 Some("is not signed by the log's key of that time".to_owned())
             }
             _ => None,
         }
-    }
-
-    /// Every close and restatement, in order.
-    pub fn closings(&self) -> impl DoubleEndedIterator<Item = (&Leaf, &Closing)> {
-        self.leaves.iter().filter_map(|leaf| Some((leaf, leaf.event.closing()?)))
     }
 }

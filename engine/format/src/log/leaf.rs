@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::bills::BillsRoot;
+use super::person::{ApprovedProposal, Identity, Person};
 use crate::blob::Hash;
 use crate::calendar::{Instant, Period, Span};
-use crate::codec::{Canonical, Document, Layout, get_text, put_text};
+use crate::codec::{Canonical, Document, get_text};
 use crate::facts::Entry;
+use crate::ledger::ChartOfAccounts;
 use crate::record::{Acceptance, Blocker, SourceTotal};
+use crate::rules::Controls;
 use crate::words::excerpt;
-use crate::{Error, Result, canonical, in_newest_layout};
+use crate::{Error, Result, canonical, canonical_enum};
 
 canonical! {
     pub struct Leaf as "chargebook/leaf" {
@@ -19,12 +23,40 @@ canonical! {
         pub actor: String,
         pub reason: String,
         pub event: Event,
+        /// How the actor was known.
+        pub identity: Identity [since V2],
+        /// Random, so that the leaf cannot be guessed from its hash.
+        pub salt: Hash [since V2],
     }
 
     pub struct RulesChange {
         pub rules: Hash,
         /// The text of `book.toml`.
         pub book: Hash,
+        /// `None` for rules that were put in force with no approval.
+        pub proposal: Option<ApprovedProposal> [since V2],
+        pub controls: Controls [since V2],
+        pub chart: Option<ChartOfAccounts> [since V2],
+    }
+
+    /// Rules from a file, which the next restatement of one period uses. They are never in force.
+    pub struct OtherRules {
+        pub period: Period,
+        pub rules: Hash,
+        pub book: Hash,
+    }
+
+    /// A second person's approval of entries, voids and amendments, as they bear on one period.
+    pub struct Approval {
+        pub period: Period,
+        /// In order.
+        pub leaves: Vec<u64>,
+    }
+
+    /// Its parts list the facts that the first release's leaves had loaded, since those have no parts.
+    pub struct CarryOver {
+        /// How many leaves that release wrote.
+        pub leaves: u64,
     }
 
     /// Something that was done in the service, and changes no amount by itself.
@@ -32,6 +64,8 @@ canonical! {
         /// Such as `proposal` or `token`.
         pub topic: String,
         pub text: String,
+        /// The month that it is about, whose bundle shows it.
+        pub period: Option<Period> [since V2],
     }
 
     pub struct UsageLoad {
@@ -73,8 +107,9 @@ canonical! {
     pub struct KeyChange {
         /// The new public key.
         pub key: String,
-        /// The old key's signature, unless this is the first.
+        /// The old key's signature, unless this is the first key or the old one is lost.
         pub endorsement: Option<String>,
+        pub replaces_lost: bool [since V2],
     }
 
     /// A close or a restatement.
@@ -96,6 +131,17 @@ canonical! {
         pub sources: BTreeMap<String, SourceTotal>,
         /// The account codes of what was posted, if the book had any.
         pub codes: Option<Hash> [since V2],
+        pub bills: Option<BillsRoot> [since V2],
+        /// Set for a restatement.
+        pub corrected: Option<CorrectedUnder> [since V2],
+    }
+
+    /// What the bundle of a later month needs, to show a restatement's corrections without its run.
+    pub struct CorrectedUnder {
+        pub rules: Hash,
+        pub rules_at_close: Hash,
+        /// How the corrections' SKUs are spelt, by their lower case.
+        pub spellings: BTreeMap<String, String>,
     }
 
     /// Gives closes and restatements their account codes, or other codes than they had.
@@ -104,10 +150,16 @@ canonical! {
         pub posted_in: Period,
         /// By the leaf of a close or restatement.
         pub codes: BTreeMap<u64, Hash>,
+        /// The periods that those closings are for or were posted in, in order.
+        pub periods: Vec<Period> [since V2],
     }
 }
 
 impl Leaf {
+    pub fn person(&self) -> Person {
+        Person { name: self.actor.clone(), identity: self.identity.clone() }
+    }
+
     /// Like `decode`, but an event that this release does not know is newer, and not damaged.
     pub fn read(bytes: &[u8]) -> Result<Self> {
         Self::decode(bytes).map_err(|error| match Self::event_name(bytes) {
@@ -126,65 +178,32 @@ impl Leaf {
     }
 }
 
-macro_rules! events {
-    ($($variant:ident($type:ty) = $name:literal,)*) => {
-        /// Encoded as its name, then its fields.
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        pub enum Event {
-            $($variant($type),)*
-        }
-
-        impl Event {
-            const NAMES: &[&str] = &[$($name,)*];
-
-            pub const fn name(&self) -> &'static str {
-                match self {
-                    $(Self::$variant(_) => $name,)*
-                }
-            }
-        }
-
-        impl Canonical for Event {
-            in_newest_layout!();
-
-            fn put_in(&self, layout: Layout, out: &mut Vec<u8>) {
-                put_text(self.name(), out);
-                match self {
-                    $(Self::$variant(fields) => fields.put_in(layout, out),)*
-                }
-            }
-
-            fn get_in(layout: Layout, input: &mut &[u8]) -> Option<Self> {
-                match get_text(input)? {
-                    $($name => Canonical::get_in(layout, input).map(Self::$variant),)*
-                    _ => None,
-                }
-            }
-
-            fn oldest_layout(&self) -> Layout {
-                match self {
-                    $(Self::$variant(fields) => fields.oldest_layout(),)*
-                }
-            }
-        }
-    };
-}
-
-events! {
-    Rules(RulesChange) = "rules",
-    Usage(UsageLoad) = "usage",
-    SourceFacts(SourceFactsLoad) = "sheet",
-    VoidRecords(RecordsVoid) = "void-records",
-    VoidSource(SourceVoid) = "void-source",
-    Entry(ManualEntry) = "entry",
-    Key(KeyChange) = "key",
-    Close(Closing) = "close",
-    Restate(Closing) = "restate",
-    Note(Note) = "note",
-    Codes(Recoding) = "codes",
+canonical_enum! {
+    pub enum Event {
+        Rules(RulesChange) = "rules",
+        Usage(UsageLoad) = "usage",
+        SourceFacts(SourceFactsLoad) = "sheet",
+        VoidRecords(RecordsVoid) = "void-records",
+        VoidSource(SourceVoid) = "void-source",
+        Entry(ManualEntry) = "entry",
+        Key(KeyChange) = "key",
+        Close(Closing) = "close",
+        Restate(Closing) = "restate",
+        Note(Note) = "note",
+        Codes(Recoding) = "codes",
+        OtherRules(OtherRules) = "other-rules",
+        Approval(Approval) = "approval",
+        CarryOver(CarryOver) = "carry-over",
+    }
 }
 
 impl Event {
+    pub const RULES: &str = "rules";
+    pub const KEY: &str = "key";
+    pub const CLOSE: &str = "close";
+    pub const RESTATE: &str = "restate";
+    pub const CARRY_OVER: &str = "carry-over";
+
     pub fn closing(&self) -> Option<&Closing> {
         match self {
             Self::Close(closing) | Self::Restate(closing) => Some(closing),

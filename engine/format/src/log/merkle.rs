@@ -54,16 +54,30 @@ impl Frontier {
     }
 }
 
+/// Every node of a tree, level by level from the leaves up, so that many proofs cost little more than one.
+pub struct Levels(Vec<Vec<Node>>);
+
+impl Levels {
+    pub fn of(leaves: &[Node]) -> Self {
+        // A node with no sibling moves up as it is.
+        let above = |level: &Vec<Node>| {
+            let parent = |pair: &[Node]| pair.get(1).map_or(pair[0], |right| join(&pair[0], right));
+            (level.len() > 1).then(|| level.chunks(2).map(parent).collect())
+        };
+        Self(std::iter::successors(Some(leaves.to_vec()), above).collect())
+    }
+
+    /// The proof that leaf `index` is in the tree.
+    pub fn inclusion_proof(&self, index: usize) -> Vec<Node> {
+        let sibling =
+            |(height, level): (usize, &Vec<Node>)| level.get((index >> height) ^ 1).copied();
+        self.0.iter().enumerate().filter_map(sibling).collect()
+    }
+}
+
 /// The proof that leaf `index` is in the tree.
 pub fn inclusion_proof(leaves: &[Node], index: usize) -> Vec<Node> {
-    if leaves.len() < 2 {
-        return Vec::new();
-    }
-    let (left, right) = leaves.split_at(left_size(leaves.len()));
-    match index.checked_sub(left.len()) {
-        None => [inclusion_proof(left, index), vec![root(right)]].concat(),
-        Some(index) => [inclusion_proof(right, index), vec![root(left)]].concat(),
-    }
+    Levels::of(leaves).inclusion_proof(index)
 }
 
 /// The proof that the tree of the first `old_size` leaves is a prefix of the whole tree.

@@ -1,14 +1,27 @@
 //! A tenant's log: everything that was done to its rules, facts and ledger, in order, as an
 //! RFC 6962 Merkle tree with signed checkpoints.
 
+mod bill_proof;
+mod bills;
 mod checkpoint;
+mod header;
 mod history;
+mod keys;
 mod leaf;
 pub mod merkle;
+mod part;
+mod person;
+mod salt;
 
+pub use self::bill_proof::{BillProof, ProvenClosing};
+pub use self::bills::{BillsRoot, PlacedBill, TeamBill, TeamBills};
 pub use self::checkpoint::{Checkpoint, Signer, Verifier, base64, from_base64};
+pub use self::header::{ClosingHeader, Header, SealedLeaf};
 pub use self::history::History;
+pub use self::keys::{KeyChain, LoggedKey};
 pub use self::leaf::{
-    Closing, Event, KeyChange, Leaf, ManualEntry, Note, Recoding, RecordsVoid, RulesChange,
-    SourceFactsLoad, SourceVoid, UsageLoad,
+    Approval, CarryOver, Closing, CorrectedUnder, Event, KeyChange, Leaf, ManualEntry, Note,
+    OtherRules, Recoding, RecordsVoid, RulesChange, SourceFactsLoad, SourceVoid, UsageLoad,
 };
+pub use self::part::{Change, Months, Part, RowsChange, SaltedCarry, Scope, UsageChange};
+pub use self::person::{ApprovedProposal, Authentication, Identity, Person};

@@ -10,6 +10,7 @@ named_enum! {
         PolicyFailed = "policy_failed",
         Unrated = "unrated",
         NoRate = "no_rate",
+        Unapproved = "unapproved",
         Vanished = "vanished",
         OutdatedPolicy = "outdated_policy",
         LateData = "late_data",
@@ -25,7 +26,7 @@ named_enum! {
 impl BlockerKind {
     /// Whether a close may accept a blocker of this kind, with a reason.
     pub fn is_acceptable(self) -> bool {
-        !matches!(self, Self::PolicyFailed | Self::Unrated | Self::NoRate)
+        !matches!(self, Self::PolicyFailed | Self::Unrated | Self::NoRate | Self::Unapproved)
     }
 }
 

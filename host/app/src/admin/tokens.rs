@@ -1,18 +1,19 @@
 //! `token`: issues, lists and revokes a tenant's tokens.
 
 use chargebook_base::clock::now;
-use chargebook_base::error::{Error, Kind, Problem, Result};
+use chargebook_base::error::{Code, Error, Kind, Problem, Result};
 use chargebook_base::random::secret;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{DAY, SECOND};
 use chargebook_format::rules::name_fault;
-use chargebook_store::{Role, Token, TokenId};
+use chargebook_sdk::abi::fold;
+use chargebook_store::{Db, NOW, Role, Token, TokenId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, TOKEN_PREFIX};
-use crate::context::Viewer;
+use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Listing, Operation, UseCase};
 use crate::stored::rules::tree_of;
 
@@ -30,7 +31,32 @@ fn describe(token: &Token) -> String {
     format!("token {} for {}, as {}{limit}", token.id, token.name, roles.join(" and "))
 }
 
-/// It makes the tenant, if that is new.
+fn revoke(tenant: &WholeTenant<'_>, db: &mut Db<'_>, token: &mut Token) -> Result<()> {
+    token.revoked = true;
+    db.update_token(token)?;
+    tenant.note(db, "token", format!("revoked {}", describe(token)), "")
+}
+
+/// Refuses a name that a working token has, or with `replace` revokes that token.
+fn free_name(tenant: &WholeTenant<'_>, db: &mut Db<'_>, name: &str, replace: bool) -> Result<()> {
+    let mut namesakes = db.tokens(NOW, NOW)?;
+    namesakes.retain(|token| token.works() && fold(&token.name) == fold(name));
+    for mut token in namesakes {
+        if !replace {
+            return Err(Code::NameTaken.because(
+                format!(
+                    "token {} is for `{}` already, and the log must tell tokens apart by name",
+                    token.id, token.name
+                ),
+                "choose another --name, or add --replace to revoke that token",
+            ));
+        }
+        revoke(tenant, db, &mut token)?;
+    }
+    Ok(())
+}
+
+/// It makes the tenant, if that is new. No two working tokens have one name.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "NewToken")]
@@ -45,6 +71,9 @@ pub struct CreateToken {
     /// How many days it lasts [default: 90]
     #[schemars(range(min = 1, max = 3660))]
     pub days: Option<u16>,
+    /// Revoke the token that has this name, in the same step
+    #[serde(default)]
+    pub replace: bool,
 }
 
 impl Operation for CreateToken {
@@ -62,7 +91,7 @@ impl UseCase for CreateToken {
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<Issued> {
         let tenant = viewer.whole_tenant()?;
-        let Self { name, mut roles, mut cost_center, days } = self;
+        let Self { name, mut roles, mut cost_center, days, replace } = self;
         let wrong =
             |field, cause: String, remedy| Err(Problem::new(cause, remedy).of_field(field).into());
         for (field, name) in [("name", Some(&name)), ("cost_center", cost_center.as_ref())] {
@@ -94,6 +123,7 @@ impl UseCase for CreateToken {
                     .map_err(|fault| Error::new(fault.cause, fault.remedy))?;
                 *name = tree.name(center).to_owned();
             }
+            free_name(tenant, db, &name, replace)?;
             let about = Token {
                 id: db.next_token()?,
                 tenant: tenant.name().to_owned(),
@@ -117,7 +147,7 @@ impl Listing for Tokens {
     const ENDPOINT: Endpoint = Endpoint {
         id: "list_tokens",
         route: "GET /tokens",
-        access: Access::ADMIN,
+        access: Access::AUDIT,
         body: Body::None,
         summary: "The tokens, the newest first",
     };
@@ -159,9 +189,7 @@ impl UseCase for RevokeToken {
                 || Kind::Missing.because(format!("there is no token {id}"), "list the tokens");
             let mut token = db.token(id)?.ok_or_else(missing)?;
             if !token.revoked {
-                token.revoked = true;
-                db.update_token(&token)?;
-                tenant.note(db, "token", format!("revoked {}", describe(&token)), "")?;
+                revoke(tenant, db, &mut token)?;
             }
             Ok(token)
         })

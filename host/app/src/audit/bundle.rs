@@ -1,5 +1,7 @@
 //! `bundle`: writes all that an auditor needs of one closed period.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::{self, Seek, SeekFrom, Write};
 
 use chargebook_base::error::{Code, Error, Result};
@@ -9,15 +11,19 @@ use chargebook_format::bundle::BundleWriter;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
 use chargebook_format::log::{Closing, History};
+use chargebook_format::month::ClosedMonth;
 use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
+use chargebook_store::NOW;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Access;
 use crate::context::WholeTenant;
 use crate::operation::{Body, Endpoint, Operation};
-use crate::stored::inputs::{Segments, day_usage};
+use crate::stored::inputs::{day_usage, segments};
+use crate::stored::log::with_fetch;
+use crate::stored::signing::todays_checkpoint;
 
 /// Keeps the first error in writing, and writes no more after it. A zip file that is dropped tries
 /// to finish, and would print its own complaint.
@@ -66,36 +72,53 @@ fn write_bundle<W: Write + Seek>(
     period: Period,
     out: W,
 ) -> Result<String> {
-    let not_closed = || {
-        Code::NoBundle.because(
+    if !tenant.read(|db| db.closings(NOW))?.is_closed(period) {
+        return Err(Code::NoBundle.because(
             format!("{period} is not closed, and only a closed period has a bundle"),
             format!("close it with `chargebook close {period}`"),
-        )
-    };
-    let (checkpoint, leaves) = tenant.read(|db| {
-        let checkpoint = db.latest_checkpoint()?.ok_or_else(not_closed)?;
-        Ok((checkpoint.clone(), db.leaves(checkpoint.size)?))
+        ));
+    }
+    let checkpoint = todays_checkpoint(tenant)?;
+    let leaves = tenant.read(|db| db.leaves(checkpoint.size))?;
+    // The bundle gets just the blobs that reading the month takes, so it can hold nothing of another.
+    let needed = RefCell::new(BTreeSet::new());
+    let (history, month) = tenant.read(|db| {
+        with_fetch(db, |fetch| {
+            let noting = |hash| {
+                needed.borrow_mut().insert(hash);
+                fetch(hash)
+            };
+            let history = History::read(&leaves, &noting)?;
+            let is_first_format = false;
+            let month = ClosedMonth::read(&history, period, is_first_format, &noting)?;
+            Ok((history, month))
+        })
     })?;
-    let history = History::read(&leaves)?;
     if let Some(cause) = history.check_checkpoint(&checkpoint) {
         return Err(Error::corrupt(format_args!("the latest checkpoint {cause}")));
     }
-    if !history.closings().any(|(_, closing)| closing.period == period) {
-        return Err(not_closed());
-    }
+    let log = &month.log;
     let mut writer = BundleWriter::new(out, period, &checkpoint, &leaves)?;
-    for (leaf, closing) in history
-        .closings()
-        .filter(|(_, closing)| closing.period == period || closing.posted_in == period)
-    {
+    copy_blobs(tenant, &mut writer, needed.take())?;
+    for (leaf, closing) in log.own().chain(log.incoming()) {
         writer.prove(&history, leaf.index)?;
         copy_blobs(tenant, &mut writer, [closing.posted])?;
-        if closing.period == period {
-            add_run(tenant, &mut writer, closing)?;
+    }
+    for (leaf, closing) in log.own() {
+        let run = add_run(tenant, &mut writer, closing)?;
+        if !log.is_sealed(leaf) {
+            add_days(tenant, &mut writer, &run, closing.facts_at)?;
+        }
+    }
+    copy_blobs(tenant, &mut writer, log.all_segments().map(|segment| segment.blob))?;
+    let close = log.own().next().map_or(0, |(leaf, _)| leaf.index);
+    for (stamped, token) in tenant.read(|db| db.stamps())? {
+        if close < stamped.size && stamped.size <= checkpoint.size {
+            writer.add_stamp(&stamped, &token)?;
         }
     }
     writer.finish()?;
-    Ok(history.latest_key())
+    Ok(history.keys.latest())
 }
 
 fn copy_blobs<W: Write + Seek>(
@@ -120,23 +143,25 @@ fn add_run<W: Write + Seek>(
     tenant: &WholeTenant<'_>,
     writer: &mut BundleWriter<W>,
     closing: &Closing,
-) -> Result<()> {
+) -> Result<Run> {
     let run: Run = tenant.read(|db| db.document(closing.run))?;
-    let (rules, segments): (Rules, _) = tenant.read(|db| {
-        Ok((db.document(run.rules)?, Segments::read(db, &run.calendar, closing.facts_at)?))
-    })?;
+    let rules: Rules = tenant.read(|db| db.document(run.rules))?;
+    copy_blobs(tenant, writer, rules.steps.iter().map(|step| step.module).chain(run.responses()))?;
+    Ok(run)
+}
+
+/// For a run of the first release, whose usage does not follow from the log: each day's usage as
+/// the segments then gave it.
+fn add_days<W: Write + Seek>(
+    tenant: &WholeTenant<'_>,
+    writer: &mut BundleWriter<W>,
+    run: &Run,
+    log_size: u64,
+) -> Result<()> {
+    let segments = tenant.read(|db| segments(db, &run.calendar, log_size))?;
     tenant
         .progress()
-        .begin(&format!("Bundling {}", closing.period), WorkSize::Days(run.usage.len() as u64));
-    copy_blobs(
-        tenant,
-        writer,
-        [closing.run, run.rules, run.facts]
-            .into_iter()
-            .chain(rules.steps.iter().map(|step| step.module))
-            .chain(run.responses()),
-    )?;
-    // A day's canonical usage is not stored: it follows from the segments that stood then.
+        .begin(&format!("Bundling {}", run.period()), WorkSize::Days(run.usage.len() as u64));
     let day_hashes = run.usage.iter().zip(&run.origins);
     for (day, (&usage_hash, &origins_hash)) in run.calendar.days().iter().zip(day_hashes) {
         if !writer.has(usage_hash) || !writer.has(origins_hash) {

@@ -1,6 +1,6 @@
 //! `key`: the log's public keys, and rotating them.
 
-use chargebook_base::error::{Code, Result};
+use chargebook_base::error::{Code, Kind, Result};
 use chargebook_store::{Db, Location, NOW};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::reason::{self, Reason};
-use crate::stored::signing::{add_key, public_keys, seal, signing_key};
+use crate::stored::signing::{Predecessor, add_key, public_keys, seal, signing_key};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PublicKeys {
@@ -25,7 +25,7 @@ impl Operation for GetKeys {
     const ENDPOINT: Endpoint = Endpoint {
         id: "keys",
         route: "GET /keys",
-        access: Access::LEDGER,
+        access: Access::BILLS,
         body: Body::None,
         summary: "The log's public keys",
     };
@@ -35,7 +35,8 @@ impl UseCase for GetKeys {
     type Reply = PublicKeys;
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<PublicKeys> {
-        logged_keys(viewer.whole_tenant()?)
+        // The keys are public, and a team needs them to check the proof of its bill.
+        logged_keys(viewer.unfiltered())
     }
 }
 
@@ -45,6 +46,10 @@ impl UseCase for GetKeys {
 #[schemars(rename = "Rotation")]
 pub struct RotateKey {
     pub reason: Option<Reason>,
+    /// The old key is lost, and cannot sign for the new one. It takes a reason, and every later
+    /// replay reports it as a break of trust.
+    #[serde(default)]
+    pub lost: bool,
 }
 
 impl Operation for RotateKey {
@@ -64,9 +69,23 @@ impl UseCase for RotateKey {
         let tenant = viewer.whole_tenant()?;
         tenant.write(|db| {
             db.enrol()?;
-            let old = public_keys(db)?.last().map(|key| tenant.keys().signer(key)).transpose()?;
-            let new = add_key(tenant, db, old.as_ref(), reason::text_of(&self.reason))?;
-            seal(db, &new)
+            let old = public_keys(db)?.last().map(|key| tenant.keys().signer(key));
+            let reason = reason::text_of(&self.reason);
+            let new = match (old, self.lost) {
+                (None, false) => add_key(tenant, db, Predecessor::None, reason),
+                (Some(old), false) => add_key(tenant, db, Predecessor::Signs(&old?), reason),
+                (Some(Err(_)), true) => add_key(
+                    tenant,
+                    db,
+                    Predecessor::Lost,
+                    reason::required(&self.reason, "replacing a lost key")?,
+                ),
+                (None | Some(Ok(_)), true) => Err(Kind::Conflict.because(
+                    "the log's key is not lost, so there is no need to break the chain of trust",
+                    "rotate it in the usual way",
+                )),
+            }?;
+            seal(tenant, db, &new)
         })?;
         logged_keys(tenant)
     }

@@ -1,5 +1,6 @@
 //! What an auditor reads and takes away: explanations, the ledger, the log, exports and bundles.
 
+pub mod bill_proof;
 pub mod bundle;
 pub mod erp_journal;
 pub mod evaluations;
@@ -7,6 +8,8 @@ pub mod explain;
 pub mod export;
 pub mod keys;
 pub mod ledger;
+pub mod overrides;
 pub mod proof;
+pub mod stamps;
 pub mod trace;
 pub mod verify;

@@ -1,14 +1,15 @@
 //! `checkpoint` and `proof`: the log's signed checkpoints, and RFC 6962 proofs against the latest.
 
 use chargebook_base::error::{Error, Kind, Problem, Result};
-use chargebook_format::log::{Checkpoint, History, base64, merkle};
+use chargebook_format::log::{Checkpoint, base64, merkle};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Operation, UseCase};
-use crate::stored::signing::latest_checkpoint;
+use crate::stored::log::history;
+use crate::stored::signing::todays_checkpoint;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +21,7 @@ impl Operation for GetCheckpoint {
         route: "GET /checkpoint",
         access: Access::LEDGER,
         body: Body::None,
-        summary: "The latest signed checkpoint",
+        summary: "A signed checkpoint of the log as it now stands",
     };
 }
 
@@ -28,11 +29,11 @@ impl UseCase for GetCheckpoint {
     type Reply = Signed;
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<Signed> {
-        viewer.whole_tenant()?.read(latest_checkpoint).map(Signed::from)
+        todays_checkpoint(viewer.whole_tenant()?).map(Signed::from)
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Signed {
     pub origin: String,
     pub size: u64,
@@ -114,11 +115,8 @@ impl UseCase for GetProof {
 /// Proves that `leaf` is in the latest checkpoint, or else that the latest checkpoint extends
 /// `since`.
 fn prove(tenant: &WholeTenant<'_>, leaf: Option<u64>, since: Option<&Checkpoint>) -> Result<Proof> {
-    let (checkpoint, history) = tenant.read(|db| {
-        let checkpoint = latest_checkpoint(db)?;
-        let history = History::read(db.leaves(checkpoint.size)?)?;
-        Ok((checkpoint, history))
-    })?;
+    let checkpoint = todays_checkpoint(tenant)?;
+    let history = tenant.read(|db| history(db, checkpoint.size))?;
     if let Some(cause) = since.and_then(|since| history.check_checkpoint(since)) {
         return Err(Error::new(
             format!("that checkpoint {cause}"),

@@ -1,17 +1,14 @@
 //! A line explained at the cost of one day's usage: the other days come from their stored totals.
 
 use chargebook_base::error::{Kind, Result};
-use chargebook_engine::run::{DayCharges, DayStore, DayTotals, OneDay};
-use chargebook_format::Result as EngineResult;
+use chargebook_engine::run::{DayCharges, OneDay};
 use chargebook_format::calendar::{Day, Period};
-use chargebook_format::codec::Document;
-use chargebook_format::facts::DayUsage;
 use chargebook_format::words::excerpt;
 use chargebook_report::{DayRow, Figure, LineExplanation, LineTracer};
 use chargebook_store::Dispute;
 
 use crate::context::Viewer;
-use crate::stored::inputs::{Segments, StoredDays};
+use crate::stored::inputs::{StoredDays, TotalsFirst, day_totals, segments};
 use crate::stored::period::StoredPeriod;
 use crate::stored::rules::blob_reader;
 use crate::stored::view::View;
@@ -26,27 +23,6 @@ pub struct Trace {
     pub days: Vec<DayRow>,
     pub dates: Vec<Day>,
     pub disputes: Vec<Dispute>,
-}
-
-/// Gives each day's stored totals, so that only the days without totals have their usage read.
-struct TotalsFirst<'a> {
-    stored: StoredDays<'a>,
-    /// The totals of each day of the month, in order.
-    totals: Vec<Option<DayTotals>>,
-}
-
-impl DayStore for TotalsFirst<'_> {
-    fn usage(&self, day: &Day) -> EngineResult<DayUsage> {
-        self.stored.usage(day)
-    }
-
-    fn finished(&self, day: &Day) -> EngineResult<Option<DayTotals>> {
-        Ok(self.totals.get((day.number() as usize).saturating_sub(1)).cloned().flatten())
-    }
-
-    fn proceed(&self) -> EngineResult<()> {
-        self.stored.proceed()
-    }
 }
 
 /// Explains a line on one `day` of the month. The default is the day that charged the line most, or
@@ -74,12 +50,8 @@ pub fn trace(
         .ok_or_else(|| missing(format!("line `{}`", excerpt(id, 40))))?;
 
     let (mut totals, segments, disputes) = tenant.read(|db| {
-        let mut totals = Vec::new();
-        for &key in &opened.inputs.day_keys {
-            let blob = db.day_totals(key)?.map(|hash| db.blob(hash)).transpose()?;
-            totals.push(blob.and_then(|blob| DayTotals::decode(&blob.unpack().ok()?).ok()));
-        }
-        let segments = Segments::read(db, &recorded.run.calendar, opened.stored.log_size)?;
+        let totals = day_totals(db, &opened.inputs.day_keys)?;
+        let segments = segments(db, &recorded.run.calendar, opened.stored.log_size)?;
         Ok((totals, segments, db.disputes_of(id)?))
     })?;
     let dates = recorded.run.calendar.days();

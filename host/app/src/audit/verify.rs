@@ -7,14 +7,15 @@ use std::path::Path;
 use chargebook_base::error::{Error, Kind, Result};
 use chargebook_base::progress::WorkSize;
 use chargebook_base::record_ids::id_hash;
-use chargebook_engine::replay::check_closing;
+use chargebook_engine::replay::ClosingCheck;
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Usage;
 use chargebook_format::ledger::{Movements, Posted};
-use chargebook_format::log::{Event, History};
+use chargebook_format::log::History;
+use chargebook_format::month::ClosedMonth;
 use chargebook_format::words::list;
-use chargebook_store::{BlobSize, Closings, Db, Job, LoggedRow, NOW, StoredRun, Task};
+use chargebook_store::{BlobSize, Closings, Db, Job, NOW, StoredRun, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,10 @@ use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
 use crate::stored::audit::Audit;
 use crate::stored::codes::codings;
+use crate::stored::inputs::segments;
 use crate::stored::jobs::start_job;
+use crate::stored::log::{history, with_fetch};
+use crate::stored::logged_rows::check_logged_rows;
 use crate::stored::signing::check_key;
 
 /// How much was checked.
@@ -120,7 +124,11 @@ fn verify(tenant: &WholeTenant<'_>) -> Result<Verified> {
 fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
     let Ledger { history, closings, postings, .. } = ledger;
     require(
-        closings.all.iter().map(|stored| &stored.leaf).eq(history.closings().map(|(leaf, _)| leaf)),
+        closings
+            .all
+            .iter()
+            .map(|stored| stored.leaf.index)
+            .eq(history.closings().map(|(index, _)| index)),
         "the ledger's closings are not those in the log",
     )?;
     let mut latest = BTreeMap::<Period, RecordedRun>::new();
@@ -131,13 +139,23 @@ fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
         let audit = Audit::of_store(&tenant.as_viewer(), stored.stored_run())?;
         let posted: Movements = tenant.read(|db| db.document(closing.posted))?;
         audit.walk(None)?;
-        check_closing(
-            history,
-            &stored.leaf,
-            &audit.recorded,
-            latest.get(&closing.period),
-            &posted,
-        )?;
+        tenant.read(|db| {
+            let segments = segments(db, &audit.recorded.run.calendar, closing.facts_at)?;
+            with_fetch(db, |fetch| {
+                let is_first_format = false;
+                let check = ClosingCheck {
+                    history,
+                    month: &ClosedMonth::read(history, closing.period, is_first_format, fetch)?,
+                    leaf: &stored.leaf,
+                    closing,
+                    recorded: &audit.recorded,
+                    segments: &segments,
+                    before: latest.get(&closing.period),
+                    posted: &posted,
+                };
+                check.check(fetch)
+            })
+        })?;
         let own = posted.postings(closing.period);
         expected.extend(Posted::all(stored.leaf.index, closing.posted_in, closing.period, own));
         evaluations += audit.recorded.run.evaluations();
@@ -195,7 +213,7 @@ fn verify_log(
     verified: &mut Verified,
 ) -> Result<History> {
     let blobs = db.blob_sizes()?;
-    let history = History::read(db.leaves(NOW)?)?;
+    let history = history(db, NOW)?;
     let checkpoints = db.checkpoints()?;
     let total_bytes = blobs.iter().map(|blob| blob.bytes).sum();
     tenant.progress().begin("Checking hashes", WorkSize::Bytes(total_bytes));
@@ -212,7 +230,7 @@ fn verify_log(
         checkpoints.binary_search_by_key(&(index + 1), |checkpoint| checkpoint.size).is_ok()
     };
     require(
-        history.closings().all(|(leaf, _)| is_signed(leaf.index)),
+        history.closings().all(|(index, _)| is_signed(index)),
         "a close or restatement has no checkpoint",
     )?;
     verify_logged_rows(db, &history, &blobs)?;
@@ -223,7 +241,7 @@ fn verify_log(
     )?;
     *verified = Verified {
         blobs: blobs.len(),
-        leaves: history.leaves.len(),
+        leaves: history.headers.len(),
         checkpoints: checkpoints.len(),
         ..*verified
     };
@@ -232,53 +250,17 @@ fn verify_log(
 
 /// Checks that the tables and the blobs have the rules, facts and account codes that the log names.
 fn verify_logged_rows(db: &mut Db<'_>, history: &History, blobs: &[BlobSize]) -> Result<()> {
-    let expected = logged_rows(history);
-    require(
-        db.rows_of_leaves()? == expected,
-        "the stored rules and facts are not those in the log",
-    )?;
+    let expected = check_logged_rows(db)?;
     let stored: BTreeSet<&[u8]> = blobs.iter().map(|blob| &blob.hash.0[..]).collect();
-    require(
-        expected.iter().all(|row| row.blob.is_empty() || stored.contains(&row.blob[..])),
-        "a blob that the log names is missing",
-    )?;
+    let parts =
+        history.headers.iter().flat_map(|header| &header.parts).map(|(_, hash)| &hash.0[..]);
+    let mut named =
+        expected.iter().map(|row| &row.blob[..]).filter(|hash| !hash.is_empty()).chain(parts);
+    require(named.all(|hash| stored.contains(hash)), "a blob that the log names is missing")?;
     require(
         codings(db)?.values().flatten().all(|coding| stored.contains(&coding.codes.0[..])),
         "the account codes of a close or restatement are missing",
     )
-}
-
-/// The rows that the log's leaves must have made in other tables, in order.
-fn logged_rows(history: &History) -> Vec<LoggedRow> {
-    let mut rows = Vec::new();
-    for leaf in &history.leaves {
-        let row = |source: &str, blob: &[u8]| LoggedRow {
-            seq: leaf.index,
-            source: source.to_owned(),
-            blob: blob.to_vec(),
-        };
-        match &leaf.event {
-            Event::Rules(change) => {
-                rows.push(row("", &change.rules.0));
-                rows.push(row("", &change.book.0));
-            }
-            Event::SourceFacts(load) => rows.push(row(&load.source, &load.facts.0)),
-            Event::Usage(load) => {
-                rows.extend(load.segments.iter().map(|hash| row(&load.source, &hash.0)));
-            }
-            Event::VoidRecords(void) => {
-                rows.extend(void.segments.iter().map(|hash| row("", &hash.0)));
-            }
-            Event::VoidSource(void) => rows.push(row(&void.source, &[])),
-            Event::Entry(_)
-            | Event::Note(_)
-            | Event::Key(_)
-            | Event::Codes(_)
-            | Event::Close(_)
-            | Event::Restate(_) => {}
-        }
-    }
-    rows
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -102,6 +102,7 @@ impl UseCase for ClosePeriod {
         let outside_blockers = tenant.read(|db| blockers::of_open_period(db, period, log_size))?;
         computed.inputs.blockers = outside_blockers.clone();
         computed.block_on_misspelt_drivers(&program);
+        computed.block_on_unapproved(tenant, &program)?;
         let acceptances = accepted.acceptances(&computed, &[]);
 
         let (corrections_seen, draft) = tenant.read(|db| {
@@ -134,6 +135,7 @@ impl UseCase for ClosePeriod {
             }
             let posting = Posting {
                 computed: &computed,
+                program: &program,
                 before: None,
                 movements: &computed.run.movements,
                 posted_in: period,

@@ -1,11 +1,14 @@
 //! `compare --with`: a period's facts under other rules. It posts nothing, and leaves the draft alone.
 
+use std::collections::BTreeMap;
+
 use chargebook_base::error::{Error, Result};
 use chargebook_book::Book;
 use chargebook_engine::program::Program;
 use chargebook_format::EngineVersion;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Calendar, Period};
+use chargebook_format::facts::Table;
 use chargebook_report::{Comparison, Side};
 use chargebook_store::{Job, Task};
 use schemars::JsonSchema;
@@ -20,14 +23,22 @@ use crate::stored::inputs::FactQuery;
 use crate::stored::jobs::start_job;
 use crate::stored::rules::{Uploads, keep_rules, program_of_book, sent_book, stored_program};
 
+/// Other rules, with the tables that would replace those in force.
+#[derive(Clone, Copy)]
+pub(crate) struct Proposed<'a> {
+    pub program: &'a Program,
+    pub tables: &'a BTreeMap<String, Table>,
+}
+
 pub(crate) fn compare_programs(
     tenant: &WholeTenant<'_>,
     before: Option<&Program>,
-    after: &Program,
+    after: Proposed<'_>,
     period: Period,
     log_size: u64,
     unit: Option<&str>,
 ) -> Result<Comparison> {
+    let Proposed { program: after, tables } = after;
     let currency = &after.rules.currency;
     if before.is_some_and(|before| before.rules.currency != *currency) {
         return Err(Error::new(
@@ -35,13 +46,16 @@ pub(crate) fn compare_programs(
             "give them the same",
         ));
     }
-    let run = |program: &Program| -> Result<_> {
+    let run = |program: &Program, days| -> Result<_> {
         let calendar = Calendar::new(period, &program.rules.timezone)?;
         let query = FactQuery::of(EngineVersion::NEWEST, program, calendar);
-        Ok(compute(tenant, program, query, log_size, Days::ReuseUnchanged)?.run)
+        Ok(compute(tenant, program, query, log_size, days)?.run)
     };
-    let run_before = before.map(run).transpose()?;
-    let run_after = run(after)?;
+    let run_before = before.map(|before| run(before, Days::ReuseUnchanged)).transpose()?;
+    let run_after = run(
+        after,
+        if tables.is_empty() { Days::ReuseUnchanged } else { Days::ExecuteWithTables(tables) },
+    )?;
     let before = before.zip(run_before.as_ref()).map(|(program, run)| Side { program, run });
     Ok(Comparison::new(before, Side { program: after, run: &run_after }, unit)?)
 }
@@ -91,5 +105,12 @@ pub fn what_if(
         OtherRules::Stored(rules) => stored_program(tenant, rules)?,
     };
     let (today, log_size) = load_facts(tenant)?;
-    compare_programs(tenant, Some(&today), &other, period, log_size, None)
+    compare_programs(
+        tenant,
+        Some(&today),
+        Proposed { program: &other, tables: &BTreeMap::new() },
+        period,
+        log_size,
+        None,
+    )
 }

@@ -1,5 +1,7 @@
 //! Computes a period from stored facts, for a draft, a close or a restatement alike.
 
+use std::collections::BTreeMap;
+
 use chargebook_base::error::Result;
 use chargebook_base::progress::WorkSize;
 use chargebook_base::random::random;
@@ -10,6 +12,7 @@ use chargebook_engine::run::Computation;
 use chargebook_format::blob::Blob;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
+use chargebook_format::facts::Table;
 use chargebook_format::record::{Acceptance, Run};
 use chargebook_report::{Statement, Status};
 use chargebook_store::{Db, Keep, NOW, StoredRun};
@@ -55,6 +58,8 @@ pub(crate) enum Days<'a> {
     ExecuteAll,
     /// Every day is executed, as if these facts had been withdrawn.
     ExecuteWithout(&'a Withdrawal),
+    /// Every day is executed, as if these tables had been loaded.
+    ExecuteWithTables(&'a BTreeMap<String, Table>),
 }
 
 /// A run whose days are stored, and which is not yet visible.
@@ -79,12 +84,19 @@ pub(crate) fn compute<'a>(
     let period = query.calendar.period;
     let lease = Lease::take(tenant, period)?;
     let mut snapshot = tenant.read(|db| Snapshot::read(db, query, log_size))?;
-    let mut dispatch = tenant.dispatch();
-    if let Days::ExecuteWithout(withdrawal) = days {
-        tenant.stage(|db| withdrawal.apply_to(db, &mut snapshot))?;
-        // Workers read the stored facts, so they can have no part in this.
-        dispatch = None;
-    }
+    // Workers read the stored facts, so they can have no part in a run on other facts.
+    let dispatch = match days {
+        Days::ReuseUnchanged | Days::ExecuteAll => tenant.dispatch(),
+        Days::ExecuteWithout(withdrawal) => {
+            tenant.stage(|db| withdrawal.apply_to(db, &mut snapshot))?;
+            None
+        }
+        Days::ExecuteWithTables(tables) => {
+            let read = tables.iter().filter(|(key, _)| snapshot.query.tables.contains(key));
+            snapshot.facts.tables.extend(read.map(|(key, table)| (key.clone(), table.clone())));
+            None
+        }
+    };
     let calendar = &snapshot.query.calendar;
     let spellings = sku_spellings(tenant, program)?;
     let plan = Plan::new(snapshot.query.engine, program, calendar, &snapshot.facts, &spellings)?;

@@ -47,8 +47,9 @@ fn end_dispute(
             DisputeState::Settled => "settled",
             DisputeState::Open | DisputeState::Rejected => "rejected",
         };
-        tenant.note(
+        tenant.note_in(
             db,
+            dispute.period,
             "dispute",
             format!("{verb} dispute {id} of {}", dispute.raised_by),
             reason,
@@ -122,8 +123,9 @@ impl UseCase for Contest {
                 taken_back: None,
             };
             let Dispute { id, line, cost_center, amount, .. } = &dispute;
-            tenant.note(
+            tenant.note_in(
                 db,
+                period,
                 "dispute",
                 format!(
                     "opened dispute {id}, of line {line} in {period}: {amount} to {cost_center}"

@@ -16,6 +16,7 @@ pub mod recode;
 pub(crate) mod recording;
 pub mod restate;
 pub mod run;
+pub mod second_person;
 pub mod statement;
 pub(crate) mod unknown_names;
 pub mod withdraw;

@@ -1,12 +1,16 @@
 //! The one way into the ledger, for a close and a restatement alike.
 
-use chargebook_base::error::Result;
+use chargebook_base::error::{Error, Result};
+use chargebook_base::random::random;
+use chargebook_engine::program::Program;
+use chargebook_engine::replay::RunFacts;
+use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
-use chargebook_format::ledger::{Movements, Posted};
-use chargebook_format::log::{Closing, Event};
+use chargebook_format::ledger::{Line, Movements, Posted};
+use chargebook_format::log::{BillsRoot, Closing, CorrectedUnder, Event, TeamBills};
 use chargebook_format::record::{Acceptance, Run};
-use chargebook_store::{Db, Keep};
+use chargebook_store::{Db, Keep, NOW};
 
 use super::compute::Computed;
 use super::conservation;
@@ -14,10 +18,13 @@ use crate::context::WholeTenant;
 use crate::facts::vanished::keep_vanished;
 use crate::stored::codes;
 use crate::stored::late::{self, overtaken};
+use crate::stored::log::{month_log, with_fetch};
+use crate::stored::logged_rows::check_logged_rows;
 use crate::stored::signing::{seal, signing_key};
 
 pub(crate) struct Posting<'a> {
     pub computed: &'a Computed<'a>,
+    pub program: &'a Program,
     /// For a restatement, the run that was last posted for the period.
     pub before: Option<&'a Run>,
     pub movements: &'a Movements,
@@ -33,7 +40,8 @@ pub(crate) fn post_closing(
     db: &mut Db<'_>,
     posting: Posting<'_>,
 ) -> Result<()> {
-    let Posting { computed, before, movements, posted_in, repriced, accepted, reason } = posting;
+    let Posting { computed, program, before, movements, posted_in, repriced, accepted, reason } =
+        posting;
     let run = &computed.run;
     let postings = movements.postings(run.period());
     conservation::check(run, before, &postings)?;
@@ -44,9 +52,13 @@ pub(crate) fn post_closing(
             return Err(overtaken(&change.words));
         }
     }
+    check_follows_from_log(db, computed)?;
     keep_vanished(tenant, db, run.period(), &computed.inputs.blockers, reason)?;
     let signer = signing_key(tenant, db)?;
     let stored = computed.store(db)?;
+    let salt = Hash(random()?);
+    let root = TeamBills::of(movements, run.period(), &program.rules, &program.tree, salt).root();
+    let corrected = before.map(|before| corrected_under(db, run, before, movements)).transpose()?;
     let closing = Closing {
         period: run.period(),
         posted_in,
@@ -60,6 +72,8 @@ pub(crate) fn post_closing(
         accepted,
         sources: run.sources.clone(),
         codes: codes::fix_on_posting(db, run, movements)?,
+        bills: Some(BillsRoot { salt, root }),
+        corrected,
     };
     let event = if posted_in == closing.period { Event::Close } else { Event::Restate };
     let seq = db.append(tenant.because(reason), event(closing.clone()))?;
@@ -69,5 +83,41 @@ pub(crate) fn post_closing(
         computed.inputs.hash(),
         &Posted::all(seq, posted_in, closing.period, postings),
     )?;
-    seal(db, &signer)
+    seal(tenant, db, &signer)
+}
+
+/// Refuses a run whose facts are not those that the log says were loaded, since it would not replay.
+fn check_follows_from_log(db: &mut Db<'_>, computed: &Computed<'_>) -> Result<()> {
+    let Computed { run, snapshot, .. } = computed;
+    check_logged_rows(db)?;
+    let tables = snapshot.facts.tables.keys().map(String::as_str).collect();
+    let log = month_log(db, &run.calendar, &tables, NOW)?;
+    let facts = RunFacts { run, facts: &snapshot.facts, segments: Some(&snapshot.segments) };
+    match with_fetch(db, |fetch| facts.first_difference(&log, snapshot.log_size, fetch))? {
+        Some(part) => Err(Error::corrupt(format_args!(
+            "the stored facts of {} do not follow from the log: see its {part}",
+            run.period()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn corrected_under(
+    db: &mut Db<'_>,
+    run: &Run,
+    before: &Run,
+    corrections: &Movements,
+) -> Result<CorrectedUnder> {
+    let closings = db.closings(NOW)?;
+    let close =
+        closings.of(run.period()).next().ok_or_else(|| Error::corrupt("a close is missing"))?;
+    let spelt = |line: &Line| {
+        run.spellings.get_key_value(&line.sku).or(before.spellings.get_key_value(&line.sku))
+    };
+    let spellings = corrections.lines.iter().filter_map(spelt);
+    Ok(CorrectedUnder {
+        rules: run.rules,
+        rules_at_close: db.document::<Run>(close.closing.run)?.rules,
+        spellings: spellings.map(|(key, spelling)| (key.clone(), spelling.clone())).collect(),
+    })
 }

@@ -6,7 +6,6 @@ use chargebook_base::error::{Kind, Result};
 use chargebook_book::accounts::Accounts;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
-use chargebook_format::log::{Event, Recoding};
 use chargebook_store::{Db, Keep, NOW};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +14,7 @@ use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::reason::Reason;
-use crate::stored::codes::{PostedMovements, codings};
+use crate::stored::codes::{PostedMovements, codings, recoding};
 use crate::stored::rules::with_current_book;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -85,6 +84,6 @@ fn recode(
     if codes.is_empty() {
         return Ok(Recoded { period, posted_in: None });
     }
-    db.append(tenant.because(&request.reason), Event::Codes(Recoding { posted_in, codes }))?;
+    db.append(tenant.because(&request.reason), recoding(&closings, posted_in, codes))?;
     Ok(Recoded { period, posted_in: Some(posted_in) })
 }

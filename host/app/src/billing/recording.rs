@@ -11,11 +11,11 @@ use chargebook_format::Result as EngineResult;
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::{Day, Period};
 use chargebook_format::codec::Document;
-use chargebook_format::facts::DayUsage;
+use chargebook_format::facts::{DayUsage, Segments};
 use chargebook_store::{Db, Keep, Queued};
 
 use crate::context::{DayDispatch, WholeTenant};
-use crate::stored::inputs::{Segments, day_usage};
+use crate::stored::inputs::day_usage;
 
 /// Fails if the lease has run out.
 pub(crate) fn renew_lease(db: &mut Db<'_>, lease: &str) -> Result<()> {

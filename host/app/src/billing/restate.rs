@@ -4,12 +4,13 @@ use chargebook_base::error::{Code, Result};
 use chargebook_book::Book;
 use chargebook_engine::program::Program;
 use chargebook_format::EngineVersion;
-use chargebook_format::blob::Hash;
+use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::Period;
 use chargebook_format::ledger::Movements;
+use chargebook_format::log::{Event, OtherRules};
 use chargebook_format::record::{Acceptance, Blocker, BlockerKind, Run, RunWithTree};
 use chargebook_report::{Correction, Statement, Status};
-use chargebook_store::{Closings, Db, Job, NOW, StoredClosing, Task};
+use chargebook_store::{Closings, Db, Job, Keep, NOW, StoredClosing, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,7 @@ use crate::facts::load::load_facts;
 use crate::facts::vanished::{Withdrawal, withdraw_listed};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
 use crate::reason::{self, Reason};
+use crate::stored::carry_over::carry_over;
 use crate::stored::inputs::FactQuery;
 use crate::stored::jobs::{NewJob, start_job};
 use crate::stored::late::overtaken;
@@ -92,6 +94,7 @@ impl UseCase for RestatePeriod {
             None if self.reprice => (None, EngineVersion::NEWEST),
             None => (Some(stored_program(tenant, before.rules)?), before.engine),
         };
+        carry_over(tenant)?;
         let (today, mut log_size) = load_facts(tenant)?;
         let restatement = Restatement {
             tenant,
@@ -195,6 +198,7 @@ impl Restatement<'_> {
         computed.inputs.blockers = self.blockers_of_unknown_names(log_size)?;
         computed.inputs.blockers.extend_from_slice(&outside_blockers);
         computed.block_on_misspelt_drivers(program);
+        computed.block_on_unapproved(tenant, program)?;
         let inherited = earlier_acceptances(tenant, self.closings, period, &computed)?;
         let acceptances = self.accepted.acceptances(&computed, &inherited);
 
@@ -231,10 +235,19 @@ impl Restatement<'_> {
                 return Err(overtaken("credits have changed: a dispute was upheld"));
             }
             keep_rules(db, program)?;
+            if let Some(book) = &request.rules {
+                let book = db.put_blob(&Blob::pack(book.text().as_bytes())?, Keep::Input)?;
+                let other = OtherRules { period, rules: program.hash, book };
+                db.append(
+                    tenant.because(reason::text_of(&request.reason)),
+                    Event::OtherRules(other),
+                )?;
+            }
             let posted_in = closings.first_open().unwrap_or(period.next());
             credits::take_back(tenant, db, posted_in, &take_backs, currency)?;
             let posting = Posting {
                 computed: &computed,
+                program,
                 before: Some(before),
                 movements: &movements,
                 posted_in,

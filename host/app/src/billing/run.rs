@@ -20,6 +20,7 @@ use crate::stored::inputs::FactQuery;
 use crate::stored::jobs::{NewJob, start_job};
 use crate::stored::late;
 use crate::stored::period::StoredPeriod;
+use crate::stored::signing::warn_of_missing_key;
 use crate::stored::view::View;
 
 pub struct Drafted {
@@ -58,6 +59,7 @@ impl UseCase for RunPeriod {
         let period = self.period;
         let withdraw = withdrawal_reason(tenant, self.withdraw, &self.reason)?;
         let (program, log_size) = load_and_withdraw(tenant, period, withdraw)?;
+        warn_of_missing_key(tenant)?;
         if let Some(latest) = tenant.read(|db| db.closings(NOW))?.of(period).next_back() {
             warn_of_changes(tenant, latest, log_size)?;
             let statement = StoredPeriod::open(viewer, period, View::Closed)?.statement(None)?;
@@ -69,6 +71,7 @@ impl UseCase for RunPeriod {
         computed.inputs.blockers =
             tenant.read(|db| blockers::of_open_period(db, period, log_size))?;
         computed.block_on_misspelt_drivers(&program);
+        computed.block_on_unapproved(tenant, &program)?;
         let keep = || tenant.write(|db| computed.keep_as_draft(db));
         let show = || tenant.read(|db| computed.statement(db, &program, &[]));
         let (kept, statement) = tenant.runtime().sandbox.work(|| rayon::join(keep, show));

@@ -13,7 +13,7 @@ use chargebook_format::words::count;
 use chargebook_sdk::abi::fold;
 
 use crate::context::WholeTenant;
-use crate::stored::inputs::{Segments, day_usage};
+use crate::stored::inputs::{day_usage, segments};
 
 /// The usage of one period at two sizes of the log.
 pub(crate) struct UsageSince<'a> {
@@ -67,7 +67,7 @@ fn records_by_name(
     log_size: u64,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<BTreeMap<String, u32>> {
-    let segments = tenant.read(|db| Segments::read(db, calendar, log_size))?;
+    let segments = tenant.read(|db| segments(db, calendar, log_size))?;
     let mut counts: BTreeMap<String, u32> = BTreeMap::new();
     for day in calendar.days() {
         tenant.progress().proceed()?;

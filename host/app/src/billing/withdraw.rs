@@ -11,6 +11,7 @@ use crate::facts::vanished::{withdraw_listed, withdraw_vanished};
 use crate::facts::void::Void;
 use crate::operation::Operation;
 use crate::reason::{self, Reason};
+use crate::stored::carry_over::carry_over;
 use crate::stored::period::StoredPeriod;
 use crate::stored::view::View;
 
@@ -33,6 +34,7 @@ pub(crate) fn load_and_withdraw(
     period: Period,
     reason: Option<&str>,
 ) -> Result<(Program, u64)> {
+    carry_over(tenant)?;
     let (program, log_size) = load_facts(tenant)?;
     let Some(reason) = reason else { return Ok((program, log_size)) };
     withdraw_vanished(tenant, period, reason)?;

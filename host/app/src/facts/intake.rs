@@ -9,10 +9,9 @@ use std::rc::Rc;
 
 use chargebook_base::error::{Problem, Result};
 use chargebook_base::record_ids::{IdEntry, id_hash};
-use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Instant, Span};
 use chargebook_format::facts::Usage;
-use chargebook_format::log::{Event, UsageLoad};
+use chargebook_format::log::{Event, UsageChange, UsageLoad};
 use chargebook_format::words::excerpt;
 use chargebook_import::files::usage::Batch;
 use chargebook_import::files::{Packed, Piece, Report};
@@ -22,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::{ConflictOptions, WholeTenant};
 use crate::stored::histories::{ByDay, Held, History, Indexed, SegmentCache, covering, histories};
+use crate::stored::usage_parts::MonthCutter;
 
 /// What became of one file's records.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -148,12 +148,13 @@ pub fn take_in(
     is_compared: &[bool],
 ) -> Result<(Vec<Intake>, Vec<Sighting>)> {
     let mut sorted = sort_batch(db, &mut batch, conflicts, is_compared)?;
-    let blobs_by_file = store_segments(db, &mut batch, &mut sorted)?;
+    let segments_by_file = store_segments(db, &mut batch, &mut sorted)?;
     for (sku, spelling) in &batch.spellings {
         db.add_spelling(sku, spelling)?;
     }
+    let mut cutter = MonthCutter::new(tenant, db)?;
     for (place, ((source, file), segments)) in
-        batch.files.into_iter().zip(blobs_by_file).enumerate()
+        batch.files.into_iter().zip(segments_by_file).enumerate()
     {
         let Intake { added, repeated, amended, .. } = sorted.intakes[place];
         let mut touches = None;
@@ -164,10 +165,12 @@ pub fn take_in(
                 covering(pieces.filter(|piece| piece.file == place).map(|piece| &piece.extent));
             reason = conflicts.reason;
         }
-        db.append(
-            tenant.because(reason),
-            Event::Usage(UsageLoad { source, file, added, repeated, amended, touches, segments }),
-        )?;
+        let blank =
+            UsageChange { source: source.clone(), file: Some(file), ..UsageChange::default() };
+        let parts = cutter.parts(db, &blank, &segments)?;
+        let segments = segments.iter().map(|segment| segment.blob).collect();
+        let load = UsageLoad { source, file, added, repeated, amended, touches, segments };
+        db.append_with_parts(tenant.because(reason), Event::Usage(load), parts)?;
     }
     Ok((sorted.intakes, sorted.sightings))
 }
@@ -227,13 +230,13 @@ fn kept_pieces<'a>(
     kept
 }
 
-/// Stores the segments, indexes their ids, and adds their rows to the sightings. Returns the blobs of
+/// Stores the segments, indexes their ids, and adds their rows to the sightings. Returns
 /// each file's segments. The next leaves of the log must be the files' loads, in order.
 fn store_segments(
     db: &mut Db<'_>,
     batch: &mut Batch,
     sorted: &mut Sorted,
-) -> Result<Vec<Vec<Hash>>> {
+) -> Result<Vec<Vec<Segment>>> {
     let Sorted { intakes, sightings, trimmed, replaced } = sorted;
     let first_seq = db.log_size()?;
     let first_segment = db.next_segment()?;
@@ -247,7 +250,7 @@ fn store_segments(
     }
 
     let mut segments = Vec::new();
-    let mut blobs_by_file = vec![Vec::new(); intakes.len()];
+    let mut segments_by_file = vec![Vec::new(); intakes.len()];
     // For each piece that is stored whole, its place among the new segments.
     let mut places = vec![0; batch.pieces.len()];
     let mut more_ids = Vec::new();
@@ -263,8 +266,8 @@ fn store_segments(
         if kind == SegmentKind::Usage {
             sightings[piece.file].rows.insert_segment(segment.id, piece.records);
         }
+        segments_by_file[piece.file].push(segment.clone());
         segments.push(NewSegment { seq: first_seq + piece.file as u64, segment });
-        blobs_by_file[piece.file].push(piece.hash);
         match piece_ids {
             PieceIds::InBatch(index) => places[index] = place,
             PieceIds::Hashes(hashes) => {
@@ -283,7 +286,7 @@ fn store_segments(
         ids.dedup();
     }
     db.index_ids(first_segment, ids)?;
-    Ok(blobs_by_file)
+    Ok(segments_by_file)
 }
 
 impl Sorter<'_> {

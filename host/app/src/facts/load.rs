@@ -65,7 +65,7 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
     let (batch, unchanged) = read_usage(tenant, files.collect(), &known, &settings, &mut report)?;
     warn_and_check(tenant.progress(), &mut report)?;
     let changed_facts = changed_facts
-        .map(|facts| ReadFacts::new(facts, &inputs, &program.tree, &settings))
+        .map(|facts| ReadFacts::new(facts, &sheet_files, &inputs, &program.tree, &settings))
         .transpose()?;
 
     let names: BTreeSet<&str> = inputs.usage.iter().map(|file| file.name.as_str()).collect();
@@ -73,7 +73,7 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
     let store = |db: &mut Db<'_>| {
         db.enrol()?;
         check_fixed(db, book)?;
-        store_rules(tenant, db, &program, book.text(), reason)?;
+        store_rules(tenant, db, &program, book, None, reason)?;
         if let Some(facts) = changed_facts {
             let tree = &program.tree;
             store_sheet_files(tenant, db, BOOK_SOURCE, facts, Some(fingerprint), tree, reason)?;

@@ -8,6 +8,7 @@ pub mod intake;
 pub mod labels;
 pub(crate) mod load;
 pub mod near_miss;
+pub mod sent_files;
 pub mod sheets;
 pub mod slurm;
 pub(crate) mod vanished;

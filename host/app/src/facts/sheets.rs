@@ -1,53 +1,27 @@
 //! What a book that is pushed sends besides its usage: costs, drivers, capacity, tables, and the
 //! names of its usage files.
 
-use std::path::Path;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use chargebook_base::error::{Error, Kind, Problem, Result};
-use chargebook_format::rules::name_fault;
-use chargebook_import::files::sheets::SheetFiles;
-use chargebook_import::files::{InputFile, Inputs, Report};
-use chargebook_sdk::abi::fold;
+use chargebook_base::error::Result;
+use chargebook_format::blob::Hash;
+use chargebook_format::words::list;
+use chargebook_store::{Db, Proposal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ingest::{Ingested, source_name, warn_and_check};
-use super::vanished::{ReadFacts, sift_all, store_book_files, store_sheet_files};
+use super::ingest::{Ingested, source_name};
+use super::sent_files::{ReadFiles, SentFile, read_sent};
+use super::vanished::{sift_all, store_book_files, store_sheet_files};
 use crate::access::Access;
-use crate::context::{Viewer, WholeTenant};
+use crate::context::Viewer;
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::reason::{self, Reason};
-use crate::stored::rules::{active_book, tree_of};
+use crate::stored::proposing::NewProposal;
+use crate::stored::rules::{active_book, in_force, tree_of};
 use crate::stored::sheets::BOOK_SOURCE;
+use crate::stored::tables::{SentTables, hold_back};
 
-const MAX_FILES: usize = 10_000;
-const MAX_FILE_BYTES: usize = 64 << 20;
-const MAX_TABLE_BYTES: usize = 16 << 20;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SentFile {
-    pub kind: SheetKind,
-    /// For messages, and for the book's settings by file. It is never taken for a path.
-    pub name: String,
-    /// The name by which policies read a table. The default is `name`.
-    pub table: Option<String>,
-    /// Its content, unless that is in `base64`.
-    pub text: Option<String>,
-    pub base64: Option<String>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum SheetKind {
-    Costs,
-    Drivers,
-    Capacity,
-    Table,
-}
-
+/// A table that the book in force does not declare a feed is not loaded. If it has changed, it
+/// becomes a proposal for another person to approve.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "SentSheets")]
@@ -74,82 +48,69 @@ impl UseCase for PutSheets {
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<Ingested> {
         let tenant = viewer.whole_tenant()?;
-        if self.files.len() > MAX_FILES {
-            return Err(
-                Kind::TooLarge.because("it has more than 10,000 files", "join some of them")
-            );
-        }
-        let folder = tempfile::tempdir().map_err(Error::io("write in", &std::env::temp_dir()))?;
-        let inputs = write_files(self.files, folder.path())?;
         let source = self.source.as_deref().map(source_name).transpose()?;
-        store_inputs(tenant, source.as_deref(), &inputs, reason::text_of(&self.reason))
+        let reason = reason::text_of(&self.reason);
+        let book = active_book(tenant)?;
+        let tree = tree_of(&book.rules)?;
+        let ReadFiles { mut facts, fingerprint } = read_sent(tenant, self.files, &book)?;
+        // The brackets keep the name apart from every collector's and import's.
+        let name =
+            source.as_ref().map_or(BOOK_SOURCE.to_owned(), |source| format!("({source} sheets)"));
+        let (is_replaced, proposal) = tenant.write(|db| {
+            let sent_tables = facts.facts.tables.clone();
+            let held = hold_back(db, &name, &mut facts.facts)?;
+            // Unless the files are what is stored, a run on the book itself must read them again.
+            let fingerprint =
+                if facts.facts.tables == sent_tables { fingerprint } else { Hash::default() };
+            let files = facts.files.clone();
+            let log_size = db.log_size()?;
+            store_sheet_files(
+                tenant,
+                db,
+                &name,
+                facts,
+                source.is_none().then_some(fingerprint),
+                &tree,
+                reason,
+            )?;
+            let is_replaced = db.log_size()? > log_size;
+            let held = SentTables { source: &name, tables: held, files: &files };
+            Ok((is_replaced, propose_tables(viewer, db, held, reason)?))
+        })?;
+        if let Some(Proposal { id, tables, .. }) = &proposal {
+            tenant.progress().warn(&format!(
+                "table {} is not in force until another person approves proposal {id}, since the book does not declare it a feed",
+                list(tables.keys())
+            ));
+        }
+        let (replaced, unchanged) =
+            if is_replaced { (vec![name], Vec::new()) } else { (Vec::new(), vec![name]) };
+        Ok(Ingested { replaced, unchanged, ..Ingested::default() })
     }
 }
 
-/// Writes each file into `folder`, where it can be read as a book's file is.
-fn write_files(files: Vec<SentFile>, folder: &Path) -> Result<Inputs> {
-    let mut inputs = Inputs::default();
-    for (number, SentFile { kind, name, table, text, base64 }) in files.into_iter().enumerate() {
-        let wrong = |cause: &str| {
-            Error::from(Problem::new(cause, "correct it").of_field(format!("files[{number}]")))
-        };
-        let bytes = match (text, base64) {
-            (Some(text), None) => text.into_bytes(),
-            (None, Some(encoded)) => {
-                BASE64_STANDARD.decode(encoded).map_err(|_| wrong("it is not base64"))?
-            }
-            _ => return Err(wrong("it takes `text` or `base64`")),
-        };
-        let limit = if matches!(kind, SheetKind::Table) { MAX_TABLE_BYTES } else { MAX_FILE_BYTES };
-        if bytes.len() > limit {
-            return Err(
-                wrong("it is over the limit of 64 MiB, or 16 for a table").of_kind(Kind::TooLarge)
-            );
-        }
-        let table = fold(table.as_ref().unwrap_or(&name)).into_owned();
-        let path = folder.join(number.to_string());
-        std::fs::write(&path, bytes).map_err(Error::io("write in", &std::env::temp_dir()))?;
-        let file = InputFile { name, path };
-        match kind {
-            SheetKind::Costs => inputs.costs.push(file),
-            SheetKind::Drivers => inputs.drivers.push(file),
-            SheetKind::Capacity => inputs.capacity.push(file),
-            SheetKind::Table => {
-                if name_fault(&table).is_some() || inputs.tables.insert(table, file).is_some() {
-                    return Err(wrong("its table's name is taken, or is not a name"));
-                }
-            }
-        }
-    }
-    Ok(inputs)
-}
-
-/// With no `source`, the files stand for the book's own.
-fn store_inputs(
-    tenant: &WholeTenant<'_>,
-    source: Option<&str>,
-    inputs: &Inputs,
+/// Proposes the tables under the rules in force, unless all of them are in force already.
+fn propose_tables(
+    viewer: &Viewer<'_>,
+    db: &mut Db<'_>,
+    held: SentTables<'_>,
     reason: &str,
-) -> Result<Ingested> {
-    let book = active_book(tenant)?;
-    let files = SheetFiles::open(inputs)?;
-    let settings = book.file_settings();
-    let tree = tree_of(&book.rules)?;
-    let mut report = Report::default();
-    let facts = files.read(&tree, &settings, &mut report)?;
-    warn_and_check(tenant.progress(), &mut report)?;
-    let facts = ReadFacts::new(facts, inputs, &tree, &settings)?;
-    let fingerprint = source.is_none().then(|| files.fingerprint(&settings));
-    // The brackets keep the name apart from every collector's and import's.
-    let name = source.map_or(BOOK_SOURCE.to_owned(), |source| format!("({source} sheets)"));
-    tenant.write(|db| {
-        let log_size = db.log_size()?;
-        store_sheet_files(tenant, db, &name, facts, fingerprint, &tree, reason)?;
-        if db.log_size()? == log_size {
-            return Ok(Ingested { unchanged: vec![name], ..Ingested::default() });
-        }
-        Ok(Ingested { replaced: vec![name], ..Ingested::default() })
-    })
+) -> Result<Option<Proposal>> {
+    let tables = held.keep_changed(db)?;
+    if tables.is_empty() {
+        return Ok(None);
+    }
+    let base = in_force(db)?;
+    let reason = if reason.is_empty() { "sent with the facts" } else { reason };
+    let new = NewProposal {
+        base: Some(base),
+        rules: base.rules,
+        book: base.book,
+        tables,
+        upgrade: false,
+        reason,
+    };
+    new.open(viewer, db).map(Some)
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -19,7 +19,8 @@ use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::reason::Reason;
 use crate::stored::histories::{ByDay, Held, SegmentCache, covering, histories};
-use crate::stored::sheets::{BOOK_SOURCE, latest_source_facts, store_source_facts};
+use crate::stored::sheets::{BOOK_SOURCE, Load, latest_source_facts, store_source_facts};
+use crate::stored::usage_parts::MonthCutter;
 use crate::stored::withdrawn::{count_standing, withdraw};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
@@ -61,7 +62,7 @@ fn void_records(tenant: &WholeTenant<'_>, ids: &[String], reason: &str) -> Resul
         if standing.is_empty() {
             return Ok(Voided::default());
         }
-        withdraw(db, tenant.because(reason), SegmentKind::Voided, &ByDay::of(&standing))?;
+        withdraw(tenant, db, reason, SegmentKind::Voided, &ByDay::of(&standing))?;
         Ok(Voided { voided: standing.len() as u64, ..Voided::default() })
     })
 }
@@ -102,16 +103,18 @@ fn void_source(tenant: &WholeTenant<'_>, names: &[String], reason: &str) -> Resu
         // A gap that is withdrawn must show among the overrides of its month, as usage does.
         let seen = collected.extent();
         let touches = covering(segments.iter().map(|segment| &segment.extent).chain(&seen));
-        let seq = db.append(
+        let parts = MonthCutter::new(tenant, db)?.void_parts(name, &segments)?;
+        let seq = db.append_with_parts(
             tenant.because(reason),
             Event::VoidSource(SourceVoid { source: name.clone(), records, touches }),
+            parts,
         )?;
         db.add_source_void(seq, name)?;
         if let Some(source) = source {
             db.set_source(name, Source { void: true, ..*source })?;
         }
         if collected_hours > 0 {
-            store_source_facts(tenant, db, name, SourceFacts::default(), reason)?;
+            store_source_facts(tenant, db, name, SourceFacts::default(), Load::void(reason))?;
         }
         Ok(Voided { voided: records, collected_hours })
     })

@@ -1,13 +1,12 @@
 //! Deciding on a proposal: someone other than its proposer sees its effect, and puts it in force.
 
-use std::time::Duration;
-
 use chargebook_base::clock::now;
 use chargebook_base::error::{Code, Error, Kind, Problem, Result};
 use chargebook_book::Book;
 use chargebook_engine::program::Program;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Instant, Period};
+use chargebook_format::log::{ApprovedProposal, Person};
 use chargebook_report::Drift;
 use chargebook_store::{
     Db, Effect, Job, NOW, Proposal, ProposalId, ProposalState, StoredRules, Task,
@@ -15,15 +14,17 @@ use chargebook_store::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::diff::unified_diff;
 use super::proposals::{check_approver, find_proposal};
 use super::unit_steps::typed_step_name;
 use crate::access::Access;
-use crate::billing::compare::compare_programs;
+use crate::billing::compare::{Proposed, compare_programs};
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
 use crate::reason::{self, Reason};
 use crate::stored::jobs::start_job;
 use crate::stored::rules::{book_text, check_fixed, store_rules, stored_program};
+use crate::stored::tables::{TableTexts, proposed_tables, put_in_force, table_texts};
 
 /// How many cost centers a refusal lists, of those whose change has moved.
 const MOST_DRIFTS: usize = 50;
@@ -32,7 +33,7 @@ const MOST_DRIFTS: usize = 50;
 pub struct Review {
     #[serde(flatten)]
     pub proposal: Proposal,
-    /// A unified diff of `book.toml`.
+    /// A unified diff of `book.toml`, and then of each table.
     pub diff: Option<String>,
     /// On each team's bill, once a job has computed it.
     pub effect: Option<Effect>,
@@ -175,6 +176,8 @@ fn effect_on(
     let before = before.filter(|before| before.rules.currency == after.rules.currency);
     let log_size = tenant.read(|db| db.log_size())?;
     let unit = proposal.cost_center.as_deref();
+    let tables = tenant.read(|db| proposed_tables(db, proposal))?;
+    let after = Proposed { program: after, tables: &tables };
     let comparison = compare_programs(tenant, before.as_ref(), after, period, log_size, unit)?;
     // Without the log's id, a limited author could test guesses at what `narrowed` takes out.
     let log_id = tenant.read(|db| db.log_id())?;
@@ -222,6 +225,7 @@ fn decide_proposal(
             return Err(Kind::Conflict
                 .because(format!("proposal {id} is not open: {cause}"), "propose it again"));
         }
+        let decided_in = Some(db.log_size()?);
         let verb = if state == ProposalState::Approved { "approved" } else { "rejected" };
         tenant.note(
             db,
@@ -232,7 +236,7 @@ fn decide_proposal(
         enact(db)?;
         let decided_by = Some(tenant.actor().to_owned());
         let decision = Some(reason.to_owned());
-        let proposal = Proposal { state, decided_by, decision, ..proposal };
+        let proposal = Proposal { state, decided_by, decision, decided_in, ..proposal };
         db.put_proposal(&proposal).map(|()| proposal)
     })
 }
@@ -267,9 +271,13 @@ impl UseCase for ReviewProposal {
             let base = base_version(db, &proposal)?;
             let before = base.map(|base| book_text(db, base.book)).transpose()?.unwrap_or_default();
             let after = book_text(db, proposal.book)?;
-            let mut config = similar::TextDiff::configure();
-            let diff = config.timeout(Duration::from_secs(2)).diff_lines(&before, &after);
-            Ok(Review { proposal, diff: Some(diff.unified_diff().to_string()), effect })
+            let mut diff = unified_diff(&before, &after);
+            for TableTexts { key, before, after } in
+                table_texts(db, &proposal, proposal.decided_in.unwrap_or(NOW))?
+            {
+                diff += &format!("@@ table {key} @@\n{}", unified_diff(&before, &after));
+            }
+            Ok(Review { proposal, diff: Some(diff), effect })
         })
     }
 }
@@ -344,7 +352,13 @@ impl UseCase for Approve {
                 db.unpin_all()?;
             }
             let why = format!("proposal {id} by {}: {}", proposal.proposer, proposal.reason);
-            store_rules(tenant, db, &program, &text, &why)
+            let author = Person {
+                name: proposal.proposer.clone(),
+                identity: proposal.proposer_identity.clone(),
+            };
+            let approved = ApprovedProposal { number: id.0, author };
+            put_in_force(tenant, db, &proposal, &approved, &why)?;
+            store_rules(tenant, db, &program, &book, Some(approved), &why)
         })
     }
 }

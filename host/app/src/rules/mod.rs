@@ -1,6 +1,7 @@
 //! Changing the rules: modules, proposals, approvals and versions.
 
 pub mod approval;
+mod diff;
 pub mod modules;
 pub mod proposals;
 pub(crate) mod unit_steps;

@@ -1,30 +1,28 @@
 //! Proposing a change of rules in the service. Another person then decides on it.
 
-use chargebook_base::clock::moment;
-use chargebook_base::error::{Kind, Result};
+use std::collections::BTreeMap;
+
+use chargebook_base::error::{Kind, Problem, Result};
 use chargebook_book::Book;
 use chargebook_engine::program::Program;
-use chargebook_format::blob::Blob;
-use chargebook_report::rule_changes;
+use chargebook_format::blob::{Blob, Hash};
+use chargebook_format::facts::Table;
+use chargebook_import::files::sheets::LoadedFile;
 use chargebook_sdk::abi::fold;
-use chargebook_store::{Db, Keep, NOW, Proposal, ProposalId, ProposalState, StoredRules, Task};
+use chargebook_store::{Db, Keep, Proposal, ProposalId, StoredRules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unit_steps::with_unit_steps;
 use crate::access::{Access, Caller};
 use crate::context::Viewer;
+use crate::facts::sent_files::{SentFile, SheetKind, read_sent};
 use crate::operation::{Body, Endpoint, Listing, Operation, UseCase};
 use crate::reason::Reason;
-use crate::stored::jobs::add_job;
+use crate::stored::proposing::{NewProposal, author_unit, with_current_state};
 use crate::stored::rules::{Uploads, keep_rules, pinned_modules, sent_book};
-
-/// The cost center that the author is limited to, or an empty text.
-pub(crate) fn author_unit<'a>(viewer: &'a Viewer<'_>) -> &'a str {
-    viewer.limit().and_then(<[_]>::first).map_or("", String::as_str)
-}
-
-const MOST_OPEN: usize = 5;
+use crate::stored::sheets::BOOK_SOURCE;
+use crate::stored::tables::SentTables;
 
 /// `None` for the proposal means that the rules are those in force already.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -55,14 +53,6 @@ pub fn check_approver(proposal: &Proposal, approver: &Caller) -> Result<()> {
         )),
         _ => Ok(()),
     }
-}
-
-/// Marks an open proposal as outdated if other rules were put in force after it was made.
-fn with_current_state(mut proposal: Proposal, latest: Option<StoredRules>) -> Proposal {
-    if proposal.state == ProposalState::Open && proposal.base != latest.map(|version| version.seq) {
-        proposal.state = ProposalState::Outdated;
-    }
-    proposal
 }
 
 /// A unit's author is not told which of their steps had a name that was taken.
@@ -123,6 +113,9 @@ pub struct Propose {
     /// Also move to this release's standard modules.
     #[serde(default)]
     pub upgrade: bool,
+    /// The book's tables. Those that differ from the tables in force become part of the proposal.
+    #[serde(default)]
+    pub tables: Vec<SentFile>,
 }
 
 impl Operation for Propose {
@@ -130,7 +123,7 @@ impl Operation for Propose {
         id: "propose",
         route: "POST /proposals",
         access: Access::PROPOSE,
-        body: Body::Json { limit_mib: 16 },
+        body: Body::Json { limit_mib: 128 },
         summary: "Propose rules",
     };
 }
@@ -140,69 +133,47 @@ impl UseCase for Propose {
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<Proposed> {
         let tenant = viewer.unfiltered();
-        let caller = tenant.caller();
         let base = tenant.read(|db| db.latest_version())?;
         let (book, program) = proposed_rules(viewer, &self, base)?;
-        let rules = program.hash;
-        let text = Blob::pack(book.text().as_bytes())?;
-        if base.is_some_and(|base| base.rules == rules && base.book == text.hash) {
-            return Ok(Proposed { proposal: None });
-        }
+        let (tables, files) = read_tables(viewer, self.tables, &book)?;
         tenant.write(|db| {
             db.enrol()?;
-            let is_same = |it: &Proposal| {
-                it.state == ProposalState::Open
-                    && it.base == base.map(|base| base.seq)
-                    && it.rules == rules
-                    && it.book == text.hash
-                    && it.proposer == caller.name
-                    && it.proposer_person == caller.person
+            let new = NewProposal {
+                base,
+                rules: program.hash,
+                book: Hash::of(book.text().as_bytes()),
+                tables: SentTables { source: BOOK_SOURCE, tables, files: &files }
+                    .keep_changed(db)?,
+                upgrade: self.upgrade,
+                reason: &self.reason,
             };
-            let latest = db.proposals(author_unit(viewer), NOW, 1000)?;
-            if let Some(same) = latest.iter().find(|it| is_same(it)) {
-                return Ok(Proposed { proposal: Some(as_shown(viewer, same.clone())) });
-            }
-            // Each proposal queues a job, and one unit must not be able to fill the tenant's queue.
-            let open = latest
-                .into_iter()
-                .filter(|it| with_current_state(it.clone(), base).state == ProposalState::Open);
-            if viewer.limit().is_some() && open.count() >= MOST_OPEN {
-                let cause = format!("your cost center has {MOST_OPEN} open proposals");
-                return Err(Kind::Conflict.because(cause, "ask an approver to decide on them"));
+            if new.changes_nothing() {
+                return Ok(Proposed { proposal: None });
             }
             keep_rules(db, &program)?;
-            let changes = match base {
-                Some(base) => rule_changes(&db.document(base.rules)?, &program.rules),
-                None => "the first rules".to_owned(),
-            };
-            let proposal = Proposal {
-                id: db.next_proposal()?,
-                state: ProposalState::Open,
-                proposer: caller.name.clone(),
-                proposer_subject: caller.subject.clone(),
-                proposer_person: caller.person.clone(),
-                cost_center: viewer.limit().map(|_| author_unit(viewer).to_owned()),
-                reason: self.reason.to_string(),
-                created_at: moment(),
-                changes,
-                base: base.map(|base| base.seq),
-                rules,
-                book: db.put_blob(&text, Keep::Input)?,
-                upgrade: self.upgrade,
-                decided_by: None,
-                decision: None,
-            };
-            db.put_proposal(&proposal)?;
-            tenant.note(
-                db,
-                "proposal",
-                format!("made proposal {}: {}", proposal.id, proposal.changes),
-                &self.reason,
-            )?;
-            add_job(tenant, db, Task::Effect { proposal: proposal.id, period: None }.into())?;
-            Ok(Proposed { proposal: Some(as_shown(viewer, proposal)) })
+            db.put_blob(&Blob::pack(book.text().as_bytes())?, Keep::Input)?;
+            Ok(Proposed { proposal: Some(as_shown(viewer, new.open(viewer, db)?)) })
         })
     }
+}
+
+/// The tables among the files of a proposal, and those files.
+fn read_tables(
+    viewer: &Viewer<'_>,
+    sent: Vec<SentFile>,
+    book: &Book,
+) -> Result<(BTreeMap<String, Table>, Vec<LoadedFile>)> {
+    if sent.is_empty() {
+        return Ok(Default::default());
+    }
+    let tenant = viewer.whole_tenant()?;
+    if sent.iter().any(|file| !matches!(file.kind, SheetKind::Table)) {
+        let problem =
+            Problem::new("a file is not of the kind `table`", "send other facts with PUT /sheets");
+        return Err(problem.of_field("tables").into());
+    }
+    let read = read_sent(tenant, sent, book)?.facts;
+    Ok((read.facts.tables, read.files))
 }
 
 pub struct Proposals;

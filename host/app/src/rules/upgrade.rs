@@ -28,7 +28,7 @@ pub fn upgrade_policies(tenant: &WholeTenant<'_>, book: &Book) -> Result<Vec<Upg
         let pins = db.pins()?;
         // A policy that the book no longer names gets whichever module is new when it next does.
         db.unpin_all()?;
-        store_rules(tenant, db, &program, book.text(), "policy upgrade")?;
+        store_rules(tenant, db, &program, book, None, "policy upgrade")?;
         let upgrade = |(policy, from)| {
             Some(Upgrade { to: *used.get(&policy).filter(|to| **to != from)?, policy, from })
         };

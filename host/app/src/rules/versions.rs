@@ -10,6 +10,7 @@ use chargebook_store::{NOW, StoredRules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::diff::unified_diff;
 use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Listing, Operation, UseCase};
@@ -22,6 +23,9 @@ pub struct RuleVersion {
     pub leaf: LogRow,
     /// The text of `book.toml`.
     pub book: String,
+    /// A unified diff of `book.toml` from the version before.
+    #[serde(default)]
+    pub diff: String,
     /// The hash of each policy's module.
     pub modules: BTreeMap<String, Hash>,
 }
@@ -109,9 +113,13 @@ fn rule_version(tenant: &WholeTenant<'_>, number: Option<u64>) -> Result<RuleVer
         let StoredRules { seq, rules, book } = version.ok_or_else(missing)?;
         let leaf = db.leaf(seq)?;
         let steps = db.document::<Rules>(rules)?.steps;
+        let before =
+            db.versions(seq, 1)?.pop().map(|before| book_text(db, before.book)).transpose()?;
+        let book = book_text(db, book)?;
         Ok(RuleVersion {
             leaf: log_row(db, &leaf)?,
-            book: book_text(db, book)?,
+            diff: unified_diff(&before.unwrap_or_default(), &book),
+            book,
             modules: steps.into_iter().map(|step| (step.policy, step.module)).collect(),
         })
     })

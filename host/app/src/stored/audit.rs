@@ -1,16 +1,18 @@
 //! A recorded run, opened from the store or from a bundle, to be asked about.
 
-use chargebook_base::error::Result;
+use chargebook_base::error::{Error, Result};
 use chargebook_base::progress::{Progress, WorkSize};
 use chargebook_engine::call::Observer;
 use chargebook_engine::replay::BundleDays;
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::bundle::Bundle;
+use chargebook_format::facts::Segments;
+use chargebook_format::log::Leaf;
 use chargebook_format::record::Run;
 use chargebook_report::Subtree;
 use chargebook_store::StoredRun;
 
-use super::inputs::{Segments, StoredDays};
+use super::inputs::{StoredDays, segments};
 use super::rules::blob_reader;
 use super::view::View;
 use crate::context::{Viewer, WholeTenant};
@@ -18,7 +20,8 @@ use crate::runtime::Runtime;
 
 enum Origin<'a> {
     Store(WholeTenant<'a>, Segments),
-    Bundle(&'a Bundle),
+    /// With the leaf of the run's close or restatement.
+    Bundle(&'a Bundle, &'a Leaf),
 }
 
 pub struct Audit<'a> {
@@ -34,8 +37,7 @@ impl<'a> Audit<'a> {
     pub(crate) fn of_store(viewer: &Viewer<'a>, stored: StoredRun) -> Result<Self> {
         let tenant = viewer.unfiltered();
         let recorded = RecordedRun::open(stored.run, &blob_reader(tenant), tenant.runtime())?;
-        let segments =
-            tenant.read(|db| Segments::read(db, &recorded.run.calendar, stored.log_size))?;
+        let segments = tenant.read(|db| segments(db, &recorded.run.calendar, stored.log_size))?;
         Ok(Self {
             recorded,
             limit: viewer.limit().map(<[String]>::to_vec),
@@ -51,9 +53,11 @@ impl<'a> Audit<'a> {
         runtime: &'a Runtime,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let run = view.pick(bundle.own()).map(|(_, closing)| closing.run).unwrap_or_default();
-        let recorded = RecordedRun::open(run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
-        Ok(Self { recorded, limit: None, origin: Origin::Bundle(bundle), runtime, progress })
+        let (leaf, closing) =
+            view.pick(bundle.own()).ok_or_else(|| Error::corrupt("it has no close"))?;
+        let recorded =
+            RecordedRun::open(closing.run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
+        Ok(Self { recorded, limit: None, origin: Origin::Bundle(bundle, leaf), runtime, progress })
     }
 
     /// The cost centers that the reader may see.
@@ -80,11 +84,11 @@ impl<'a> Audit<'a> {
                 &blob_reader(tenant),
                 observer,
             ),
-            Origin::Bundle(bundle) => {
+            Origin::Bundle(bundle, leaf) => {
                 let advance = || self.progress.advance(1);
                 recorded.walk(
                     sandbox,
-                    &BundleDays::new(bundle, &recorded.run, &advance),
+                    &BundleDays::new(bundle, leaf, &recorded.run, &advance),
                     &|hash, limit| bundle.blob(hash, limit),
                     observer,
                 )

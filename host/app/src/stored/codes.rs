@@ -1,6 +1,6 @@
 //! The account codes of what has been posted. Once fixed, they change only by a logged recoding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_base::error::Result;
 use chargebook_book::Book;
@@ -12,7 +12,7 @@ use chargebook_format::ledger::{Account, AccountCodes, Movements};
 use chargebook_format::log::{Event, Recoding};
 use chargebook_format::record::Run;
 use chargebook_format::rules::{Parents, Rules, Tree};
-use chargebook_store::{Db, Keep, NOW, StoredClosing};
+use chargebook_store::{Closings, Db, Keep, NOW, StoredClosing};
 
 use super::rules::{book_text, in_force, tree_of};
 use crate::context::WholeTenant;
@@ -35,7 +35,7 @@ pub(crate) fn codings(db: &mut Db<'_>) -> Result<BTreeMap<u64, Vec<Coding>>> {
         }
     }
     for leaf in db.leaves_of("codes", NOW)? {
-        let Event::Codes(Recoding { posted_in, codes }) = leaf.event else { continue };
+        let Event::Codes(Recoding { posted_in, codes, .. }) = leaf.event else { continue };
         for (closing, codes) in codes {
             all.entry(closing).or_default().push(Coding { leaf: leaf.index, posted_in, codes });
         }
@@ -76,15 +76,23 @@ pub(crate) fn fix_on_posting(
     let earlier = closings.of(run.period()).filter_map(|it| codings.get(&it.leaf.index)?.last());
     let earlier: Vec<AccountCodes> =
         earlier.map(|coding| db.document(coding.codes)).collect::<Result<_>>()?;
-    if accounts.is_absent() && earlier.is_empty() {
-        return Ok(None);
-    }
     let tree = tree_of(&db.document::<Rules>(run.rules)?)?;
-    let codes = AccountCodes::of(movements, run.period(), &tree, |account, parents| {
-        let fixed = earlier.iter().find_map(|codes| codes.get(account, parents));
-        fixed.map(str::to_owned).or_else(|| accounts.code(account, parents))
-    });
-    db.put_document(&codes, Keep::Input).map(Some)
+    let earlier = Vec::from_iter(&earlier);
+    let codes =
+        AccountCodes::on_posting(movements, run.period(), &tree, &earlier, accounts.chart());
+    codes.map(|codes| db.put_document(&codes, Keep::Input)).transpose()
+}
+
+/// The event that gives these closings those codes, by their leaves.
+pub(crate) fn recoding(
+    closings: &Closings,
+    posted_in: Period,
+    codes: BTreeMap<u64, Hash>,
+) -> Event {
+    let recoded = closings.all.iter().filter(|stored| codes.contains_key(&stored.leaf.index));
+    let periods: BTreeSet<Period> =
+        recoded.flat_map(|it| [it.closing.period, it.closing.posted_in]).collect();
+    Event::Codes(Recoding { posted_in, codes, periods: periods.into_iter().collect() })
 }
 
 /// Gives codes to all that is posted in the period and has none, so that no later export differs.
@@ -118,7 +126,7 @@ pub(crate) fn fix_on_export(
             codes.insert(stored.leaf.index, db.put_document(&fixed, Keep::Input)?);
         }
         if !codes.is_empty() {
-            let event = Event::Codes(Recoding { posted_in: period, codes });
+            let event = recoding(&db.closings(NOW)?, period, codes);
             db.append(tenant.because("fixed at their first export"), event)?;
         }
         Ok(())

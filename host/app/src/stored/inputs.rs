@@ -4,19 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_base::error::Result;
 use chargebook_engine::program::Program;
-use chargebook_engine::run::DayStore;
+use chargebook_engine::run::{DayStore, DayTotals};
 use chargebook_format::Result as EngineResult;
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::{Calendar, Day};
-use chargebook_format::codec::{Canonical, Document};
-use chargebook_format::facts::{DayUsage, Facts, SourceFacts, Usage};
+use chargebook_format::codec::Document;
+use chargebook_format::facts::{DayUsage, Facts, Segments, SourceFacts, Usage};
 use chargebook_format::log::Event;
 use chargebook_format::record::Blocker;
 use chargebook_format::{EngineVersion, canonical};
 use chargebook_sdk::abi::fold;
-use chargebook_store::{Db, Segment, SegmentKind};
+use chargebook_store::Db;
 
-use super::withdrawn::Withdrawn;
 use crate::context::WholeTenant;
 
 canonical! {
@@ -57,9 +56,6 @@ pub struct Snapshot {
     pub segments: Segments,
 }
 
-/// The segments that touch a period, in order.
-pub struct Segments(pub(crate) Vec<Segment>);
-
 impl Snapshot {
     pub fn read(db: &mut Db<'_>, query: FactQuery, log_size: u64) -> Result<Self> {
         let source_facts = db
@@ -83,55 +79,24 @@ impl Snapshot {
         {
             facts.earlier.push(db.document(earlier.closing.carry)?);
         }
-        Ok(Self {
-            log_size,
-            segments: Segments::read(db, &query.calendar, log_size)?,
-            query,
-            facts,
-        })
+        Ok(Self { log_size, segments: segments(db, &query.calendar, log_size)?, query, facts })
     }
 }
 
-impl Segments {
-    pub fn read(db: &mut Db<'_>, calendar: &Calendar, log_size: u64) -> Result<Self> {
-        db.segments(&calendar.whole_span(), log_size).map(Self)
-    }
+/// The segments that touched a period when the log had that size.
+pub(crate) fn segments(db: &mut Db<'_>, calendar: &Calendar, log_size: u64) -> Result<Segments> {
+    db.segments(&calendar.whole_span(), log_size).map(Segments)
+}
 
-    pub(crate) fn of(&self, day: &Day) -> impl Iterator<Item = &Segment> {
-        self.0.iter().filter(|segment| {
-            segment.extent.start < day.span.end && segment.extent.end > day.span.start
-        })
-    }
+/// The packed records of each of the day's segments.
+pub(crate) fn day_blobs(db: &mut Db<'_>, segments: &Segments, day: &Day) -> Result<Vec<Blob>> {
+    segments.of(day).map(|segment| db.blob(segment.blob)).collect()
+}
 
-    /// The hash of the day's list of segments. While it is unchanged, so is the day's usage.
-    pub fn listing(&self, day: &Day) -> Hash {
-        let mut out = Vec::new();
-        day.date.put(&mut out);
-        for segment in self.of(day) {
-            let is_usage = segment.kind == SegmentKind::Usage;
-            is_usage.put(&mut out);
-            segment.source.put(&mut out);
-            segment.blob.put(&mut out);
-        }
-        Hash::of(&out)
-    }
-
-    pub fn blobs(&self, db: &mut Db<'_>, day: &Day) -> Result<Vec<Blob>> {
-        self.of(day).map(|segment| db.blob(segment.blob)).collect()
-    }
-
-    /// The day's usage, from the `blobs` of its segments.
-    pub fn usage(&self, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
-        let decode = |blob: &Blob| Ok(Usage::decode(&blob.unpack()?)?);
-        let decoded: Vec<Usage> = blobs.iter().map(decode).collect::<Result<_>>()?;
-        let (usage, withdrawals): (Vec<_>, Vec<_>) =
-            self.of(day).zip(&decoded).partition(|(segment, _)| segment.kind == SegmentKind::Usage);
-        let withdrawn = Withdrawn::by(withdrawals);
-        let parts: Vec<&Usage> = usage.iter().map(|(_, records)| *records).collect();
-        let segments: Vec<&Segment> = usage.iter().map(|(segment, _)| *segment).collect();
-        let stands = |part: usize, row| withdrawn.is_live(segments[part], parts[part].id(row));
-        Ok(DayUsage::merge(&parts, &day.span, stands, |part, _| &segments[part].source))
-    }
+/// The day's usage, from the `blobs` of its segments.
+pub(crate) fn merged(segments: &Segments, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
+    let decode = |blob: &Blob| Ok(Usage::decode(&blob.unpack()?)?);
+    Ok(segments.merge(day, &blobs.iter().map(decode).collect::<Result<Vec<_>>>()?))
 }
 
 /// How to spell each SKU: as `[skus]` does, else as usage first did, else as parameters do.
@@ -176,5 +141,36 @@ pub(crate) fn day_usage(
     segments: &Segments,
     day: &Day,
 ) -> Result<DayUsage> {
-    segments.usage(day, &tenant.read(|db| segments.blobs(db, day))?)
+    merged(segments, day, &tenant.read(|db| day_blobs(db, segments, day))?)
+}
+
+/// Gives each day's stored totals, so that only the days without totals have their usage read.
+pub(crate) struct TotalsFirst<'a> {
+    pub stored: StoredDays<'a>,
+    /// The totals of each day of the month, in order.
+    pub totals: Vec<Option<DayTotals>>,
+}
+
+impl DayStore for TotalsFirst<'_> {
+    fn usage(&self, day: &Day) -> EngineResult<DayUsage> {
+        self.stored.usage(day)
+    }
+
+    fn finished(&self, day: &Day) -> EngineResult<Option<DayTotals>> {
+        Ok(self.totals.get((day.number() as usize).saturating_sub(1)).cloned().flatten())
+    }
+
+    fn proceed(&self) -> EngineResult<()> {
+        self.stored.proceed()
+    }
+}
+
+/// The stored totals of the days with these keys. A day that is gone, or cannot be read, has none.
+pub(crate) fn day_totals(db: &mut Db<'_>, keys: &[Hash]) -> Result<Vec<Option<DayTotals>>> {
+    let mut totals = Vec::new();
+    for &key in keys {
+        let blob = db.day_totals(key)?.map(|hash| db.blob(hash)).transpose()?;
+        totals.push(blob.and_then(|blob| DayTotals::decode(&blob.unpack().ok()?).ok()));
+    }
+    Ok(totals)
 }

@@ -29,6 +29,7 @@ fn queued(tenant: &WholeTenant<'_>, id: JobId, task: Task) -> Job {
         task,
         withdraw: None,
         actor: tenant.actor().to_owned(),
+        identity: tenant.caller().identity.clone(),
         created_at: moment(),
         state: JobState::Queued,
         progress: JobProgress::default(),

@@ -8,7 +8,7 @@ use chargebook_format::facts::Facts;
 use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_store::{Db, StoredClosing};
 
-use super::inputs::{RunInputs, Snapshot};
+use super::inputs::{RunInputs, Snapshot, day_blobs, merged};
 
 /// The refusal of a posting whose period changed meanwhile. `what` is as in "rules have changed".
 pub(crate) fn overtaken(what: &str) -> Error {
@@ -37,7 +37,8 @@ pub fn change(db: &mut Db<'_>, inputs: &RunInputs, log_size: u64) -> Result<Opti
             continue;
         }
         // Other segments can hold the same records, as after a file is renamed.
-        let usage_now = now.segments.usage(day, &now.segments.blobs(db, day)?)?.records.hash();
+        let usage_now =
+            merged(&now.segments, day, &day_blobs(db, &now.segments, day)?)?.records.hash();
         if usage_now != *usage {
             changes.push(format!("usage has changed, first on {}", day.date));
             day.date.put(&mut hashes);

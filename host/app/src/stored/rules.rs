@@ -7,7 +7,7 @@ use chargebook_book::{Book, standard};
 use chargebook_engine::program::Program;
 use chargebook_format::Result as EngineResult;
 use chargebook_format::blob::{Blob, Hash};
-use chargebook_format::log::{Event, RulesChange};
+use chargebook_format::log::{ApprovedProposal, Event, RulesChange};
 use chargebook_format::rules::{Rules, Tree};
 use chargebook_store::{Db, Keep, NOW, StoredRules};
 
@@ -99,12 +99,13 @@ pub(crate) fn keep_rules(db: &mut Db<'_>, program: &Program) -> Result<()> {
     db.put_document(&program.rules, Keep::Input).map(drop)
 }
 
-/// Puts the program's rules in force, unless they are already.
+/// Puts the book's rules in force, unless they are already. `program` has the book's rules.
 pub(crate) fn store_rules(
     tenant: &WholeTenant<'_>,
     db: &mut Db<'_>,
     program: &Program,
-    text: &str,
+    book: &Book,
+    proposal: Option<ApprovedProposal>,
     reason: &str,
 ) -> Result<()> {
     let pinned = db.pins()?;
@@ -117,14 +118,21 @@ pub(crate) fn store_rules(
         db.pin(policy, module)?;
     }
     let rules = program.hash;
-    let book = Hash::of(text.as_bytes());
-    if db.latest_version()?.is_some_and(|latest| latest.rules == rules && latest.book == book) {
+    let text = Hash::of(book.text().as_bytes());
+    if db.latest_version()?.is_some_and(|latest| latest.rules == rules && latest.book == text) {
         return Ok(());
     }
     keep_rules(db, program)?;
-    db.put_blob(&Blob::pack(text.as_bytes())?, Keep::Input)?;
-    let seq = db.append(tenant.because(reason), Event::Rules(RulesChange { rules, book }))?;
-    db.add_version(StoredRules { seq, rules, book })
+    db.put_blob(&Blob::pack(book.text().as_bytes())?, Keep::Input)?;
+    let change = RulesChange {
+        rules,
+        book: text,
+        proposal,
+        controls: book.controls.clone(),
+        chart: book.accounts.chart().cloned(),
+    };
+    let seq = db.append(tenant.because(reason), Event::Rules(change))?;
+    db.add_version(StoredRules { seq, rules, book: text })
 }
 
 /// The local book's rules, if there is one, and else those in force.

@@ -2,31 +2,13 @@
 
 use chargebook_base::error::Result;
 use chargebook_base::record_ids::{IdEntry, id_hash};
-use chargebook_format::facts::Usage;
-use chargebook_format::log::{Event, RecordsVoid};
-use chargebook_store::{Author, Db, Keep, NOW, NewSegment, Segment, SegmentKind};
-use foldhash::HashMap;
+use chargebook_format::facts::{Usage, Withdrawn};
+use chargebook_format::log::{Event, RecordsVoid, UsageChange};
+use chargebook_store::{Db, Keep, NOW, NewSegment, Segment, SegmentKind};
 
 use super::histories::{ByDay, covering};
-
-/// The last segment that withdrew each id.
-pub struct Withdrawn<'a>(HashMap<&'a str, u64>);
-
-impl<'a> Withdrawn<'a> {
-    /// `withdrawals` are in order.
-    pub fn by(withdrawals: impl IntoIterator<Item = (&'a Segment, &'a Usage)>) -> Self {
-        let mut last = HashMap::default();
-        for (segment, records) in withdrawals {
-            last.extend((0..records.len()).map(|row| (records.id(row), segment.id)));
-        }
-        Self(last)
-    }
-
-    #[inline]
-    pub fn is_live(&self, segment: &Segment, id: &str) -> bool {
-        self.0.get(id).is_none_or(|last| *last < segment.id)
-    }
-}
+use super::usage_parts::MonthCutter;
+use crate::context::WholeTenant;
 
 /// How many records of these segments stand.
 pub fn count_standing(db: &mut Db<'_>, segments: &[Segment]) -> Result<u64> {
@@ -66,8 +48,9 @@ pub fn each_standing(
 /// Withdraws every copy of `records`, and logs their ids. `kind` says whether they stay void.
 /// Returns how many ids that is.
 pub fn withdraw(
+    tenant: &WholeTenant<'_>,
     db: &mut Db<'_>,
-    author: Author<'_>,
+    reason: &str,
     kind: SegmentKind,
     records: &ByDay,
 ) -> Result<u64> {
@@ -103,6 +86,8 @@ pub fn withdraw(
         touches: covering(segments.iter().map(|new| &new.segment.extent)),
         segments: segments.iter().map(|new| new.segment.blob).collect(),
     };
-    db.append(author, Event::VoidRecords(void))?;
+    let segments: Vec<Segment> = segments.into_iter().map(|new| new.segment).collect();
+    let parts = MonthCutter::new(tenant, db)?.parts(db, &UsageChange::default(), &segments)?;
+    db.append_with_parts(tenant.because(reason), Event::VoidRecords(void), parts)?;
     Ok(id_count)
 }

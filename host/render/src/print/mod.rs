@@ -2,6 +2,7 @@
 
 mod authoring;
 mod comparison;
+mod controls;
 mod efficiency;
 mod evidence;
 mod explanation;
@@ -12,6 +13,7 @@ mod outlook;
 mod page;
 mod policy;
 mod printable;
+mod replay;
 mod service;
 mod statement;
 mod stream;

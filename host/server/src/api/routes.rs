@@ -3,6 +3,7 @@
 use chargebook_app::admin::gc::Gc;
 use chargebook_app::admin::jobs::{CancelJob, GetJob, Jobs};
 use chargebook_app::admin::tokens::{CreateToken, RevokeToken, Tokens};
+use chargebook_app::audit::bill_proof::ProveBill;
 use chargebook_app::audit::bundle::GetBundle;
 use chargebook_app::audit::erp_journal::ExportJournal;
 use chargebook_app::audit::evaluations::ListEvaluations;
@@ -10,7 +11,9 @@ use chargebook_app::audit::explain::Explain;
 use chargebook_app::audit::export::{ExportFocus, ExportStatements};
 use chargebook_app::audit::keys::{GetKeys, RotateKey};
 use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
+use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::proof::{GetCheckpoint, GetProof};
+use chargebook_app::audit::stamps::AddStamp;
 use chargebook_app::audit::verify::Verify;
 use chargebook_app::billing::close::ClosePeriod;
 use chargebook_app::billing::compare::CompareRules;
@@ -21,6 +24,7 @@ use chargebook_app::billing::entry::MakeEntry;
 use chargebook_app::billing::recode::Recode;
 use chargebook_app::billing::restate::RestatePeriod;
 use chargebook_app::billing::run::RunPeriod;
+use chargebook_app::billing::second_person::ApproveOverrides;
 use chargebook_app::billing::statement::{GetLines, GetStatement};
 use chargebook_app::facts::cloud_bill::ImportFocus;
 use chargebook_app::facts::collect::Collect;
@@ -75,6 +79,7 @@ pub fn all() -> Vec<Route> {
         Route::printed::<GetStatement>(),
         Route::printed::<GetLines>(),
         Route::printed::<MakeEntry>(),
+        Route::printed::<ApproveOverrides>(),
         Route::printed::<Recode>(),
         Route::printed::<Contest>(),
         Route::list::<Disputes>(),
@@ -91,7 +96,10 @@ pub fn all() -> Vec<Route> {
         Route::printed::<GetJournal>(),
         Route::printed::<GetBalance>(),
         Route::list::<Log>(),
+        Route::printed::<GetOverrides>(),
+        Route::download::<ProveBill>(),
         Route::printed::<GetCheckpoint>(),
+        Route::printed::<AddStamp>(),
         Route::printed::<GetProof>(),
         Route::printed::<GetKeys>(),
         Route::printed::<RotateKey>(),

@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use chargebook_app::access::{Caller, unknown_token};
 use chargebook_base::error::{Error, Kind, Result};
+use chargebook_format::log::{Authentication, Identity};
 use chargebook_format::rules::name_fault;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
@@ -271,10 +272,17 @@ impl Provider {
         let own_groups =
             settings.groups.iter().filter(|group| groups.iter().any(|own| *own == group.name));
         let person = claims["tid"].as_str().zip(claims["oid"].as_str());
+        let person = person.map(|(directory, object)| format!("{directory}/{object}"));
         Ok(Caller {
+            identity: Identity {
+                authentication: Authentication::Provider,
+                id: subject.to_owned(),
+                directory_id: person.clone().unwrap_or_default(),
+                issued_by: String::new(),
+            },
             name: name.to_owned(),
             subject: Some(subject.to_owned()),
-            person: person.map(|(directory, object)| format!("{directory}/{object}")),
+            person,
             grants: own_groups.map(|group| group.grant.clone()).collect(),
         })
     }

@@ -87,7 +87,8 @@ fn attempt(service: &Service, order: &JobOrder, job: &Job, deadline: &Deadline) 
         lanes: service.settings.days_per_tenant.get(),
         delegate: service.settings.delegate,
     });
-    let caller = Caller::trusted(&job.actor, &order.tenant);
+    let caller =
+        Caller { identity: job.identity.clone(), ..Caller::trusted(&job.actor, &order.tenant) };
     watched(service, deadline, check, || {
         service.with_app(&order.tenant, Lane::Jobs, &caller, deadline, |app| {
             perform(service, &app.with_dispatch(dispatch), job)?.pack()

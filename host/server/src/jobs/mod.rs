@@ -4,6 +4,7 @@ mod execute;
 mod local;
 mod nightly;
 mod queue;
+mod stamps;
 mod tasks;
 mod webhooks;
 
@@ -24,5 +25,10 @@ pub async fn work(service: &Arc<Service>) {
             Location::Postgres(_) => queue::work_on_jobs(service).await,
         }
     };
-    tokio::join!(jobs, nightly::schedule(service), webhooks::send(service));
+    tokio::join!(
+        jobs,
+        nightly::schedule(service),
+        webhooks::send(service),
+        stamps::request(service)
+    );
 }

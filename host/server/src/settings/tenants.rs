@@ -19,6 +19,8 @@ pub struct TenantSettings {
     pub prometheus_url: Option<String>,
     pub prometheus_token_file: Option<PathBuf>,
     pub prometheus_org_id: Option<String>,
+    /// An RFC 3161 authority. Its replies are signed, so it may use http.
+    pub timestamp_url: Option<String>,
     pub webhook: Option<Webhook>,
 }
 
@@ -45,15 +47,25 @@ fn read_tenant(node: &Node) -> Checked<TenantSettings> {
         "prometheus_url",
         "prometheus_token_file",
         "prometheus_org_id",
+        "timestamp_url",
         "webhook_url",
         "webhook_secret_file",
     ])?;
     Ok(TenantSettings {
         webhook: node.optional("webhook_url", |url| read_webhook(node, url))?,
+        timestamp_url: node.optional("timestamp_url", read_url)?,
         prometheus_url: node.optional("prometheus_url", Node::text)?,
         prometheus_token_file: node.optional("prometheus_token_file", Node::parsed)?,
         prometheus_org_id: node.optional("prometheus_org_id", Node::text)?,
     })
+}
+
+fn read_url(node: &Node) -> Checked<String> {
+    let url = node.text()?;
+    if !url.starts_with("http://") && !url.starts_with("https://") {
+        return Err(node.mistake("it is not an http or https URL", "give the whole URL"));
+    }
+    Ok(url)
 }
 
 fn read_webhook(tenant: &Node, url: &Node) -> Checked<Webhook> {

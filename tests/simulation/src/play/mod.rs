@@ -103,7 +103,8 @@ pub fn play(
     };
     game.rules.write(&tenant, folder);
     write_sheets(folder, &game.sheets, &game.tariff);
-    game.trust.keys = vec![app.perform(RotateKey { reason: None }).unwrap().key.parse().unwrap()];
+    game.trust.keys =
+        vec![app.perform(RotateKey { reason: None, lost: false }).unwrap().key.parse().unwrap()];
     game.send(&[first, first + 1, first + 2]);
     (0..game.dice.pick(&MOVES)).for_each(|_| game.step());
     if game.posted.is_empty() {
@@ -135,7 +136,9 @@ impl Game<'_> {
             17 | 18 if late.is_none() => self.send(&[any.min(open - 1)]),
             11..=18 => self.restate(late.unwrap_or(any.min(open - 1))),
             _ if self.dice.one_in(3) => {
-                _ = self.attempt(|app| app.perform(RotateKey { reason: None })).unwrap()
+                _ = self
+                    .attempt(|app| app.perform(RotateKey { reason: None, lost: false }))
+                    .unwrap()
             }
             _ => _ = self.attempt(|app| app.perform(Gc {})).unwrap(),
         }

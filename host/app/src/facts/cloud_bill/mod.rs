@@ -20,7 +20,8 @@ use chargebook_format::facts::{Cost, Delivery, SourceFacts};
 use chargebook_format::money::Tally;
 use chargebook_format::words::{list, suggest};
 use chargebook_import::files::cells;
-use chargebook_import::files::focus::Selection;
+use chargebook_import::files::focus::{Selection, SummedFile};
+use chargebook_import::files::sheets::{FileKind, LoadedFile};
 use chargebook_report::Figure;
 use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
@@ -30,7 +31,7 @@ use serde::Serialize;
 
 use crate::context::WholeTenant;
 use crate::stored::rules::check_fixed;
-use crate::stored::sheets::store_source_facts;
+use crate::stored::sheets::{Load, store_source_facts};
 
 pub use self::import::ImportFocus;
 pub use self::overlap::Overlap;
@@ -63,6 +64,8 @@ pub struct CloudCosts {
     /// By source.
     #[serde(skip)]
     deliveries: BTreeMap<String, Vec<Delivery>>,
+    #[serde(skip)]
+    files: Vec<LoadedFile>,
     /// The files that repeat another of the import.
     #[serde(skip)]
     repeats: Vec<Problem>,
@@ -177,7 +180,13 @@ pub fn read<'a>(
             kept: None,
         });
     }
+    let loaded = |file: &SummedFile| LoadedFile {
+        kind: FileKind::Costs,
+        name: file.name.clone(),
+        hash: file.content,
+    };
     Ok(CloudCosts {
+        files: files.iter().map(loaded).collect(),
         repeats: files::repeats(&files),
         deliveries: files::deliveries(files, &pool, source_of)?,
         overlap: Overlap::default(),
@@ -235,7 +244,13 @@ fn store_bill(tenant: &WholeTenant<'_>, book: &Book, costs: CloudCosts) -> Resul
         check_fixed(db, book)?;
         let before = stored_bills(db, NOW)?;
         for (source, facts) in stored::facts_after(db, &before, &mut costs)? {
-            store_source_facts(tenant, db, &source, facts, "")?;
+            store_source_facts(
+                tenant,
+                db,
+                &source,
+                facts,
+                Load { files: &costs.files, ..Load::default() },
+            )?;
         }
         Ok(before)
     })?;
@@ -263,6 +278,6 @@ pub(crate) fn void_bill(
         costs.clear();
     }
     facts.deliveries.clear();
-    store_source_facts(tenant, db, &source, facts, reason)?;
+    store_source_facts(tenant, db, &source, facts, Load::void(reason))?;
     Ok(Some(voided))
 }

@@ -9,7 +9,7 @@ use chargebook_sdk::LocalHour;
 use chargebook_store::{Db, NOW};
 
 use crate::context::{ConflictOptions, WholeTenant};
-use crate::stored::sheets::{latest_source_facts, store_source_facts};
+use crate::stored::sheets::{Load, latest_source_facts, store_source_facts};
 
 pub struct Hours {
     cluster: String,
@@ -55,6 +55,6 @@ pub(crate) fn store_hours(
         collected.push(hour..LocalHour::from_hours(hour.hours() + 1), sighting);
     }
     let facts = SourceFacts { collected: collected.clone(), ..SourceFacts::default() };
-    store_source_facts(tenant, db, source, facts, conflicts.reason)?;
+    store_source_facts(tenant, db, source, facts, Load::because(conflicts.reason))?;
     Ok(collected)
 }

@@ -262,7 +262,7 @@ pub(crate) fn withdraw_unshown(
 ) -> Result<u64> {
     let total: u64 = records.tables().map(|table| table.len() as u64).sum();
     if total > 0 {
-        withdraw(db, tenant.because(conflicts.reason), SegmentKind::Withdrawn, records)?;
+        withdraw(tenant, db, conflicts.reason, SegmentKind::Withdrawn, records)?;
         tenant
             .progress()
             .warn(&format!("{} withdrawn, which the data no longer shows", count(total, "record")));

@@ -8,7 +8,7 @@ use chargebook_format::calendar::{Calendar, Instant};
 use chargebook_format::facts::SourceFacts;
 use chargebook_format::rules::{Rules, Tree};
 use chargebook_format::words::{count, excerpt};
-use chargebook_import::files::sheets::SheetFiles;
+use chargebook_import::files::sheets::{LoadedFile, SheetFiles};
 use chargebook_import::files::{InputFile, Inputs, Report, Settings};
 use chargebook_store::{Db, Listing, NOW, PartState, SheetParts, Source};
 
@@ -16,7 +16,7 @@ use super::monthly::{Comparison, UNKNOWN_FILE, join, with_rows_of};
 use super::{files, rows};
 use crate::context::WholeTenant;
 use crate::stored::rules::in_force;
-use crate::stored::sheets::{latest_source_facts, put_source_facts};
+use crate::stored::sheets::{Load, latest_source_facts, put_source_facts};
 
 /// The topic of the log's notes about lost facts.
 pub const TOPIC: &str = "vanished";
@@ -28,13 +28,15 @@ const NAME_CHARACTERS: usize = 400;
 /// A source's costs, drivers, capacity and tables, with the file of each cost and monthly driver.
 pub struct ReadFacts {
     pub facts: SourceFacts,
+    pub files: Vec<LoadedFile>,
     parts: SheetParts,
 }
 
 impl ReadFacts {
-    /// `facts` must come from reading all of `inputs`, with no problem.
+    /// `facts` must come from reading `files`, which are all of `inputs`, with no problem.
     pub fn new(
         facts: SourceFacts,
+        files: &SheetFiles<'_>,
         inputs: &Inputs,
         tree: &Tree,
         settings: &Settings,
@@ -66,7 +68,7 @@ impl ReadFacts {
             };
             add(file, part);
         }
-        Ok(Self { facts, parts })
+        Ok(Self { facts, files: files.loaded(), parts })
     }
 }
 
@@ -106,7 +108,8 @@ pub(crate) fn store_sheet_files(
     }
     let closed = db.closings(NOW)?.closed_periods();
     let parts = Comparison { old: &old, new: &read.parts, closed: &closed, tree }.parts();
-    put_source_facts(tenant, db, source, &with_rows_of(read.facts, &parts), reason)?;
+    let load = Load { files: &read.files, parts: Some(&parts), ..Load::because(reason) };
+    put_source_facts(tenant, db, source, &with_rows_of(read.facts, &parts), load)?;
     if parts != old {
         db.set_sheet_parts(source, &parts)?;
     }

@@ -16,10 +16,10 @@ use crate::context::WholeTenant;
 use crate::stored::histories::ByDay;
 use crate::stored::inputs::Snapshot;
 use crate::stored::late::overtaken;
-use crate::stored::sheets::{latest_source_facts, put_source_facts};
+use crate::stored::sheets::{Load, latest_source_facts, put_source_facts};
 use crate::stored::withdrawn::withdraw;
 
-/// The log holds their ids, and every later bundle holds the log.
+/// One leaf of the log holds all of their ids.
 const MAX_RECORDS: usize = 1_000_000;
 
 /// The lost facts that block a period, ready to be withdrawn.
@@ -144,12 +144,12 @@ fn store_withdrawal(
     let Withdrawal { losses, records } = withdrawal;
     let mut voided = losses.sheet_row_count();
     if !losses.files.is_empty() {
-        voided += withdraw(db, tenant.because(reason), SegmentKind::Withdrawn, &records)?;
+        voided += withdraw(tenant, db, reason, SegmentKind::Withdrawn, &records)?;
         clear_listings(db, losses.files)?;
     }
     for SheetLoss { source, rest, .. } in losses.sheets {
         let facts = with_rows_of(latest_source_facts(db, &source)?, &rest);
-        put_source_facts(tenant, db, &source, &facts, reason)?;
+        put_source_facts(tenant, db, &source, &facts, Load::void(reason))?;
         db.set_sheet_parts(&source, &rest)?;
     }
     Ok(voided)
@@ -171,7 +171,7 @@ pub(crate) fn keep_vanished(
     }
     let Some(losses) = losses else { return Ok(()) };
     for blocker in &blockers {
-        tenant.note(db, TOPIC, format!("kept: {}", blocker.message), reason)?;
+        tenant.note_in(db, period, TOPIC, format!("kept: {}", blocker.message), reason)?;
     }
     clear_listings(db, losses.files)?;
     for SheetLoss { source, mut rest, lost, .. } in losses.sheets {

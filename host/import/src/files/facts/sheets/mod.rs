@@ -28,14 +28,25 @@ const MAX_TABLE_BYTES: usize = 16 << 20;
 /// Part of the fingerprint. Raising it has unchanged files read again, by a reader that knows more.
 const READER_VERSION: u32 = 2;
 
-enum FileKind<'a> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileKind {
     Costs,
     Drivers,
     Capacity,
-    Table(&'a str),
+    /// With the table's key.
+    Table(String),
 }
 
-impl FileKind<'_> {
+/// A file that was read, as the log names it.
+#[derive(Clone, Debug)]
+pub struct LoadedFile {
+    pub kind: FileKind,
+    pub name: String,
+    /// The hash of its bytes.
+    pub hash: Hash,
+}
+
+impl FileKind {
     fn limit_bytes(&self) -> usize {
         if matches!(self, Self::Table(_)) { MAX_TABLE_BYTES } else { MAX_FILE_BYTES }
     }
@@ -45,7 +56,7 @@ impl FileKind<'_> {
             Self::Costs => (Some(&cost_row::SCHEMA), None),
             Self::Drivers => (Some(&drivers::SCHEMA), None),
             Self::Capacity => (Some(&capacity::SCHEMA), None),
-            Self::Table(name) => (None, Some((*name).to_owned())),
+            Self::Table(name) => (None, Some(name.clone())),
         };
         let origin = Origin::new(file, schema, settings.dialect_of(file));
         Origin { table, limit_bytes: self.limit_bytes() as u64, ..origin }
@@ -53,7 +64,7 @@ impl FileKind<'_> {
 }
 
 struct HeldFile<'a> {
-    kind: FileKind<'a>,
+    kind: FileKind,
     name: &'a str,
     bytes: Vec<u8>,
 }
@@ -66,8 +77,8 @@ impl<'a> SheetFiles<'a> {
         let files = (inputs.costs.iter().map(|file| (FileKind::Costs, file)))
             .chain(inputs.drivers.iter().map(|file| (FileKind::Drivers, file)))
             .chain(inputs.capacity.iter().map(|file| (FileKind::Capacity, file)))
-            .chain(inputs.tables.iter().map(|(name, file)| (FileKind::Table(name), file)));
-        let read = |(kind, file): (FileKind<'a>, &'a InputFile)| {
+            .chain(inputs.tables.iter().map(|(name, file)| (FileKind::Table(name.clone()), file)));
+        let read = |(kind, file): (FileKind, &'a InputFile)| {
             let bytes = read_at_most(&file.path, kind.limit_bytes());
             Ok(HeldFile {
                 kind,
@@ -76,6 +87,15 @@ impl<'a> SheetFiles<'a> {
             })
         };
         files.map(read).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn loaded(&self) -> Vec<LoadedFile> {
+        let loaded = |HeldFile { kind, name, bytes }: &HeldFile<'_>| LoadedFile {
+            kind: kind.clone(),
+            name: (*name).to_owned(),
+            hash: Hash::of(bytes),
+        };
+        self.0.iter().map(loaded).collect()
     }
 
     pub fn fingerprint(&self, settings: &Settings) -> Hash {
@@ -108,7 +128,7 @@ impl<'a> SheetFiles<'a> {
                 FileKind::Drivers => driver_files.read(origin, bytes, tree, report)?,
                 FileKind::Capacity => facts.capacity.extend(capacity::read(origin, bytes, report)?),
                 FileKind::Table(table) => {
-                    facts.tables.insert((*table).to_owned(), tables::read(origin, bytes, report)?);
+                    facts.tables.insert(table.clone(), tables::read(origin, bytes, report)?);
                 }
             }
         }

@@ -1,0 +1,120 @@
+//! A table is approved as rules are, unless the approved book declares it a feed.
+
+use serde_json::{Value, json};
+
+use super::{amounts, changes, report};
+use crate::support::server::{Server, User};
+use crate::support::{COLUMNS, TestBook, items, row};
+
+const RULES: &str = r#"tables = { tariff = "tariff.csv" }
+[cost_centers]
+a = {}
+[[step]]
+name = "gpu"
+policy = "formula"
+pool = "gpu"
+params = { rules = [{ name = "tariff", quantity = "quantity", rate = "lookup('tariff', 'price', sku = sku)" }] }
+"#;
+
+/// Four hours of `a`, at the tariff's 2.50.
+fn book(more: &str) -> TestBook {
+    let book = TestBook::new(&format!("{RULES}{more}"), &[COLUMNS, &row("u1", 4, "a")].concat());
+    book.write("tariff.csv", "sku,price\nh100,2.50\n");
+    book
+}
+
+fn draft(user: &User) -> String {
+    amounts(&user.job("/periods/2026-01/run", json!({})))
+}
+
+fn closed_report(admin: &User, book: &TestBook) -> Value {
+    admin.run(book, "close 2026-01").exits(0);
+    admin.run(book, "bundle 2026-01 -o out.zip").exits(0);
+    book.json("replay out.zip")
+}
+
+#[test]
+fn a_pushed_table_waits_for_approval_under_any_source() {
+    let (home, book) = (TestBook::empty(), book(""));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    let pipeline = server.user("acme", "--name pipeline --role ingest");
+    assert_eq!(draft(&admin), "a 10");
+
+    book.edit("tariff.csv", "2.50", "25.00");
+    for _ in 0..2 {
+        pipeline.run(&book, "push").exits(0).says(&["`tariff` is not in force", "proposal 2"]);
+    }
+    let table = json!({ "kind": "table", "name": "tariff", "text": "sku,price\nh100,99\n" });
+    for files in [json!([table]), json!([])] {
+        pipeline
+            .send("PUT /sheets", json!({ "source": "zzz", "files": files }).to_string())
+            .is(200);
+    }
+    pipeline.send("PUT /sheets", json!({ "files": [] }).to_string()).is(200);
+    assert_eq!(draft(&admin), "a 10");
+
+    assert_eq!(admin.effect(&2.into())["comparison"]["cost_centers"][0]["after"], "100.00");
+    admin.get("/proposals/2").says("-2.50, h100").says("+25.00, h100");
+    admin.approve(&2.into()).is(200);
+    admin.get("/proposals/2").says("-2.50, h100");
+    assert_eq!(draft(&admin), "a 100");
+    assert!(!pipeline.run(&book, "push").exits(0).stderr.contains("not in force"));
+
+    let report = closed_report(&admin, &book);
+    let change = &report["overrides"][1];
+    assert_eq!(changes(change), ["row of table `tariff`: 2.50, h100 > 25.00, h100"]);
+    let people =
+        ["author", "approver"].map(|who| change["approval"][who]["name"].as_str().unwrap());
+    assert_eq!((people, &change["flag"]), (["pipeline", "admin"], &Value::Null));
+}
+
+#[test]
+fn an_authors_push_makes_one_proposal_which_they_cannot_approve() {
+    let (home, book) = (TestBook::empty(), book(""));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    // Declaring a feed takes approval too, so the table does not come in before that.
+    book.edit("tariff.csv", "2.50", "25.00")
+        .write("book.toml", book.read("book.toml") + "[controls]\nfeeds = [\"tariff\"]\n");
+    admin.run(&book, "push").exits(0).says(&["changed the controls; changed table `tariff`"]);
+    assert_eq!(items(&admin.get("/proposals").json()["items"]).len(), 2);
+    admin.approve(&2.into()).is(403);
+    assert_eq!(draft(&admin), "a 10");
+}
+
+#[test]
+fn a_feed_is_loaded_at_once_and_logs_what_changed() {
+    let (home, book) = (TestBook::empty(), book("[controls]\nfeeds = [\"Tariff\"]\n"));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    book.edit("tariff.csv", "2.50", "3.00");
+    server.user("acme", "--name pipeline --role ingest").run(&book, "push").exits(0);
+    assert_eq!(draft(&admin), "a 12");
+    admin
+        .run(&book, "log")
+        .exits(0)
+        .says(&["row of table `tariff` was 2.50, h100 and is 3.00, h100"]);
+    assert_eq!(items(&closed_report(&admin, &book)["overrides"]).len(), 0);
+}
+
+#[test]
+fn a_table_that_is_loaded_on_the_store_is_flagged() {
+    let book = book("");
+    book.json("run 2026-01");
+    book.edit("tariff.csv", "2.50", "25.00");
+    assert_eq!(amounts(&book.json("close 2026-01")), "a 100");
+    assert_eq!(report(&book, "2026-01")["overrides"][1]["flag"], "not approved");
+}
+
+#[test]
+fn mistakes_under_controls_are_refused_at_their_line() {
+    for (line, words) in [
+        ("feeds = [\"tariff.csv\"]", "write `tariff`"),
+        ("second_person_above = -5", "negative"),
+        ("second_person_above = \"ten\"", "second_person_above"),
+        ("second_person_abvoe = 5", "did you mean `second_person_above`"),
+    ] {
+        book(&format!("[controls]\n{line}\n")).run("check").exits(1).says(&["book.toml:15", words]);
+    }
+}
