@@ -1,0 +1,153 @@
+"""The documents chargebook/facts and chargebook/carry."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .encoding import Reader
+from .movements import Line, Parents, read_line
+from .rules import Term
+
+# By driver, and then by target.
+Drivers = dict[str, dict[str, int]]
+
+
+class Cost(NamedTuple):
+    pool: str
+    amount: int
+    description: str
+    currency: str
+
+
+class DriverRow(NamedTuple):
+    driver: str
+    target: str
+    start: int | None
+    value: int
+
+
+class Capacity(NamedTuple):
+    sku: str
+    cluster: str
+    term: Term
+    gpus: int
+
+
+class Gap(NamedTuple):
+    cluster: str
+    term: Term
+    cause: str
+
+
+class Table(NamedTuple):
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+class Dispute(NamedTuple):
+    id: int
+    period: int
+    line: Line
+    paid: int
+
+
+class Entry(NamedTuple):
+    debit: str
+    credit: str
+    amount: int
+    reason: str
+    dispute: Dispute | None
+
+
+class Charged(NamedTuple):
+    priced: int = 0
+    billed: int = 0
+
+
+@dataclass
+class Pool:
+    """Each mapping is by the key of a cost center."""
+
+    funded: bool = False
+    residual: int = 0
+    charged: dict[str, Charged] = field(default_factory=dict)
+    parts: dict[str, dict[Parents, int]] = field(default_factory=dict)
+    entered: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Carry:
+    period: int
+    pools: dict[str, Pool]
+    drivers: dict[str, Drivers]
+
+
+@dataclass
+class Facts:
+    costs: list[Cost]
+    drivers: list[DriverRow]
+    capacity: list[Capacity]
+    gaps: list[Gap]
+    tables: dict[str, Table]
+    entries: list[Entry]
+    earlier: list[Carry]
+    collected_clusters: tuple[str, ...]
+
+
+def read_carry(read: Reader) -> Carry:
+    def numbers() -> dict[str, int]:
+        return read.mapping(read.text, read.signed)
+
+    def parts() -> dict[str, dict[Parents, int]]:
+        return read.mapping(read.text, lambda: read.mapping(read.texts, read.signed))
+
+    def pool() -> Pool:
+        return Pool(
+            funded=read.flag(),
+            residual=read.signed(),
+            charged=read.mapping(read.text, lambda: Charged(read.signed(), read.signed())),
+            parts=read.newer(parts, {}),
+            entered=read.newer(numbers, {}),
+        )
+
+    return Carry(
+        period=read.uint(),
+        pools=read.mapping(read.text, pool),
+        drivers=read.mapping(read.text, lambda: read.mapping(read.text, numbers)),
+    )
+
+
+def read_facts(read: Reader) -> Facts:
+    def cost() -> Cost:
+        return Cost(read.text(), read.signed(), read.text(), read.newer(read.text, ""))
+
+    def driver() -> DriverRow:
+        return DriverRow(read.text(), read.text(), read.optional(read.signed), read.signed())
+
+    def capacity() -> Capacity:
+        return Capacity(
+            sku=read.text(),
+            cluster=read.text(),
+            term=Term(read.signed(), read.optional(read.signed)),
+            gpus=read.signed(),
+        )
+
+    def dispute() -> Dispute | None:
+        return read.optional(
+            lambda: Dispute(read.uint(), read.uint(), read_line(read), read.signed())
+        )
+
+    def entry() -> Entry:
+        return Entry(
+            read.text(), read.text(), read.signed(), read.text(), read.newer(dispute, None)
+        )
+
+    return Facts(
+        costs=read.many(cost),
+        drivers=read.many(driver),
+        capacity=read.many(capacity),
+        gaps=read.many(lambda: Gap(read.text(), Term(read.signed(), read.signed()), read.text())),
+        tables=read.mapping(read.text, lambda: Table(read.texts(), read.many(read.texts))),
+        entries=read.many(entry),
+        earlier=read.many(lambda: read_carry(read)),
+        collected_clusters=read.newer(read.texts, ()),
+    )
