@@ -34,7 +34,7 @@ def main() -> None:
             with TemporaryDirectory() as folder:
                 runs = unpack(args.path, Path(folder))
                 report(Path(folder), args.runs or runs)
-    except Mismatch as mismatch:
+    except (Mismatch, UnicodeDecodeError) as mismatch:
         sys.exit(f"error: {mismatch}")
 
 
