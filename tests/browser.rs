@@ -111,7 +111,7 @@ fn names_that_hold_markup_show_as_text() {
     Visitor::of(&user).get(MONTH).says("Showback");
     let paths = format!(
         "{MONTH} {MONTH}/team {MONTH}/lines/{} /t/acme/disputes /t/acme/audit /t/acme/proposals/1 \
-         /t/acme/rules/{version} /t/acme/jobs/2",
+         /t/acme/rules/{version} /t/acme/jobs/2 {MONTH}/overrides",
         line.as_str().unwrap()
     );
     let paths: Vec<_> = paths.split(' ').collect();

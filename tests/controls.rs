@@ -1,9 +1,11 @@
 //! The controls that an auditor relies on: nothing changes an amount unseen.
 
+mod console;
 mod forgeries;
 mod late_changes;
 mod old_stores;
 mod privacy;
+mod samples;
 mod second_person;
 mod tables;
 mod trust;

@@ -1,6 +1,7 @@
 //! Files for finance, each read back by the tool that it is for.
 
 mod focus;
+mod from_bundle;
 mod journal;
 mod statements;
 

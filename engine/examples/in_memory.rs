@@ -33,10 +33,10 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("name a bundle")?;
     let bundle = Bundle::open(std::fs::File::open(path)?)?;
     let sandbox = Sandbox::new(1, 1)?;
-    let (_, close) = bundle.own().next().ok_or("it has no close")?;
+    let (leaf, close) = bundle.own().next().ok_or("it has no close")?;
     let recorded = RecordedRun::open(close.run, &|hash, limit| bundle.blob(hash, limit), &sandbox)?;
     let plan = recorded.plan()?;
-    let stored = BundleDays::new(&bundle, &recorded.run, &|| {});
+    let stored = BundleDays::new(&bundle, leaf, &recorded.run, &|| {});
     let days = plan.calendar.days().into_iter().map(|day| Ok((day.number(), stored.usage(&day)?)));
     let days = Days(Mutex::new(days.collect::<Result<_>>()?));
     let started = Instant::now();

@@ -191,7 +191,7 @@ fn a_team_viewer_sees_nothing_of_another_team_on_any_page() {
     }
     let mut auditor = Visitor::of(&server.user("acme", "--name auditor --role auditor"));
     let forms = "run months/2026-01/close months/2026-01/restate jobs/1/cancel proposals/1/effect \
-                 proposals/1/approve proposals/1/reject disputes/1/uphold disputes/1/reject";
+                 months/2026-01/approve proposals/1/approve proposals/1/reject disputes/1/uphold disputes/1/reject";
     for form in forms.split(' ') {
         for visitor in [&mut lead, &mut auditor] {
             visitor.post(&format!("/t/acme/{form}"), "reason=x").is(403).says("takes the role");

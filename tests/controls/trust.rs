@@ -106,7 +106,9 @@ fn a_bundle_carries_its_stamps_and_a_rewritten_history_cannot_use_them() {
 
     let stamps: Vec<_> =
         members(&zip).into_iter().filter(|(name, _)| name.starts_with("stamps/")).collect();
-    let [(_, checkpoint), (token_name, token)] = &stamps[..] else { panic!("{stamps:?}") };
+    let [(token_name, token), (checkpoint_name, checkpoint)] = &stamps[..] else {
+        panic!("{stamps:?}")
+    };
     std::fs::write(authority.file("text"), checkpoint).unwrap();
     std::fs::write(authority.file("token"), token).unwrap();
     openssl(authority.folder.path(), "ts -verify -data text -in token -token_in -CAfile tsa.pem");
@@ -124,7 +126,7 @@ fn a_bundle_carries_its_stamps_and_a_rewritten_history_cannot_use_them() {
     let mut with_old_stamps = members(&rewritten);
     with_old_stamps.extend(stamps.clone());
     authority.replay(&book, zipped(&with_old_stamps)).exits(1).says(&["history was rewritten"]);
-    with_old_stamps.insert(stamps[0].0.clone(), with_old_stamps["checkpoint.txt"].clone());
+    with_old_stamps.insert(checkpoint_name.clone(), with_old_stamps["checkpoint.txt"].clone());
     authority.replay(&book, zipped(&with_old_stamps)).exits(1).says(&["is of another checkpoint"]);
 }
 

@@ -112,6 +112,21 @@ fn the_validator_finds_nothing_but_its_false_failure() {
 }
 
 #[test]
+fn from_a_bundle_corrections_have_a_row_for_each_line() {
+    let (book, auditor) = super::from_bundle::bundled_company();
+    for only in ["", "--cost-center research", "--cost-center speech"] {
+        let rows = checked(&auditor, &format!("--bundle 2026-02.zip {only}"));
+        let (corrections, own): (Vec<_>, Vec<_>) =
+            rows.into_iter().partition(|row| row["ChargeClass"] == "Correction");
+        assert!(!corrections.is_empty());
+        assert!(corrections.iter().all(|row| row["ChargePeriodStart"] == "2026-01-01T00:00:00Z"));
+        let mut stored = checked(&book, &format!("2026-02 {only}"));
+        stored.retain(|row| row["ChargeClass"].is_empty());
+        assert_eq!(own, stored);
+    }
+}
+
+#[test]
 fn spot_commitments_fees_and_shares_each_have_their_rows() {
     let book = company();
     let columns = "SubAccountName ChargeCategory PricingCategory CommitmentDiscountStatus ChargeDescription PricingQuantity PricingUnit ListUnitPrice ContractedUnitPrice BilledCost EffectiveCost";

@@ -201,7 +201,7 @@ fn rules_that_could_not_work_are_refused_at_their_lines() {
 }
 
 #[test]
-fn an_owner_rule_may_name_a_pseudonym_and_rules_of_another_time_give_warnings() {
+fn an_owner_rule_may_name_a_pseudonym_and_rules_of_another_time_are_noticed() {
     let rows = [job_of(ANN, "u1", "01-05", 1, ""), job_of(BOB, "u2", "02-05", 2, "")];
     let book = TestBook::new(&format!("{FLAT}{BY_DOMAIN}"), &usage(&rows));
     bills_of(&book, "close 2026-01", &[], "b 2");
@@ -217,7 +217,10 @@ fn an_owner_rule_may_name_a_pseudonym_and_rules_of_another_time_give_warnings() 
 
     let late = usage(&[job_of(ANN, "u3", "01-06", 3, "")]);
     book.pipe("ingest -", &late).exits(0);
-    book.run("run 2026-02").exits(3).says(&["late_data", "the rules that closed 2026-01 read"]);
+    book.run("run 2026-02").exits(3).says(&["late_data"]);
+    book.run("restate 2026-01 --reason late")
+        .exits(3)
+        .says(&["read the label `email`", "--reprice"]);
     bills_of(&book, "restate 2026-01 --reprice --reason late", &[], "b 6");
     book.edit("book.toml", HASH, "").edit("book.toml", &rule, "");
     book.edit("book.toml", "email = \"*\"", "email = \"bob@*\"");

@@ -149,3 +149,17 @@ fn a_true_up_does_not_charge_a_manual_credit_back_to_its_team() {
     assert_eq!(owed(&book.json("close 2026-02")), "a=-30");
     assert_eq!(owed(&book.json("close 2026-03")), "a=50 b=80");
 }
+
+#[test]
+fn a_true_up_that_turns_to_matched_charges_does_not_count_earlier_months_as_nothing() {
+    let rest = "window = \"quarter\"\nmatch = { cluster = \"east\" }\nparams.drivers = { gpu_hours = \"1\" }";
+    let jobs = [job("u1", "02-05", "a", 3), job("u2", "03-05", "b", 1)];
+    let book = book(TEAMS, &step("true-up", "activity-based", rest), &jobs);
+    set_costs(&book, "2026-02,gpu,160\n2026-03,gpu,20\n");
+    assert_eq!(owed(&book.json("close 2026-02")), "a=60");
+    book.edit("book.toml", "gpu_hours", "charges");
+    book.run("close 2026-03").exits(1).says(&["restate 2026-02 --reprice"]);
+    book.json("restate 2026-02 --reprice --reason measure");
+    assert_eq!(owed(&book.json("close 2026-03")), "a=75 b=45");
+    assert_replays(&book, &["2026-02", "2026-03"]);
+}

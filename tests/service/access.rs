@@ -23,7 +23,7 @@ const ALLOWED: [(&str, &str); 12] = [
     ("upd", "rules_in_force list_versions version list_jobs job job_result"),
     ("up", "compute_effect run compare cancel_job"),
     ("p", "approve reject close restate recode make_entry collect approve_overrides add_stamp"),
-    ("pd", "verify journal export_journal bundle balance log checkpoint proof overrides"),
+    ("pd", "verify journal export_journal bundle balance log checkpoint proof overrides sample"),
     ("UpdV", "statement lines explain evaluations efficiency export_focus export_statements"),
 ];
 

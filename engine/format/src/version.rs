@@ -73,6 +73,11 @@ impl EngineVersion {
         self >= Self::V2
     }
 
+    /// A window refuses an earlier period whose `charges` under the step's `match` were not measured.
+    pub fn requires_measured_charges(self) -> bool {
+        self >= Self::V2
+    }
+
     /// Each acceptance names one blocker's subject and size.
     pub fn requires_sized_acceptances(self) -> bool {
         self >= Self::V2

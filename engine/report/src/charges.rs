@@ -168,6 +168,26 @@ impl Charges {
         self.rows.extend(changes.into_values().filter(moved));
     }
 
+    /// Adds a row for each of the statement's corrections, where the runs that they compare are not at hand.
+    pub fn add_corrections(&mut self, statement: &Statement, currency: &Currency) {
+        for line in statement.lines.iter().filter(|line| line.corrects.is_some()) {
+            let subject = Subject {
+                cost_center: line.cost_center.clone(),
+                pool: line.pool.clone().unwrap_or_default(),
+                kind: ChargeKind::Remainder,
+                step: line.step.clone(),
+                rule: line.rule.clone(),
+                sku: line.sku.clone().unwrap_or_default(),
+                dimensions: line.dimensions.clone(),
+                unit: String::new(),
+                commitment: None,
+            };
+            let (exact, lines) = (currency.exact(line.money), BTreeSet::from([line.id.clone()]));
+            let row = ChargeRow::flat(subject, line.money, exact, lines);
+            self.rows.push(ChargeRow { corrects: line.corrects, ..row });
+        }
+    }
+
     /// Names each cost center as the period's statement does, and keeps those under `only`.
     pub fn narrow(&mut self, recorded: &RecordedRun, only: Option<&str>) -> Result<()> {
         let tree = &recorded.program.tree;

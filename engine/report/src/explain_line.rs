@@ -10,17 +10,18 @@ use chargebook_engine::plan::Plan;
 use chargebook_engine::program::Step;
 use chargebook_format::facts::{USAGE_DRIVERS, pairs};
 use chargebook_format::ledger::{Line, LineKind};
+use chargebook_format::money::Currency;
 use chargebook_format::party::Party;
 use chargebook_format::record::Run;
 use chargebook_format::scaled::{Amount, Quantity};
 use chargebook_sdk::Decimal;
-use chargebook_sdk::abi::{Stage, Subject};
+use chargebook_sdk::abi::{Stage, Subject, fold};
 use serde::Serialize;
 
 use crate::share::{RuleTotals, Share};
 use crate::statement::entry_reason;
 use crate::usage_row::Tally;
-use crate::{EvaluationRow, LineRow, ShareRow, Subtree, UsageRow};
+use crate::{CostRow, EvaluationRow, LineRow, ShareRow, Subtree, UsageRow};
 
 /// Past this many, terms with the same reason are shown as one, at their mean rate.
 const MOST_TERMS: usize = 24;
@@ -45,6 +46,45 @@ pub struct LineExplanation {
     pub evaluations: Vec<EvaluationRow>,
     pub record_count: usize,
     pub records: Vec<UsageRow>,
+    /// How many cost rows the line's pool has. A limited reader is shown none.
+    pub cost_count: usize,
+    pub costs: Vec<CostRow>,
+}
+
+impl LineExplanation {
+    /// For a correction whose run is not at hand. `line` is the correction itself.
+    pub fn of_correction_alone(
+        line: LineRow,
+        currency: &Currency,
+        correction: CorrectionRow,
+    ) -> Self {
+        Self {
+            exact: line.amount,
+            line,
+            currency: currency.code.clone(),
+            step: None,
+            correction: Some(CorrectionRow { is_alone: true, ..correction }),
+            entry_reason: None,
+            terms: Vec::new(),
+            share: None,
+            evaluation_count: 0,
+            evaluations: Vec::new(),
+            record_count: 0,
+            records: Vec::new(),
+            cost_count: 0,
+            costs: Vec::new(),
+        }
+    }
+
+    /// Adds the first `limit` of its pool's cost rows.
+    #[must_use]
+    pub fn with_costs(self, mut costs: Vec<CostRow>, limit: usize) -> Self {
+        let pool = self.line.pool.as_deref().map(fold);
+        costs.retain(|cost| pool.as_deref() == Some(&cost.pool));
+        let cost_count = costs.len();
+        costs.truncate(limit);
+        Self { cost_count, costs, ..self }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -54,6 +94,8 @@ pub struct CorrectionRow {
     pub amount: Figure,
     /// Why the period was restated. A limited reader gets none, as they are about the whole tenant.
     pub reasons: Vec<String>,
+    /// Whether the line is the correction alone, since the bundle of the corrected period has its run.
+    pub is_alone: bool,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -181,6 +223,8 @@ impl<'a> LineTracer<'a> {
             evaluations: self.evaluations,
             record_count: self.ids.len(),
             records: records.into_iter().map(|(_, tally)| tally.finish()).collect(),
+            cost_count: 0,
+            costs: Vec::new(),
         }
     }
 }

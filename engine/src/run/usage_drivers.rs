@@ -58,8 +58,13 @@ impl<'a> Drivers<'a> {
         let tree = &plan.program.tree;
         let key = self.filter_key(step.filter.filter(|_| is_measured));
         let mut periods = vec![now];
+        let needs_charges =
+            name == "charges" && !key.is_empty() && plan.engine.requires_measured_charges();
+        let is_complete = |drivers: &&Measures| {
+            !needs_charges || drivers.is_empty() || drivers.contains_key(name)
+        };
         for carry in plan.earlier(step) {
-            let drivers = carry.drivers.get(key).ok_or_else(|| {
+            let drivers = carry.drivers.get(key).filter(is_complete).ok_or_else(|| {
                 Error::refused(
                     format!("step `{}` needs the usage that its `match` selects in {}, which closed without it", step.spec.name, carry.period),
                     format!("measure it with: chargebook restate {} --reprice --reason TEXT", carry.period),
@@ -147,7 +152,13 @@ fn measure(
     for (index, driver) in USAGE_DRIVERS.into_iter().enumerate() {
         let sums = teams.iter().map(|(center, team)| (tree.key(*center), team.drivers()[index]));
         let values = values(driver, sums.collect())?;
-        if !values.is_empty() {
+        // A later period must be able to tell charges of zero from charges that were not measured.
+        let is_needed_later = driver == "charges"
+            && filter.is_some()
+            && !measures.is_empty()
+            && narrows_charges(plan)
+            && plan.engine.requires_measured_charges();
+        if !values.is_empty() || is_needed_later {
             measures.insert(driver.to_owned(), values);
         }
     }

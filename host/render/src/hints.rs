@@ -54,7 +54,7 @@ pub fn blocker_for_console(blocker: &Blocker) -> &str {
             "have the pool's costs or its cloud bill sent; if it has none, accept this when you close"
         }
         BlockerKind::Unapproved => {
-            "have another approver approve them on the Audit page, and run the month again"
+            "have another approver approve them under Audit, in the month's entries and overrides, and run the month again"
         }
         BlockerKind::LateData => "open that month, and restate it",
         BlockerKind::Vanished => {

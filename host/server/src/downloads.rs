@@ -12,7 +12,7 @@ use chargebook_app::operation::Operation;
 use chargebook_base::error::{Error, Kind, Result};
 use chargebook_format::codec::Document;
 use chargebook_render::export::{StatementFiles, Writing, write_focus, write_journal};
-use chargebook_render::print::{EvaluationStream, Format};
+use chargebook_render::print::{EvaluationStream, Format, Printable, render};
 use zip::ZipWriter;
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
@@ -79,6 +79,13 @@ impl Seek for Spool {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.file.seek(to)
     }
+}
+
+/// A result's table as a CSV file. `name` must hold none of a user's text.
+pub fn csv_file(call: &Call<'_>, name: String, result: &impl Printable) -> Result<Reply> {
+    let text = render(Format::Csv, result)?;
+    Spool::filled(call, &|out| out.write_all(text.as_bytes()))?
+        .reply(name, Format::Csv.media_type())
 }
 
 impl Download for ExportFocus {

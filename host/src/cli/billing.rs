@@ -9,11 +9,13 @@ use chargebook_app::context::LocalBook;
 use chargebook_app::facts::check;
 use chargebook_app::facts::near_miss::open_book;
 use chargebook_app::stored::rules::pinned_modules;
+use chargebook_app::stored::view::View;
 use chargebook_base::error::{Error, Result};
 use chargebook_format::codec::Document;
 use chargebook_render::print::{Summary, shell_word};
 
 use super::args::{Amend, Corrected, CostCenterArg, MonthArg};
+use super::month_source::MonthSource;
 use super::output::save;
 use super::push::warn_if_unpushed;
 use super::session::{Ending, IfMissing, Needs, Session, local_only};
@@ -35,7 +37,7 @@ pub struct RunArgs {
 #[derive(clap::Args)]
 pub struct StatementArgs {
     #[command(flatten)]
-    month: MonthArg,
+    source: MonthSource,
     #[command(flatten)]
     view: Corrected,
     #[command(flatten)]
@@ -97,10 +99,15 @@ pub fn run(session: &Session<'_>, args: RunArgs) -> Result<Ending> {
 }
 
 pub fn statement(session: &Session<'_>, args: StatementArgs) -> Result<Ending> {
-    let request = GetStatement {
-        period: args.month.period,
-        cost_center: args.only.cost_center,
-        corrected: args.view.corrected,
-    };
-    session.show(request, Needs::Store)
+    let (cost_center, corrected) = (args.only.cost_center, args.view.corrected);
+    let bundled = args.source.read_bundle(session, |month| {
+        month.statement(View::of(corrected), cost_center.as_deref())
+    })?;
+    match bundled {
+        Some(statement) => session.print(&statement),
+        None => session.show(
+            GetStatement { period: args.source.period()?, cost_center, corrected },
+            Needs::Store,
+        ),
+    }
 }

@@ -5,10 +5,11 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use chargebook_app::audit::bundle::{GetBundle, write_bundle_file};
+use chargebook_app::audit::bundled::begin_replay;
 use chargebook_app::audit::stamps::check_stamps;
 use chargebook_base::error::{Error, Problem, Result};
 use chargebook_base::files::read_at_most;
-use chargebook_base::progress::{Progress, WorkSize};
+use chargebook_base::progress::Progress;
 use chargebook_book::standard;
 use chargebook_engine::replay::Trust;
 use chargebook_format::bundle::Bundle;
@@ -100,9 +101,7 @@ pub fn replay(session: &Session<'_>, args: &ReplayArgs) -> Result<Ending> {
     let authorities =
         args.authority.as_ref().map(|path| read_authorities(session, path)).transpose()?;
     let report = with_bundle(session, &args.file, |bundle| {
-        let days = bundle.period.next().first_day().days() - bundle.period.first_day().days();
-        let size = WorkSize::Days(bundle.own().count() as u64 * days as u64);
-        session.terminal.begin(&format!("Replaying {}", bundle.period), size);
+        begin_replay(bundle, session.terminal);
         let runtime = session.replay_runtime()?;
         let mut report =
             chargebook_report::replay(bundle, &trust, &runtime, &|| session.terminal.advance(1))?;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chargebook_app::admin::gc::Gc;
-use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
+use chargebook_app::audit::ledger::GetBalance;
 use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::verify::Verify;
 use chargebook_app::runtime::compiler;
@@ -14,11 +14,12 @@ use chargebook_server::settings::Flags;
 use clap::{Parser, Subcommand};
 
 use super::args::{MonthArg, Options, period};
+use super::month_source::MonthSource;
 use super::session::{Ending, Needs, Session};
 use super::{
     bill_proofs, billing, bundles, closing, collecting, disputes, evidence, explaining, exporting,
-    facts, importing, insight, jobs, people, policy, push, rules, serving, stamps, starting,
-    tokens,
+    facts, fieldwork, importing, insight, jobs, people, policy, push, rules, serving, stamps,
+    starting, tokens,
 };
 
 /// Chargeback for shared GPU clusters.
@@ -96,10 +97,7 @@ pub enum Command {
     /// Approve another person's entries, voids and amendments
     Approve(closing::ApproveArgs),
     /// Print the postings of a period
-    Journal {
-        #[command(flatten)]
-        month: MonthArg,
-    },
+    Journal(MonthSource),
     /// Print the trial balance
     #[command(visible_alias = "trial-balance")]
     Balance {
@@ -108,7 +106,9 @@ pub enum Command {
         period: Option<Period>,
     },
     /// Print who changed what, when and why
-    Log,
+    Log(fieldwork::LogArgs),
+    /// Draw a seeded sample of usage records or of lines, to tick off
+    Sample(fieldwork::SampleArgs),
     /// List a period's rule evaluations
     Evaluations(explaining::EvaluationsArgs),
     /// Write all that an auditor needs of a closed period
@@ -199,11 +199,10 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
             session.show(GetOverrides { period: month.period }, Needs::Store)
         }
         Command::Approve(args) => closing::approve(session, args),
-        Command::Journal { month } => {
-            session.show(GetJournal { period: month.period }, Needs::Store)
-        }
+        Command::Journal(source) => fieldwork::journal(session, &source),
         Command::Balance { period } => session.show(GetBalance { period }, Needs::Store),
-        Command::Log => session.show_list::<Log>(),
+        Command::Log(args) => fieldwork::log(session, args),
+        Command::Sample(args) => fieldwork::sample(session, &args),
         Command::Evaluations(args) => explaining::evaluations(session, args),
         Command::Bundle(args) => bundles::write(session, &args),
         Command::Replay(args) => bundles::replay(session, &args),

@@ -1,40 +1,25 @@
 //! `explain` and `evaluations`, from the store, the service or a bundle.
 
-use std::path::{Path, PathBuf};
-
-use chargebook_app::audit::evaluations::{Filters, ListEvaluations};
+use chargebook_app::audit::evaluations::{Filters, ListEvaluations, RowSink};
 use chargebook_app::audit::explain::Explain;
 use chargebook_app::billing::statement::{GetLines, Lines};
 use chargebook_app::operation::RowCount;
-use chargebook_app::stored::audit::Audit;
 use chargebook_app::stored::view::View;
-use chargebook_base::error::{Error, Result};
+use chargebook_base::error::Result;
 use chargebook_engine::call::Outcome;
-use chargebook_format::calendar::Period;
 use chargebook_render::print::{EvaluationStream, delivered};
 use clap::Args;
 
-use super::args::{Corrected, period};
-use super::bundles::with_bundle;
+use super::args::Corrected;
+use super::month_source::MonthSource;
 use super::session::{Ending, IfMissing, Needs, Session};
-
-/// Which run to look into.
-#[derive(Args)]
-pub struct WhichRun {
-    /// A calendar month, such as 2026-01
-    #[arg(value_parser = period, required_unless_present = "bundle")]
-    period: Option<Period>,
-    /// Read this bundle, and not the store
-    #[arg(long, value_name = "FILE")]
-    bundle: Option<PathBuf>,
-    #[command(flatten)]
-    view: Corrected,
-}
 
 #[derive(Args)]
 pub struct ExplainArgs {
     #[command(flatten)]
-    run: WhichRun,
+    source: MonthSource,
+    #[command(flatten)]
+    view: Corrected,
     /// A line's id, or its start. With neither this nor --record, the lines are listed
     #[arg(long, value_name = "ID", conflicts_with = "record")]
     line: Option<String>,
@@ -52,7 +37,9 @@ pub struct ExplainArgs {
 #[derive(Args)]
 pub struct EvaluationsArgs {
     #[command(flatten)]
-    run: WhichRun,
+    source: MonthSource,
+    #[command(flatten)]
+    view: Corrected,
     #[command(flatten)]
     filters: FilterArgs,
     /// Draw this many of them at random
@@ -88,72 +75,35 @@ pub struct FilterArgs {
     outcome: Option<Outcome>,
 }
 
-impl WhichRun {
-    fn required_period(&self) -> Result<Period> {
-        self.period.ok_or_else(|| Error::new("no period is given", "name one, such as 2026-01"))
-    }
-
-    /// Lends `work` the bundle's period and its run.
-    fn with_bundled_audit<T>(
-        &self,
-        session: &Session<'_>,
-        path: &Path,
-        work: impl FnOnce(Period, &Audit<'_>) -> Result<T>,
-    ) -> Result<T> {
-        with_bundle(session, path, |bundle| {
-            if let Some(period) = self.period.filter(|period| *period != bundle.period) {
-                return Err(Error::new(
-                    format!("the bundle is of {}, not {period}", bundle.period),
-                    "leave the period out",
-                ));
-            }
-            let runtime = session.replay_runtime()?;
-            work(
-                bundle.period,
-                &Audit::of_bundle(
-                    bundle,
-                    View::of(self.view.corrected),
-                    &runtime,
-                    session.terminal,
-                )?,
-            )
-        })
-    }
-}
-
 pub fn explain(session: &Session<'_>, args: ExplainArgs) -> Result<Ending> {
-    let ExplainArgs { run, line, record, limit, all } = args;
+    let ExplainArgs { source, view: Corrected { corrected }, line, record, limit, all } = args;
     if line.is_none() && record.is_none() {
-        return list_lines(session, &run);
+        return list_lines(session, &source, corrected);
     }
     let limit = if all { usize::MAX } else { limit };
     let request = |period, limit| Explain {
         period,
-        line,
-        record,
+        line: line.clone(),
+        record: record.clone(),
         limit: Some(RowCount(limit)),
-        corrected: run.view.corrected,
+        corrected,
     };
-    let Some(path) = &run.bundle else {
-        let limit = if session.client()?.is_some() { limit.min(u16::MAX.into()) } else { limit };
-        return session.show(request(run.required_period()?, limit), Needs::Store);
-    };
-    session.print(&run.with_bundled_audit(session, path, |period, audit| {
-        audit.explain(request(period, limit).question()?, limit)
-    })?)
+    let bundled = source.read_bundle(session, |month| {
+        month.explain(View::of(corrected), request(month.period(), limit).question()?, limit)
+    })?;
+    if let Some(explanation) = bundled {
+        return session.print(&explanation);
+    }
+    let limit = if session.client()?.is_some() { limit.min(u16::MAX.into()) } else { limit };
+    session.show(request(source.period()?, limit), Needs::Store)
 }
 
 /// A list of lines is an aid to `explain`, so the run's blockers do not change the exit status.
-fn list_lines(session: &Session<'_>, run: &WhichRun) -> Result<Ending> {
-    let corrected = run.view.corrected;
-    match &run.bundle {
-        Some(path) => {
-            session.print(&Lines(run.with_bundled_audit(session, path, |_, audit| {
-                audit.statement(View::of(corrected))
-            })?))
-        }
+fn list_lines(session: &Session<'_>, source: &MonthSource, corrected: bool) -> Result<Ending> {
+    match source.read_bundle(session, |month| month.statement(View::of(corrected), None))? {
+        Some(statement) => session.print(&Lines(statement)),
         None => session.show(
-            GetLines { period: run.required_period()?, cost_center: None, corrected },
+            GetLines { period: source.period()?, cost_center: None, corrected },
             Needs::Store,
         ),
     }?;
@@ -161,31 +111,41 @@ fn list_lines(session: &Session<'_>, run: &WhichRun) -> Result<Ending> {
 }
 
 pub fn evaluations(session: &Session<'_>, args: EvaluationsArgs) -> Result<Ending> {
-    let EvaluationsArgs { run, filters, sample, seed } = args;
+    let EvaluationsArgs { source, view: Corrected { corrected }, filters, sample, seed } = args;
     let FilterArgs { step, rule, cost_center, sku, record, line, outcome } = filters;
+    let filters = Filters { step, rule, cost_center, sku, record, line, outcome };
     let request = |period| ListEvaluations {
         period,
-        filters: Filters { step, rule, cost_center, sku, record, line, outcome },
+        filters: filters.clone(),
         sample: sample.map(|size| RowCount(size as usize)),
         seed,
-        corrected: run.view.corrected,
+        corrected,
     };
-    if run.bundle.is_none()
-        && let Some(client) = session.client()?
-    {
-        return session.show_remote(client, &request(run.required_period()?));
+    let bundled = source.read_bundle(session, |month| {
+        let audit = month.audit(View::of(corrected))?;
+        print_evaluations(session, |sink| request(month.period()).stream_from(&audit, sink))
+    })?;
+    if let Some(ending) = bundled {
+        return Ok(ending);
     }
+    let request = request(source.period()?);
+    if let Some(client) = session.client()? {
+        return session.show_remote(client, &request);
+    }
+    print_evaluations(session, |sink| {
+        session.with_app(IfMissing::Refuse, |app| {
+            request.stream(&app.viewer_for::<ListEvaluations>()?, sink)
+        })
+    })
+}
+
+fn print_evaluations(
+    session: &Session<'_>,
+    produce: impl FnOnce(&mut RowSink<'_>) -> Result<()>,
+) -> Result<Ending> {
     let mut out = session.terminal.stdout();
     let mut stream = EvaluationStream::new(session.options.format, &mut out);
-    let sink = &mut |row| stream.push(row);
-    match &run.bundle {
-        Some(path) => run.with_bundled_audit(session, path, |period, audit| {
-            request(period).stream_from(audit, sink)
-        }),
-        None => session.with_app(IfMissing::Refuse, |app| {
-            request(run.required_period()?).stream(&app.viewer_for::<ListEvaluations>()?, sink)
-        }),
-    }?;
+    produce(&mut |row| stream.push(row))?;
     delivered(stream.finish())?;
     Ok(Ending::Done)
 }

@@ -14,7 +14,8 @@ use chargebook_render::print::delivered;
 use clap::{Args, Subcommand};
 use zip::ZipArchive;
 
-use super::args::{CostCenterArg, MonthArg, one_of};
+use super::args::{CostCenterArg, one_of};
+use super::month_source::MonthSource;
 use super::output::{buffered, save};
 use super::session::{Ending, IfMissing, Needs, Session};
 
@@ -50,7 +51,7 @@ pub enum ExportCommand {
 #[derive(Args)]
 pub struct Target {
     #[command(flatten)]
-    month: MonthArg,
+    source: MonthSource,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -172,20 +173,33 @@ pub fn export(session: &Session<'_>, export: ExportCommand) -> Result<Ending> {
 }
 
 fn focus(session: &Session<'_>, target: &Target, only: CostCenterArg) -> Result<()> {
-    let request = ExportFocus { period: target.month.period, cost_center: only.cost_center };
-    if let Some(client) = session.client()? {
-        return target.copy(session, Content::Text, &client.download(&request)?);
-    }
-    let focus = session.perform(request, Needs::Store)?;
+    let CostCenterArg { cost_center } = only;
+    let focus =
+        match target.source.read_bundle(session, |month| month.focus(cost_center.as_deref()))? {
+            Some(focus) => focus,
+            None => {
+                let request = ExportFocus { period: target.source.period()?, cost_center };
+                if let Some(client) = session.client()? {
+                    return target.copy(session, Content::Text, &client.download(&request)?);
+                }
+                session.perform(request, Needs::Store)?
+            }
+        };
     target.send(session, Content::Text, &|out| write_focus(&focus, out))
 }
 
-fn journal(session: &Session<'_>, target: &Target, form: Option<JournalForm>) -> Result<()> {
-    let request = ExportJournal { period: target.month.period, form: target.journal_form(form) };
-    if let Some(client) = session.client()? {
-        return target.copy(session, Content::Text, &client.download(&request)?);
-    }
-    let journal = session.perform(request, Needs::Book(IfMissing::Refuse))?;
+fn journal(session: &Session<'_>, target: &Target, asked: Option<JournalForm>) -> Result<()> {
+    let form = target.journal_form(asked);
+    let journal = match target.source.read_bundle(session, |month| month.erp_journal(form))? {
+        Some(journal) => journal,
+        None => {
+            let request = ExportJournal { period: target.source.period()?, form };
+            if let Some(client) = session.client()? {
+                return target.copy(session, Content::Text, &client.download(&request)?);
+            }
+            session.perform(request, Needs::Book(IfMissing::Refuse))?
+        }
+    };
     target.send(session, Content::Text, &|out| write_journal(&journal, out))
 }
 
@@ -195,23 +209,27 @@ fn statements(
     only: CostCenterArg,
     asked: Option<StatementForm>,
 ) -> Result<()> {
+    let CostCenterArg { cost_center } = only;
     let folder = target.folder();
     let form = if folder.is_some() { asked } else { Some(target.statement_form(asked)) };
     let content = if form == Some(StatementForm::Html) { Content::Text } else { Content::Workbook };
-    let request = ExportStatements {
-        period: target.month.period,
-        cost_center: only.cost_center,
-        form,
-        folder: folder.is_some(),
-    };
-    if let Some(client) = session.client()? {
-        let file = client.download(&request)?;
-        return match folder {
-            Some(folder) => unpack(session, file, folder),
-            None => target.copy(session, content, &file),
-        };
-    }
-    let files = StatementFiles(session.perform(request, Needs::Store)?);
+    let bundled =
+        target.source.read_bundle(session, |month| month.statements(cost_center.as_deref()))?;
+    let files = StatementFiles(match bundled {
+        Some(statements) => statements,
+        None => {
+            let period = target.source.period()?;
+            let request = ExportStatements { period, cost_center, form, folder: folder.is_some() };
+            if let Some(client) = session.client()? {
+                let file = client.download(&request)?;
+                return match folder {
+                    Some(folder) => unpack(session, file, folder),
+                    None => target.copy(session, content, &file),
+                };
+            }
+            session.perform(request, Needs::Store)?
+        }
+    });
     match (folder, content) {
         (Some(folder), _) => fill_folder(session, folder, |save| files.each_file(form, save)),
         (None, Content::Text) => target.send(session, content, &|out| files.write_html(out)),

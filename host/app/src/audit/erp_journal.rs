@@ -1,6 +1,7 @@
 //! `export journal`: a period's postings as entries for a general ledger, under their fixed codes.
 
 use chargebook_base::error::Result;
+use chargebook_base::progress::Progress;
 use chargebook_book::accounts::Accounts;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Facts;
@@ -81,6 +82,15 @@ pub struct ErpJournal {
     pub form: JournalForm,
 }
 
+impl ErpJournal {
+    pub(super) fn new(entries: Entries, form: JournalForm, progress: &dyn Progress) -> Self {
+        if entries.shown_only > 0 {
+            progress.warn(&format!("{} in showback left out", count(entries.shown_only, "line")));
+        }
+        Self { entries, form }
+    }
+}
+
 /// An open period's journal has what is posted in it so far, and its draft under today's codes.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -112,11 +122,7 @@ impl UseCase for ExportJournal {
                 None => all_entries(viewer, self.period, &book.accounts),
             }
         })?;
-        if entries.shown_only > 0 {
-            let lines = count(entries.shown_only, "line");
-            tenant.progress().warn(&format!("{lines} in showback left out"));
-        }
-        Ok(ErpJournal { entries, form: self.form })
+        Ok(ErpJournal::new(entries, self.form, tenant.progress()))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::stored::audit::Audit;
 use crate::stored::period::StoredPeriod;
 use crate::stored::view::View;
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Filters {
     /// Only this step's
     pub step: Option<String>,

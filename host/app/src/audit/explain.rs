@@ -1,16 +1,17 @@
 //! `explain`: from a line down to usage, or from a record up to lines.
 
 use chargebook_base::error::{Error, Kind, Result};
+use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::ledger::{Line, Movements};
-use chargebook_format::money::Money;
+use chargebook_format::log::{Closing, Leaf};
+use chargebook_format::money::Currency;
 use chargebook_format::record::Run;
 use chargebook_format::words::{excerpt, list};
 use chargebook_report::{
-    CorrectionRow, Figure, LineExplanation, LineTracer, RecordExplanation, RecordTracer, Statement,
-    Status, Subtree,
+    CorrectionRow, Figure, LineExplanation, LineTracer, RecordExplanation, RecordTracer, Subtree,
 };
-use chargebook_store::{NOW, StoredClosing};
+use chargebook_store::NOW;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,50 +47,82 @@ fn starting_with<'a>(
     lines.filter(|line| line.id(period).starts_with(&start)).collect()
 }
 
-/// A line that a restatement posted.
-struct PostedLine<'a> {
-    restatement: &'a StoredClosing,
-    id: String,
-    amount: Money,
+/// What restatements have posted to one line.
+pub(super) struct LineCorrection {
+    /// The line's whole id.
+    pub id: String,
+    /// The leaf of the last of those restatements.
+    pub last_leaf: u64,
+    pub row: CorrectionRow,
 }
 
-/// A correction is explained by the line that it corrects.
+impl LineCorrection {
+    /// Among what the `restatements` posted. `None` unless just one line's id starts with `start`.
+    pub fn find<'a>(
+        restatements: impl Iterator<Item = (&'a Leaf, &'a Closing)>,
+        read_posted: impl Fn(Hash) -> Result<Movements>,
+        start: &str,
+        visible: &Subtree<'_>,
+        currency: &Currency,
+    ) -> Result<Option<Self>> {
+        let mut found = Vec::new();
+        for (leaf, closing) in restatements {
+            let posted = read_posted(closing.posted)?;
+            for line in starting_with(&posted, closing.period, start, visible) {
+                found.push((leaf, closing.period, line.id(closing.period), line.amount));
+            }
+        }
+        let Some((last, corrects, id, _)) = found.last() else { return Ok(None) };
+        if found.iter().any(|(_, _, other, _)| other != id) {
+            return Ok(None);
+        }
+        let reasons = found.iter().map(|(leaf, ..)| leaf.reason.clone());
+        let row = CorrectionRow {
+            corrects: *corrects,
+            amount: Figure::money(found.iter().map(|(.., amount)| *amount).sum(), currency),
+            reasons: if visible.is_whole() { reasons.collect() } else { Vec::new() },
+            is_alone: false,
+        };
+        Ok(Some(Self { id: id.clone(), last_leaf: last.index, row }))
+    }
+
+    /// The corrected line, if the run has it.
+    pub fn line_in<'a>(&self, run: &'a Run) -> Option<&'a Line> {
+        run.movements.lines.iter().find(|line| line.id(run.period()) == self.id)
+    }
+
+    /// A correction is explained by the `line` that it corrects.
+    pub fn explain(self, audit: &Audit<'_>, line: &Line, limit: usize) -> Result<Explanation> {
+        let explanation =
+            LineExplanation { correction: Some(self.row), ..audit.explain_line(line, limit)? };
+        Ok(Explanation::Line(Box::new(explanation)))
+    }
+}
+
 fn explain_correction(
     viewer: &Viewer<'_>,
-    period: Period,
+    audit: &Audit<'_>,
     id: &str,
-    visible: &Subtree<'_>,
     limit: usize,
 ) -> Result<Option<Explanation>> {
     let tenant = viewer.unfiltered();
     let closings = tenant.read(|db| db.closings(NOW))?;
-    let mut found = Vec::new();
-    for stored in closings.posted_in(period) {
-        let posted: Movements = tenant.read(|db| db.document(stored.closing.posted))?;
-        for line in starting_with(&posted, stored.closing.period, id, visible) {
-            let id = line.id(stored.closing.period);
-            found.push(PostedLine { restatement: stored, id, amount: line.amount });
-        }
-    }
-    let Some(last) = found.last() else { return Ok(None) };
-    if found.iter().any(|posted| posted.id != last.id) {
-        return Ok(None);
-    }
-    let corrects = last.restatement.closing.period;
-    let last_leaf = last.restatement.leaf.index;
-    for stored in closings.of(corrects).rev().filter(|stored| stored.leaf.index <= last_leaf) {
+    let posted_here = closings.posted_in(audit.recorded.run.period());
+    let found = LineCorrection::find(
+        posted_here.map(|stored| (&stored.leaf, &stored.closing)),
+        |posted| tenant.read(|db| db.document(posted)),
+        id,
+        &audit.visible(),
+        &audit.recorded.program.rules.currency,
+    )?;
+    let Some(correction) = found else { return Ok(None) };
+    let last_leaf = correction.last_leaf;
+    let runs = closings.of(correction.row.corrects).rev();
+    for stored in runs.filter(|stored| stored.leaf.index <= last_leaf) {
         let run: Run = tenant.read(|db| db.document(stored.closing.run))?;
-        if let Some(line) = run.movements.lines.iter().find(|line| line.id(corrects) == last.id) {
+        if let Some(line) = correction.line_in(&run) {
             let audit = Audit::of_store(viewer, stored.stored_run())?;
-            let total = found.iter().map(|posted| posted.amount).sum();
-            let amount = Figure::money(total, &audit.recorded.program.rules.currency);
-            let reasons = found.iter().map(|posted| posted.restatement.leaf.reason.clone());
-            let reasons = if visible.is_whole() { reasons.collect() } else { Vec::new() };
-            let correction = Some(CorrectionRow { corrects, amount, reasons });
-            return Ok(Some(Explanation::Line(Box::new(LineExplanation {
-                correction,
-                ..audit.explain_line(line, limit)?
-            }))));
+            return correction.explain(&audit, line, limit).map(Some);
         }
     }
     Ok(None)
@@ -132,13 +165,14 @@ impl Audit<'_> {
         let plan = self.recorded.plan()?;
         let mut tracer = LineTracer::new(&plan, &self.recorded.run, line, self.visible(), limit);
         self.walk(Some(&mut tracer))?;
-        Ok(tracer.finish())
+        Ok(tracer.finish().with_costs(self.cost_rows()?, limit))
     }
 
-    /// The run's own lines.
-    pub fn statement(&self, view: View) -> Result<Statement> {
-        let status = if view == View::Closed { Status::Closed } else { Status::Corrected };
-        Ok(Statement::new(&self.recorded.program.rules, &self.recorded.run, status, &[], None)?)
+    /// The id that is asked about, if no line of the run starts with it.
+    pub(super) fn unknown_line<'q>(&self, question: Question<'q>) -> Option<&'q str> {
+        let Question::Line(id) = question else { return None };
+        let run = &self.recorded.run;
+        starting_with(&run.movements, run.period(), id, &self.visible()).is_empty().then_some(id)
     }
 }
 
@@ -173,10 +207,8 @@ impl UseCase for Explain {
         let question = self.question()?;
         let limit = self.limit.map_or(10, |RowCount(limit)| limit);
         let audit = StoredPeriod::open(viewer, self.period, View::of(self.corrected))?.audit()?;
-        let visible = audit.visible();
-        if let Question::Line(id) = question
-            && starting_with(&audit.recorded.run.movements, self.period, id, &visible).is_empty()
-            && let Some(correction) = explain_correction(viewer, self.period, id, &visible, limit)?
+        if let Some(id) = audit.unknown_line(question)
+            && let Some(correction) = explain_correction(viewer, &audit, id, limit)?
         {
             return Ok(correction);
         }

@@ -8,7 +8,7 @@ use chargebook_format::calendar::{Period, Span};
 use chargebook_format::facts::{Entry, Facts};
 use chargebook_format::money::Currency;
 use chargebook_format::rules::{Rules, Tree};
-use chargebook_report::{Charges, Meter, Statement, Status, Subtree};
+use chargebook_report::{Charges, CostRow, Meter, Statement, Status, Subtree};
 use chargebook_store::{Closings, StoredRun};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,7 @@ use crate::access::Access;
 use crate::context::Viewer;
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::stored::audit::Audit;
+use crate::stored::log::cost_rows;
 use crate::stored::period::StoredPeriod;
 use crate::stored::rules::tree_of;
 use crate::stored::view::View;
@@ -58,15 +59,15 @@ impl UseCase for ExportFocus {
         let team = stored.team(self.cost_center.as_deref())?;
         let span = |audit: &Audit<'_>| audit.recorded.run.calendar.whole_span();
         let mut audit = stored.audit()?;
-        let mut charges = charges_of(viewer, &mut audit, team)?;
+        let mut charges = charges_of(viewer.limit(), &mut audit, team)?;
         let mut spans = BTreeMap::from([(period, span(&audit))]);
         for (corrected, runs) in restated(&stored.closings, period) {
             let mut before = Audit::of_store(viewer, runs.before)?;
             let mut after = Audit::of_store(viewer, runs.after)?;
             charges.correct(
                 corrected,
-                charges_of(viewer, &mut before, team)?,
-                charges_of(viewer, &mut after, team)?,
+                charges_of(viewer.limit(), &mut before, team)?,
+                charges_of(viewer.limit(), &mut after, team)?,
             );
             spans.insert(corrected, span(&after));
         }
@@ -95,13 +96,18 @@ fn restated(closings: &Closings, period: Period) -> BTreeMap<Period, RestatedRun
     closings.posted_in(period).filter_map(|stored| runs(stored.closing.period)).collect()
 }
 
-fn charges_of(viewer: &Viewer<'_>, audit: &mut Audit<'_>, team: Option<&str>) -> Result<Charges> {
+/// `limit` is the cost centers that the reader is limited to.
+pub(super) fn charges_of(
+    limit: Option<&[String]>,
+    audit: &mut Audit<'_>,
+    team: Option<&str>,
+) -> Result<Charges> {
     let mut meter = Meter::default();
     audit.walk(Some(&mut meter))?;
     // The reasons are hashed, so they may change only after the walk.
     let recorded = &mut audit.recorded;
     withhold_reasons(
-        viewer,
+        limit,
         &recorded.program.tree,
         recorded.run.period(),
         team,
@@ -110,15 +116,15 @@ fn charges_of(viewer: &Viewer<'_>, audit: &mut Audit<'_>, team: Option<&str>) ->
     Ok(Charges::new(recorded, &meter))
 }
 
-/// Leaves only those reasons that the viewer may read, in an export that is narrowed to `team`.
-fn withhold_reasons(
-    viewer: &Viewer<'_>,
+/// Leaves only those reasons that a reader with that `limit` may read, in an export that is narrowed to `team`.
+pub(super) fn withhold_reasons(
+    limit: Option<&[String]>,
     tree: &Tree,
     period: Period,
     team: Option<&str>,
     entries: &mut [Entry],
 ) {
-    Subtree::under(tree, period, viewer.limit()).withhold_reasons(entries);
+    Subtree::under(tree, period, limit).withhold_reasons(entries);
     Subtree::of_team(tree, period, team).withhold_dispute_reasons(entries);
 }
 
@@ -137,6 +143,8 @@ pub struct Statements {
     pub timezone: String,
     /// The period's manual entries.
     pub entries: Vec<Entry>,
+    /// Empty if the statement is narrowed to a cost center.
+    pub costs: Vec<CostRow>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -170,13 +178,23 @@ impl UseCase for ExportStatements {
         stored.warn_if_draft();
         let StoredPeriod { run, rules, status, .. } = &stored;
         let team = stored.team(self.cost_center.as_deref())?;
-        let mut entries = viewer.unfiltered().read(|db| db.document::<Facts>(run.facts))?.entries;
-        withhold_reasons(viewer, &tree_of(rules)?, self.period, team, &mut entries);
+        let tenant = viewer.unfiltered();
+        let facts: Facts = tenant.read(|db| db.document(run.facts))?;
+        let log_size = stored.stored.log_size;
+        let costs = match team {
+            Some(_) => Vec::new(),
+            None => {
+                tenant.read(|db| cost_rows(db, &facts, &run.calendar, &rules.currency, log_size))?
+            }
+        };
+        let mut entries = facts.entries;
+        withhold_reasons(viewer.limit(), &tree_of(rules)?, self.period, team, &mut entries);
         Ok(Statements {
             statement: Statement::new(rules, run, *status, &stored.corrections()?, team)?,
             currency: rules.currency.clone(),
             timezone: rules.timezone.clone(),
             entries,
+            costs,
         })
     }
 }

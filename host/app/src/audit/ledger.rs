@@ -4,7 +4,7 @@ use chargebook_base::error::{Code, Result};
 use chargebook_format::calendar::Period;
 use chargebook_format::money::Currency;
 use chargebook_format::rules::Rules;
-use chargebook_report::{Journal, LogRow, TrialBalance};
+use chargebook_report::{Journal, LogFilter, LogRow, TrialBalance};
 use chargebook_store::{Db, NOW};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,10 +104,22 @@ impl Listing for Log {
     }
 }
 
-/// Up to `limit` of the leaves before an index, the newest first.
-pub fn recent_log(tenant: &WholeTenant<'_>, before: u64, limit: u64) -> Result<Vec<LogRow>> {
-    let end = tenant.read(|db| db.log_size())?.min(before);
-    let mut rows = Log::fetch(&tenant.as_viewer(), end.saturating_sub(limit), end.min(limit))?;
-    rows.reverse();
+/// Up to `limit` of the leaves before an index that the filter matches, the newest first.
+pub fn recent_log(
+    tenant: &WholeTenant<'_>,
+    filter: &LogFilter,
+    before: u64,
+    limit: u64,
+) -> Result<Vec<LogRow>> {
+    const LEAVES_AT_ONCE: u64 = 200;
+    let mut end = tenant.read(|db| db.log_size())?.min(before);
+    let mut rows = Vec::new();
+    while end > 0 && (rows.len() as u64) < limit {
+        let start = end.saturating_sub(LEAVES_AT_ONCE);
+        let read = Log::fetch(&tenant.as_viewer(), start, end - start)?;
+        rows.extend(read.into_iter().rev().filter(|row| filter.matches(row)));
+        end = start;
+    }
+    rows.truncate(limit.try_into().unwrap_or(usize::MAX));
     Ok(rows)
 }

@@ -2,6 +2,7 @@
 
 pub mod bill_proof;
 pub mod bundle;
+pub mod bundled;
 pub mod erp_journal;
 pub mod evaluations;
 pub mod explain;
@@ -10,6 +11,7 @@ pub mod keys;
 pub mod ledger;
 pub mod overrides;
 pub mod proof;
+pub mod sample;
 pub mod stamps;
 pub mod trace;
 pub mod verify;

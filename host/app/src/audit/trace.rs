@@ -87,7 +87,7 @@ pub fn trace(
         if has_days { dates.iter().zip(&charged).map(row).collect() } else { None };
     let is_own = |step: usize| program.steps[step].spec.name == line.step;
     Ok(Trace {
-        explanation: tracer.finish(),
+        explanation: tracer.finish().with_costs(audit.cost_rows()?, limit),
         is_daily: recorded.run.calls.iter().any(|call| call.id.day > 0 && is_own(call.id.step)),
         days: days.unwrap_or_default(),
         day,

@@ -19,16 +19,17 @@ use super::blockers;
 use super::compute::{Computed, Days, compute};
 use super::credits::{self, TakeBack};
 use super::posting::{Posting, post_closing};
-use super::unknown_names::{UsageSince, unknown_name_blockers};
+use super::unknown_names::unknown_name_blockers;
 use super::withdraw::withdrawal_reason;
 use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
+use crate::facts::labels::unreadable_label_blockers;
 use crate::facts::load::load_facts;
 use crate::facts::vanished::{Withdrawal, withdraw_listed};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
 use crate::reason::{self, Reason};
 use crate::stored::carry_over::carry_over;
-use crate::stored::inputs::FactQuery;
+use crate::stored::inputs::{FactQuery, UsageSince};
 use crate::stored::jobs::{NewJob, start_job};
 use crate::stored::late::overtaken;
 use crate::stored::rules::{keep_rules, program_of_book, stored_program, tree_of};
@@ -195,7 +196,7 @@ impl Restatement<'_> {
         if left_out.is_some() {
             outside_blockers.retain(|blocker| blocker.kind != BlockerKind::Vanished);
         }
-        computed.inputs.blockers = self.blockers_of_unknown_names(log_size)?;
+        computed.inputs.blockers = self.blockers_of_late_usage(log_size)?;
         computed.inputs.blockers.extend_from_slice(&outside_blockers);
         computed.block_on_misspelt_drivers(program);
         computed.block_on_unapproved(tenant, program)?;
@@ -284,14 +285,18 @@ impl Restatement<'_> {
         Ok(statement.with_blockers(&computed.inputs.blockers, acceptances))
     }
 
-    /// Blockers for usage that came after the period was last priced, and that names a cost center
-    /// which only today's rules have.
-    fn blockers_of_unknown_names(&self, log_size: u64) -> Result<Vec<Blocker>> {
+    /// Blockers for usage that came after the period was last priced, and that its rules may give
+    /// to the wrong team.
+    fn blockers_of_late_usage(&self, log_size: u64) -> Result<Vec<Blocker>> {
         let mut closings = self.closings.of(self.request.period);
         let priced = closings.rfind(|it| it.is_close() || it.closing.repriced);
         let posted_at = priced.unwrap_or(self.latest).closing.facts_at;
         let usage = UsageSince { calendar: &self.before.calendar, posted_at, log_size };
-        unknown_name_blockers(self.tenant, self.program, self.today, &usage)
+        let mut blockers = unknown_name_blockers(self.tenant, self.program, self.today, &usage)?;
+        if self.program.hash != self.today.hash {
+            blockers.extend(unreadable_label_blockers(self.tenant, self.program, &usage)?);
+        }
+        Ok(blockers)
     }
 
     /// Refuses if the period was restated, or the rules that it is repriced under changed, meanwhile.

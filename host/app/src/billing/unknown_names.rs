@@ -13,15 +13,7 @@ use chargebook_format::words::count;
 use chargebook_sdk::abi::fold;
 
 use crate::context::WholeTenant;
-use crate::stored::inputs::{day_usage, segments};
-
-/// The usage of one period at two sizes of the log.
-pub(crate) struct UsageSince<'a> {
-    pub calendar: &'a Calendar,
-    /// The size of the log when the period was first posted under the rules that it has.
-    pub posted_at: u64,
-    pub log_size: u64,
-}
+use crate::stored::inputs::{UsageSince, day_usage, segments};
 
 /// A blocker for each name that only `today` declares, and that more records give than were posted.
 pub(crate) fn unknown_name_blockers(

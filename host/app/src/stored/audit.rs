@@ -1,27 +1,28 @@
 //! A recorded run, opened from the store or from a bundle, to be asked about.
 
-use chargebook_base::error::{Error, Result};
+use chargebook_base::error::Result;
 use chargebook_base::progress::{Progress, WorkSize};
 use chargebook_engine::call::Observer;
 use chargebook_engine::replay::BundleDays;
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::bundle::Bundle;
 use chargebook_format::facts::Segments;
-use chargebook_format::log::Leaf;
+use chargebook_format::log::{Closing, Leaf};
 use chargebook_format::record::Run;
-use chargebook_report::Subtree;
+use chargebook_report::{CostRow, Subtree};
 use chargebook_store::StoredRun;
 
 use super::inputs::{StoredDays, segments};
+use super::log::cost_rows;
 use super::rules::blob_reader;
-use super::view::View;
 use crate::context::{Viewer, WholeTenant};
 use crate::runtime::Runtime;
 
 enum Origin<'a> {
-    Store(WholeTenant<'a>, Segments),
-    /// With the leaf of the run's close or restatement.
-    Bundle(&'a Bundle, &'a Leaf),
+    /// `log_size` is that at which the run's facts were read.
+    Store { tenant: WholeTenant<'a>, segments: Segments, log_size: u64 },
+    /// `leaf` is that of the run's close or restatement.
+    Bundle { bundle: &'a Bundle, leaf: &'a Leaf, log_size: u64 },
 }
 
 pub struct Audit<'a> {
@@ -41,23 +42,38 @@ impl<'a> Audit<'a> {
         Ok(Self {
             recorded,
             limit: viewer.limit().map(<[String]>::to_vec),
-            origin: Origin::Store(*tenant, segments),
+            origin: Origin::Store { tenant: *tenant, segments, log_size: stored.log_size },
             runtime: tenant.runtime(),
             progress: tenant.progress(),
         })
     }
 
-    pub fn of_bundle(
+    /// For one of the bundle's own closings.
+    pub(crate) fn of_bundle(
         bundle: &'a Bundle,
-        view: View,
+        (leaf, closing): (&'a Leaf, &Closing),
         runtime: &'a Runtime,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let (leaf, closing) =
-            view.pick(bundle.own()).ok_or_else(|| Error::corrupt("it has no close"))?;
         let recorded =
             RecordedRun::open(closing.run, &|hash, limit| bundle.blob(hash, limit), runtime)?;
-        Ok(Self { recorded, limit: None, origin: Origin::Bundle(bundle, leaf), runtime, progress })
+        let origin = Origin::Bundle { bundle, leaf, log_size: closing.facts_at };
+        Ok(Self { recorded, limit: None, origin, runtime, progress })
+    }
+
+    /// The run's cost rows. A limited reader gets none.
+    pub(crate) fn cost_rows(&self) -> Result<Vec<CostRow>> {
+        let RecordedRun { facts, run, program, .. } = &self.recorded;
+        let currency = &program.rules.currency;
+        match &self.origin {
+            _ if self.limit.is_some() => Ok(Vec::new()),
+            Origin::Store { tenant, log_size, .. } => {
+                tenant.read(|db| cost_rows(db, facts, &run.calendar, currency, *log_size))
+            }
+            Origin::Bundle { bundle, log_size, .. } => {
+                Ok(CostRow::all(facts, currency, &bundle.month.log, *log_size)?)
+            }
+        }
     }
 
     /// The cost centers that the reader may see.
@@ -78,13 +94,13 @@ impl<'a> Audit<'a> {
             WorkSize::Days(recorded.run.usage.len() as u64),
         );
         Ok(match &self.origin {
-            Origin::Store(tenant, segments) => recorded.walk(
+            Origin::Store { tenant, segments, .. } => recorded.walk(
                 sandbox,
                 &StoredDays { tenant, segments },
                 &blob_reader(tenant),
                 observer,
             ),
-            Origin::Bundle(bundle, leaf) => {
+            Origin::Bundle { bundle, leaf, .. } => {
                 let advance = || self.progress.advance(1);
                 recorded.walk(
                     sandbox,

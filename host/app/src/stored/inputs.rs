@@ -174,3 +174,11 @@ pub(crate) fn day_totals(db: &mut Db<'_>, keys: &[Hash]) -> Result<Vec<Option<Da
     }
     Ok(totals)
 }
+
+/// The usage of one period at two sizes of the log.
+pub(crate) struct UsageSince<'a> {
+    pub calendar: &'a Calendar,
+    /// The size of the log when the period was first posted under the rules that it has.
+    pub posted_at: u64,
+    pub log_size: u64,
+}

@@ -7,11 +7,13 @@ use chargebook_base::error::Result;
 use chargebook_format::Result as FormatResult;
 use chargebook_format::blob::Fetch;
 use chargebook_format::calendar::Calendar;
+use chargebook_format::facts::Facts;
 use chargebook_format::log::{Event, History, Leaf, RulesChange};
+use chargebook_format::money::Currency;
 use chargebook_format::month::MonthLog;
 use chargebook_format::rules::{Controls, Rules};
-use chargebook_report::{LogRow, Version};
-use chargebook_store::Db;
+use chargebook_report::{CostRow, LogRow, Version};
+use chargebook_store::{Db, NOW};
 
 /// Lends `work` the tenant's blobs.
 pub(crate) fn with_fetch<T>(
@@ -37,6 +39,21 @@ pub(crate) fn month_log(
 ) -> Result<MonthLog> {
     let history = history(db, size)?;
     with_fetch(db, |fetch| MonthLog::read(&history, calendar, tables, fetch))
+}
+
+/// The cost rows of `facts`, which were read when the log had that size, each with its source.
+pub(crate) fn cost_rows(
+    db: &mut Db<'_>,
+    facts: &Facts,
+    calendar: &Calendar,
+    currency: &Currency,
+    log_size: u64,
+) -> Result<Vec<CostRow>> {
+    if facts.costs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let log = month_log(db, calendar, &BTreeSet::new(), NOW)?;
+    Ok(CostRow::all(facts, currency, &log, log_size)?)
 }
 
 /// The leaf's part of the rules that were in force when the log had that size.

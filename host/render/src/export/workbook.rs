@@ -114,7 +114,7 @@ impl Sheets<'_> {
     fn finish(mut self) -> Result<Vec<u8>, XlsxError> {
         use Kind::{Amount, Quantity, Text};
         use Value::Number;
-        let Statements { statement, entries, .. } = self.statements;
+        let Statements { statement, entries, costs, .. } = self.statements;
         self.add(
             "Summary",
             [
@@ -195,6 +195,30 @@ impl Sheets<'_> {
                 ]),
             )?;
         }
+        if !costs.is_empty() {
+            self.add(
+                "Costs",
+                [
+                    ("Pool", Text, 22),
+                    ("Amount", Amount, 18),
+                    ("Currency", Text, 10),
+                    ("Description", Text, 44),
+                    ("Source", Text, 28),
+                    ("Leaf", Text, 8),
+                ],
+                costs.iter().map(|cost| {
+                    [
+                        text(&cost.pool),
+                        Number(cost.amount),
+                        text(&cost.currency),
+                        text(&cost.description),
+                        text(&cost.source),
+                        text(cost.leaf),
+                    ]
+                }),
+                total_row([(1, statement.all_pools.cost)]),
+            )?;
+        }
         // With no clock in it, the same statement is always the same file.
         let (year, month, day) = statement.period.first_day().parts();
         let made = ExcelDateTime::from_ymd(year as u16, month, day)?;
@@ -247,12 +271,13 @@ fn write_value(
 
 pub(super) fn workbook(statements: &Statements) -> Result<Vec<u8>> {
     let remedy = "narrow it with --cost-center, or use `chargebook --format csv statement`";
-    if statements.statement.lines.len() > MAX_LINES {
-        let lines = count(statements.statement.lines.len(), "line");
-        return Err(Error::new(
-            format!("there are {lines}, and a workbook takes 1,000,000"),
-            remedy,
-        ));
+    for (rows, noun) in
+        [(statements.statement.lines.len(), "line"), (statements.costs.len(), "cost row")]
+    {
+        if rows > MAX_LINES {
+            let cause = format!("there are {}, and a workbook takes 1,000,000", count(rows, noun));
+            return Err(Error::new(cause, remedy));
+        }
     }
     let sheets = Sheets { statements, workbook: Workbook::new() };
     sheets

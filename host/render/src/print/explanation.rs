@@ -10,6 +10,7 @@ use chargebook_report::{
     EvaluationRow, LineExplanation, RecordExplanation, ShareRow, StepRow, UsageRow,
 };
 
+use super::replay::cost_grid;
 use super::statement::dimensions;
 use super::{Grid, Page, Printable};
 
@@ -105,6 +106,18 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
             "This is a correction of {amount} {currency} to a line of {}{because}",
             late.corrects
         ));
+        if late.is_alone {
+            page.facts([
+                ("Line", line.id.clone()),
+                ("Cost center", line.cost_center.clone()),
+                ("Step", line.step.clone()),
+                ("Rule", line.rule.clone()),
+            ]);
+            return page.section(format!(
+                "The bundle of {} has its sum. With that file: chargebook explain --bundle FILE --line {} --corrected",
+                late.corrects, line.id
+            ));
+        }
         page.line("Below is that line as it stood afterwards, or as it last stood if the correction removed it.");
     }
     let verb = if line.amount.is_negative() { "credited" } else { "charged" };
@@ -166,6 +179,11 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
                 ]
             }),
         ));
+    }
+    if explanation.cost_count > 0 {
+        let shown = some_of(explanation.costs.len(), explanation.cost_count as u64, "row");
+        page.section(format!("The costs of its pool ({shown})"));
+        page.grid(&cost_grid(&explanation.costs));
     }
     if explanation.record_count > 0 {
         page.section(format!(

@@ -68,17 +68,35 @@ impl Printable for TrialBalance {
     }
 }
 
-fn leaves(rows: &[LogRow]) -> impl Iterator<Item = [String; 6]> {
-    rows.iter().map(|row| cells![row.index, row.time, row.actor, row.kind, row.what, row.reason])
-}
-
 impl Printable for Vec<LogRow> {
     fn page(&self, page: &mut Page) {
-        page.grid(&Grid::new(["#Leaf", "When", "Who", "Did", "What", "Why"], leaves(self)));
+        let rows = self
+            .iter()
+            .map(|row| cells![row.index, row.time, row.actor, row.kind, row.what, row.reason]);
+        page.grid(&Grid::new(["#Leaf", "When", "Who", "Did", "What", "Why"], rows));
     }
 
     fn grid(&self) -> Grid {
-        Grid::new(["#index", "time", "actor", "kind", "what", "reason"], leaves(self))
+        let rows = self.iter().map(|row| {
+            let author = row.approval.as_ref().map(|approval| approval.author.to_string());
+            let approver = row.approval.as_ref().map(|approval| approval.approver_words());
+            let LogRow { index, time, actor, kind, what, reason, authenticated, .. } = row;
+            cells![index, time, actor, kind, what, reason, authenticated, author, approver]
+        });
+        Grid::new(
+            [
+                "#index",
+                "time",
+                "actor",
+                "kind",
+                "what",
+                "reason",
+                "authenticated",
+                "author",
+                "approver",
+            ],
+            rows,
+        )
     }
 }
 

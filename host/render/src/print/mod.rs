@@ -14,6 +14,7 @@ mod page;
 mod policy;
 mod printable;
 mod replay;
+mod sample;
 mod service;
 mod statement;
 mod stream;

@@ -13,6 +13,7 @@ use chargebook_app::audit::keys::{GetKeys, RotateKey};
 use chargebook_app::audit::ledger::{GetBalance, GetJournal, Log};
 use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::proof::{GetCheckpoint, GetProof};
+use chargebook_app::audit::sample::DrawSample;
 use chargebook_app::audit::stamps::AddStamp;
 use chargebook_app::audit::verify::Verify;
 use chargebook_app::billing::close::ClosePeriod;
@@ -97,6 +98,7 @@ pub fn all() -> Vec<Route> {
         Route::printed::<GetBalance>(),
         Route::list::<Log>(),
         Route::printed::<GetOverrides>(),
+        Route::printed::<DrawSample>(),
         Route::download::<ProveBill>(),
         Route::printed::<GetCheckpoint>(),
         Route::printed::<AddStamp>(),

@@ -4,11 +4,17 @@ use chargebook_app::audit::bundle::GetBundle;
 use chargebook_app::audit::erp_journal::{ExportJournal, JournalForm};
 use chargebook_app::audit::evaluations::{Filters, ListEvaluations};
 use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
+use chargebook_app::audit::overrides::GetOverrides;
+use chargebook_app::audit::sample::DrawSample;
+use chargebook_app::operation::RowCount;
 use chargebook_base::error::{Kind, Result};
+use chargebook_format::calendar::Period;
+use chargebook_report::Population;
 
 use super::shown::Shown;
 use super::visit::Visit;
-use crate::downloads::Download;
+use crate::downloads::{Download, csv_file};
+use crate::reply::Reply;
 
 pub fn file(visit: &Visit<'_>) -> Result<Shown> {
     let period = visit.sent.required("period")?;
@@ -31,8 +37,22 @@ pub fn file(visit: &Visit<'_>) -> Result<Shown> {
                 .download(visit.call)
         }
         "journal.csv" => ExportJournal { period, form: JournalForm::Csv }.download(visit.call),
+        "overrides.csv" => {
+            let overrides = visit.app.perform(GetOverrides { period })?;
+            csv_file(visit.call, format!("overrides-{period}.csv"), &overrides)
+        }
+        "sample-records.csv" => sample(visit, period, Population::Records),
+        "sample-lines.csv" => sample(visit, period, Population::Lines),
         "bundle.zip" => GetBundle { period }.download(visit.call),
         _ => Err(Kind::Missing.because("there is no such file", "check its address")),
     };
     reply.map(Shown::File)
+}
+
+fn sample(visit: &Visit<'_>, period: Period, of: Population) -> Result<Reply> {
+    let seed = visit.sent.optional("seed")?.unwrap_or(0);
+    let size = visit.sent.optional::<u16>("size")?.map(|size| RowCount(size.into()));
+    let by_amount = visit.sent.is_ticked("by_amount");
+    let request = DrawSample { period, of, size, seed, by_amount, corrected: false };
+    csv_file(visit.call, format!("sample-{period}-{seed}.csv"), &visit.app.perform(request)?)
 }

@@ -10,6 +10,7 @@ mod handle;
 mod jobs;
 mod line;
 mod month;
+mod overrides;
 mod pager;
 mod rules;
 mod show;
@@ -28,12 +29,14 @@ use chargebook_app::access::Access;
 use chargebook_app::admin::jobs::{CancelJob, GetJob};
 use chargebook_app::audit::explain::Explain;
 use chargebook_app::audit::ledger::Log;
+use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::billing::close::ClosePeriod;
 use chargebook_app::billing::disputes::{
     Contest, Disputes, RejectDispute, SettleDispute, UpholdDispute,
 };
 use chargebook_app::billing::restate::RestatePeriod;
 use chargebook_app::billing::run::RunPeriod;
+use chargebook_app::billing::second_person::ApproveOverrides;
 use chargebook_app::billing::statement::GetStatement;
 use chargebook_app::insight::outlook::Periods;
 use chargebook_app::operation::{List, Operation};
@@ -72,6 +75,8 @@ const PAGES: &[Page] = &[
     Page::of::<ReviewProposal>("/proposals/{id}", rules::proposal),
     Page::of::<List<Disputes>>("/disputes", disputes::page),
     Page::of::<List<Log>>("/audit", audit::page),
+    Page::of::<List<Log>>("/audit/log.csv", audit::log_file),
+    Page::of::<GetOverrides>("/months/{period}/overrides", overrides::page),
     Page::of::<GetJob>("/jobs/{id}", jobs::page),
     Page::of::<GetStatement>("/{*other}", missing),
 ];
@@ -81,6 +86,7 @@ const FORMS: &[Page] = &[
     Page::of::<ClosePeriod>("/months/{period}/close", jobs::close),
     Page::of::<RestatePeriod>("/months/{period}/restate", jobs::restate),
     Page::of::<RunPeriod>("/months/{period}/withdraw", jobs::withdraw),
+    Page::of::<ApproveOverrides>("/months/{period}/approve", overrides::approve),
     Page::of::<CancelJob>("/jobs/{id}/cancel", jobs::cancel),
     Page::of::<ComputeEffect>("/proposals/{id}/effect", rules::compute_effect),
     Page::of::<Approve>("/proposals/{id}/approve", rules::approve),

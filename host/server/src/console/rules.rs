@@ -56,16 +56,17 @@ fn state(proposal: &Proposal) -> (&'static str, &'static str) {
     }
 }
 
-impl ProposalPage<'_> {
-    fn class_of(&self, line: &str) -> &'static str {
-        match line.as_bytes().first() {
-            Some(b'+') => "added",
-            Some(b'-') => "removed",
-            Some(b'@') => "hunk",
-            _ => "same",
-        }
+/// For a line of a diff.
+fn class_of(line: &str) -> &'static str {
+    match line.as_bytes().first() {
+        Some(b'+') => "added",
+        Some(b'-') => "removed",
+        Some(b'@') => "hunk",
+        _ => "same",
     }
+}
 
+impl ProposalPage<'_> {
     /// The parents whose total differs.
     fn parents(&self) -> Vec<&Change> {
         let parents = self.review.effect.iter().flat_map(|effect| &effect.comparison.parents);

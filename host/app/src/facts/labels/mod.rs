@@ -2,7 +2,7 @@
 //!
 //! A load is looked over for misspelt names (`survey`), and its labels are then rewritten (`rewrite`)
 //! inside the transaction that stores it. A hashed value becomes a random pseudonym (`pseudonyms`), so
-//! erasing a person (`people`) removes one link and changes no fact. `warnings` tells of rules that
+//! erasing a person (`people`) removes one link and changes no fact. `unreadable` tells of rules that
 //! meet records which were stored under another setting.
 
 mod closed;
@@ -10,7 +10,7 @@ pub mod people;
 mod pseudonyms;
 mod rewrite;
 mod survey;
-mod warnings;
+mod unreadable;
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ use chargebook_import::files::{Piece, Report};
 use chargebook_store::{Db, TreatedLabel};
 
 pub(crate) use self::survey::survey;
-pub(crate) use self::warnings::warn_of_unreadable_records;
+pub(crate) use self::unreadable::{unreadable_label_blockers, warn_of_unreadable_records};
 
 use self::closed::closed_until;
 use self::pseudonyms::Pseudonyms;
