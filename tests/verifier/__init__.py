@@ -1,1 +1,1 @@
-"""A second implementation of docs/computation.md, which shares no code with the engine."""
+"""A second implementation of docs/formats.md and docs/computation.md, apart from the engine."""

@@ -54,15 +54,19 @@ def measure(
             sums["gpu_hours"][center] += each.quantity if each.record.is_gpu_time else 0
             for field in ("energy_kwh", "tasks"):
                 sums[field][center] += each.part_of(each.record.numbers.get(field, 0))
+    narrows_charges = any(step.match and "charges" in step.drivers for step in month.steps)
     if not match:
         for pool in pools.values():
             for center, charged in pool.charged.items():
                 sums["charges"][center] += month.decimal(charged.priced)
-    elif any(step.match and "charges" in step.drivers for step in month.steps):
+    elif narrows_charges:
         for cell in cells:
             if passes(month, cell.kind, match):
                 sums["charges"][cell.kind.center] += cell.total
-    return {driver: without_zeros(sums[driver]) for driver in sums if any(sums[driver].values())}
+    drivers = {driver: without_zeros(sums[driver]) for driver in sums if any(sums[driver].values())}
+    if drivers and match and narrows_charges and month.engine >= 2:
+        drivers.setdefault("charges", {})
+    return drivers
 
 
 def over_window(month: Month, step: Step, driver: str, now: dict[str, int]) -> dict[str, int]:
@@ -70,7 +74,10 @@ def over_window(month: Month, step: Step, driver: str, now: dict[str, int]) -> d
     sums = Counter(now)
     for carry in month.earlier(step):
         require(match in carry.drivers, f"an earlier period lacks the match of {step.book.name}")
-        for name, value in carry.drivers[match].get(driver, {}).items():
+        earlier = carry.drivers[match]
+        if earlier and match and driver == "charges" and month.engine >= 2:
+            require(driver in earlier, f"an earlier period lacks the charges of {step.book.name}")
+        for name, value in earlier.get(driver, {}).items():
             if target := target_of(month, name):
                 sums[target] += value
     return without_zeros(sums)

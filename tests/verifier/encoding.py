@@ -1,7 +1,7 @@
 """The types of docs/formats.md, read and written."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from blake3 import blake3
 
@@ -22,11 +22,20 @@ def hash_of(data: bytes) -> str:
     return blake3(data).hexdigest()
 
 
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
 class Reader:
     def __init__(self, data: bytes, layout: int = 1) -> None:
         self.data = data
         self.layout = layout
         self.offset = 0
+        self.least_layout = 1
 
     def take(self, length: int) -> bytes:
         require(self.offset + length <= len(self.data), "a blob ends too soon")
@@ -41,6 +50,7 @@ class Reader:
             number |= (byte & 0x7F) << shift
             shift += 7
             if byte < 0x80:
+                require(byte > 0 or shift == 7, "a number is not in its shortest form")
                 return number
 
     def signed(self) -> int:
@@ -48,7 +58,9 @@ class Reader:
         return -half - 1 if is_negative else half
 
     def flag(self) -> bool:
-        return self.uint() == 1
+        number = self.uint()
+        require(number <= 1, "a bool is neither 0 nor 1")
+        return number == 1
 
     def text(self) -> str:
         return self.take(self.uint()).decode()
@@ -58,6 +70,9 @@ class Reader:
 
     def hash(self) -> str:
         return self.take(32).hex()
+
+    def span(self) -> Span:
+        return Span(self.signed(), self.signed())
 
     def optional(self, item: Callable[[], T]) -> T | None:
         return item() if self.flag() else None
@@ -70,7 +85,10 @@ class Reader:
 
     def newer(self, item: Callable[[], T], default: T) -> T:
         """A field that only layout 2 has."""
-        return item() if self.layout >= 2 else default
+        value = item() if self.layout >= 2 else default
+        if value != default:
+            self.least_layout = 2
+        return value
 
 
 def read_document(data: bytes, name: str, fields: Callable[[Reader], T]) -> T:
@@ -80,6 +98,7 @@ def read_document(data: bytes, name: str, fields: Callable[[Reader], T]) -> T:
     reader = Reader(body, layouts[tag])
     value = fields(reader)
     require(reader.offset == len(body), f"bytes follow the end of chargebook/{name}")
+    require(reader.layout == reader.least_layout, f"a chargebook/{name} has a needless layout")
     return value
 
 
@@ -102,3 +121,19 @@ def text(value: str) -> bytes:
 def many(items: Iterable[bytes]) -> bytes:
     encoded = list(items)
     return uint(len(encoded)) + b"".join(encoded)
+
+
+def mapping(pairs: dict[str, T], value: Callable[[T], bytes]) -> bytes:
+    return many(text(name) + value(pairs[name]) for name in sorted(pairs))
+
+
+def texts(values: Iterable[str]) -> bytes:
+    return many(map(text, values))
+
+
+def document(name: str, fields: bytes, layout: int = 1) -> bytes:
+    return f"chargebook/{name}/{layout}\n".encode() + fields
+
+
+def derived_salt(salt: str, value: bytes) -> bytes:
+    return blake3(value, key=bytes.fromhex(salt)).digest()

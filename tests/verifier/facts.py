@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .encoding import Reader
+from .encoding import Reader, document, many, mapping, signed, texts, uint
 from .movements import Line, Parents, read_line
 from .rules import Term
 
@@ -116,38 +116,59 @@ def read_carry(read: Reader) -> Carry:
     )
 
 
-def read_facts(read: Reader) -> Facts:
-    def cost() -> Cost:
-        return Cost(read.text(), read.signed(), read.text(), read.newer(read.text, ""))
+def encode_carry(carry: Carry) -> bytes:
+    is_newer = any(pool.parts or pool.entered for pool in carry.pools.values())
 
-    def driver() -> DriverRow:
-        return DriverRow(read.text(), read.text(), read.optional(read.signed), read.signed())
+    def numbers(by_name: dict[str, int]) -> bytes:
+        return mapping(by_name, signed)
 
-    def capacity() -> Capacity:
-        return Capacity(
-            sku=read.text(),
-            cluster=read.text(),
-            term=Term(read.signed(), read.optional(read.signed)),
-            gpus=read.signed(),
-        )
+    def parts(amounts: dict[Parents, int]) -> bytes:
+        return many(texts(parents) + signed(amounts[parents]) for parents in sorted(amounts))
 
+    def pool(it: Pool) -> bytes:
+        charged = mapping(it.charged, lambda sums: signed(sums.priced) + signed(sums.billed))
+        newer = mapping(it.parts, parts) + numbers(it.entered) if is_newer else b""
+        return uint(it.funded) + signed(it.residual) + charged + newer
+
+    drivers = mapping(carry.drivers, lambda by_driver: mapping(by_driver, numbers))
+    fields = uint(carry.period) + mapping(carry.pools, pool) + drivers
+    return document("carry", fields, layout=2 if is_newer else 1)
+
+
+def read_cost(read: Reader) -> Cost:
+    return Cost(read.text(), read.signed(), read.text(), read.newer(read.text, ""))
+
+
+def read_driver(read: Reader) -> DriverRow:
+    return DriverRow(read.text(), read.text(), read.optional(read.signed), read.signed())
+
+
+def read_capacity(read: Reader) -> Capacity:
+    return Capacity(
+        sku=read.text(),
+        cluster=read.text(),
+        term=Term(read.signed(), read.optional(read.signed)),
+        gpus=read.signed(),
+    )
+
+
+def read_entry(read: Reader) -> Entry:
     def dispute() -> Dispute | None:
         return read.optional(
             lambda: Dispute(read.uint(), read.uint(), read_line(read), read.signed())
         )
 
-    def entry() -> Entry:
-        return Entry(
-            read.text(), read.text(), read.signed(), read.text(), read.newer(dispute, None)
-        )
+    return Entry(read.text(), read.text(), read.signed(), read.text(), read.newer(dispute, None))
 
+
+def read_facts(read: Reader) -> Facts:
     return Facts(
-        costs=read.many(cost),
-        drivers=read.many(driver),
-        capacity=read.many(capacity),
+        costs=read.many(lambda: read_cost(read)),
+        drivers=read.many(lambda: read_driver(read)),
+        capacity=read.many(lambda: read_capacity(read)),
         gaps=read.many(lambda: Gap(read.text(), Term(read.signed(), read.signed()), read.text())),
         tables=read.mapping(read.text, lambda: Table(read.texts(), read.many(read.texts))),
-        entries=read.many(entry),
+        entries=read.many(lambda: read_entry(read)),
         earlier=read.many(lambda: read_carry(read)),
         collected_clusters=read.newer(read.texts, ()),
     )

@@ -70,6 +70,17 @@ class Run:
     spellings: dict[str, str]
 
 
+def read_blocker(read: Reader) -> Blocker:
+    kind, _message, _remedy = read.text(), read.text(), read.text()
+    found = Blocker(kind, read.newer(read.text, ""), read.newer(read.signed, 0))
+    _evidence = read.newer(lambda: read.optional(read.hash), None)
+    return found
+
+
+def read_sources(read: Reader) -> dict[str, SourceTotal]:
+    return read.mapping(read.text, lambda: SourceTotal(read.uint(), read.signed(), read.signed()))
+
+
 def read_run(read: Reader) -> Run:
     def hour() -> CalendarHour:
         return CalendarHour(read.signed(), read.signed(), read.signed())
@@ -80,15 +91,6 @@ def read_run(read: Reader) -> Run:
 
     def sharing() -> Sharing:
         return Sharing(read.uint(), read.signed(), read.signed(), read.uint())
-
-    def blocker() -> Blocker:
-        kind, _message, _remedy = read.text(), read.text(), read.text()
-        found = Blocker(kind, read.newer(read.text, ""), read.newer(read.signed, 0))
-        _evidence = read.newer(lambda: read.optional(read.hash), None)
-        return found
-
-    def source() -> SourceTotal:
-        return SourceTotal(read.uint(), read.signed(), read.signed())
 
     engine = read.uint()
     require(engine in (1, 2), f"engine version {engine} is not specified")
@@ -103,9 +105,9 @@ def read_run(read: Reader) -> Run:
         movements=read_movements(read),
         sharings=read.many(sharing),
         carry=read_carry(read),
-        blockers=read.many(blocker),
+        blockers=read.many(lambda: read_blocker(read)),
         origins=read.many(read.hash),
-        sources=read.mapping(read.text, source),
+        sources=read_sources(read),
         spellings=read.mapping(read.text, read.text),
     )
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .bundle import unpack
-from .check import Verified, blobs_in, verify
+from .bundle import Bundle
+from .check import Verified
 from .encoding import Mismatch, hash_of, require
 from .month import Blobs
 from .movements import encode_movements, line_id, line_id_input
+from .replay import Replay
 from .run import encode_calendar
+from .worked_log import ACTOR, example_listings, example_quotes
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "worked-month.md"
 PERIOD = "2026-02"
@@ -44,6 +46,7 @@ def close(binary: Path, page: str, folder: Path) -> dict[str, Any]:
         if name == "CHARGEBOOK_CACHE" or not name.startswith("CHARGEBOOK_")
     }
     environment["CHARGEBOOK_KEYS"] = str(folder / "keys")
+    environment["CHARGEBOOK_ACTOR"] = ACTOR
 
     def chargebook(*words: str) -> str:
         command = [str(binary), "--format", "json", *words]
@@ -76,12 +79,22 @@ def compare_listings(page: str, verified: Verified, blobs: Blobs) -> None:
     require(digest == verified.digest, "the listing `digest-start` differs")
 
 
+def compare_log(page: str, bundle: Bundle) -> None:
+    expected = example_listings(bundle)
+    for name, data in expected.items():
+        listed = listed_bytes(blocks(page, "bytes")[name])
+        require(listed == data, f"the listing `{name}` should be {data.hex(' ')}")
+    for quoted in example_quotes(bundle, expected["header"]):
+        require(quoted in page, f"the page should quote {quoted}")
+
+
 def check(binary: Path, folder: Path) -> None:
-    page = PAGE.read_text()
+    page = PAGE.read_text(encoding="utf-8")
     statement = close(binary, page, folder)
-    (run_hash,) = unpack(folder / "bundle.zip", folder)
-    verified = verify(blobs_in(folder), run_hash)
-    compare_listings(page, verified, blobs_in(folder))
+    replay = Replay(Bundle(folder / "bundle.zip"))
+    (verified,) = replay.check().values()
+    compare_listings(page, verified, replay.blob)
+    compare_log(page, replay.bundle)
     first_id = line_id(verified.run.calendar.period, verified.run.movements.lines[0])
     require(first_id == statement["lines"][0]["id"], "the statement has another line id")
     require(verified.digest == statement["digest"], "the statement has another digest")
