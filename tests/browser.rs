@@ -107,6 +107,8 @@ fn names_that_hold_markup_show_as_text() {
     let user = server.user("acme", &format!("--name {NAME:?}"));
     let line = user.job("/periods/2026-01/run", json!({}))["lines"][0]["id"].clone();
     user.post("/disputes", json!({ "period": "2026-01", "line": line, "reason": NAME })).json();
+    let entry = json!({ "debit": NAME, "credit": "a", "amount": "1", "reason": NAME });
+    user.post("/periods/2026-01/entries", entry).json();
     let version = user.get("/rules").json()["leaf"]["index"].clone();
     Visitor::of(&user).get(MONTH).says("Showback");
     let paths = format!(

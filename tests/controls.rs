@@ -9,6 +9,7 @@ mod samples;
 mod second_person;
 mod tables;
 mod trust;
+mod verifier;
 
 use serde_json::Value;
 

@@ -108,13 +108,16 @@ fn each_command_prints_through_the_service_what_it_prints_on_a_book() {
         "--format csv evaluations 2026-01 --outcome applied --record u2 --step gpu",
         "journal 2026-01",
         "balance",
+        "sample 2026-01 --of lines --by-amount --seed 3",
+        "--format csv sample 2026-01 --size 2",
         "report efficiency 2026-01 --by sku",
         "export focus 2026-01",
         "export statements 2026-01 --as html",
     ];
-    // An entry's id holds the number of its leaf, and the service's log has more of those.
+    // A cost row and an entry's id hold the number of a leaf, and the service's log has more leaves.
     let same = |text: String| {
-        text.split_whitespace()
+        let without_leaf = |line| str::split(line, "costs.csv").next().unwrap();
+        (text.lines().map(without_leaf).flat_map(str::split_whitespace))
             .filter(|word| !word.contains('-') || word.starts_with("2026") || word.len() > 8)
             .collect::<Vec<_>>()
             .join(" ")

@@ -14,6 +14,7 @@ use chargebook_format::ledger::Movements;
 use chargebook_format::log::{History, Leaf, Signer, merkle};
 use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::{BENCH, in_repository};
 
@@ -53,7 +54,7 @@ impl Month {
         let close = bundle.own().next().unwrap().1.run;
         let recorded =
             RecordedRun::open(close, &|hash, _| Ok(blobs[&hash].clone()), BENCH.compiler());
-        let leaves = bundle.history.leaves.iter().map(Leaf::encode);
+        let leaves = bundle.history.plain.iter().map(Leaf::encode);
         let documents = blobs.values().filter(|bytes| is_document(bytes)).cloned();
         let keys = in_repository("tests/golden/1/keys").read_dir().unwrap();
         let mut signers = keys.filter_map(|file| {
@@ -75,7 +76,7 @@ impl Month {
     pub fn forged(&self, part: usize, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut parts = is_document(bytes).then(|| self.parts.clone())?;
         parts[part] = bytes.to_vec();
-        let count = self.bundle.history.leaves.len();
+        let count = self.bundle.history.plain.len();
         let mut changed = vec![part];
         while let Some(place) = changed.pop().filter(|place| *place >= count) {
             let old = Hash::of(&self.parts[place]).0;
@@ -92,7 +93,7 @@ impl Month {
         let checkpoint = self.signer.checkpoint(count as u64, merkle::root(&hashes));
         let out = Cursor::new(Vec::new());
         let mut out = BundleWriter::new(out, self.bundle.period, &checkpoint, leaves).unwrap();
-        if let Ok(history) = History::read(leaves) {
+        if let Ok(history) = History::read(leaves, &|hash| self.bundle.fetch(hash)) {
             for (leaf, _) in self.bundle.own().chain(self.bundle.incoming()) {
                 out.prove(&history, leaf.index).unwrap();
             }
@@ -101,7 +102,20 @@ impl Month {
         let kept = self.packed.values().filter(|blob| !replaced.contains(&blob.hash));
         kept.for_each(|blob| out.add(blob).unwrap());
         documents.iter().for_each(|plain| out.add(&Blob::pack(plain).unwrap()).unwrap());
-        Some(out.finish().unwrap().into_inner())
+        Some(self.with_own_label(out.finish().unwrap()))
+    }
+
+    /// The writer names the newest format, and the golden bundle has the blobs of the first.
+    fn with_own_label(&self, written: Cursor<Vec<u8>>) -> Vec<u8> {
+        let mut golden = ZipArchive::new(Cursor::new(&self.zip)).unwrap();
+        let mut written = ZipArchive::new(written).unwrap();
+        let label = written.index_for_name("bundle.txt");
+        let mut out = ZipWriter::new(Cursor::new(Vec::new()));
+        out.raw_copy_file(golden.by_name("bundle.txt").unwrap()).unwrap();
+        for index in (0..written.len()).filter(|index| Some(*index) != label) {
+            out.raw_copy_file(written.by_index(index).unwrap()).unwrap();
+        }
+        out.finish().unwrap().into_inner()
     }
 }
 

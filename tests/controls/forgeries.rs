@@ -71,9 +71,17 @@ fn usage_that_the_log_loaded_cannot_go_unbilled() {
     caught(&|it| it.usage_change("void-records").segments.clear());
     caught(&|it| it.usage_change("void-source").voids_source = false);
 
-    let narrowed =
-        |it: &mut Forgery| it.usage_change("usage").segments[0].extent = Default::default();
+    let narrowed = |it: &mut Forgery| {
+        let extent = &mut it.usage_change("usage").segments[0].extent;
+        extent.end = extent.start.plus_micros(1);
+    };
     replay_forged(&book, |_| {}, narrowed).exits(1).says(&["does not hold the records"]);
+    let moved = |it: &mut Forgery| it.usage_change("usage").segments[0].extent = Default::default();
+    replay_forged(&book, |_| {}, moved).exits(1).says(&["outside its scope"]);
+    let ahead = |it: &mut Forgery| it.usage_change("void-records").segments[0].id = 0;
+    replay_forged(&book, |_| {}, ahead).exits(1).says(&["a segment before earlier ones"]);
+    let disguised = |it: &mut Forgery| it.leaf("void-records").header.kind = "note".to_owned();
+    replay_forged(&book, |_| {}, disguised).exits(1).says(&["a kind that does not"]);
 }
 
 #[test]
@@ -88,6 +96,17 @@ fn a_close_cannot_leave_out_a_load_by_claiming_to_have_read_the_facts_before_it(
     replay_forged(&book, |_| {}, load_first)
         .exits(1)
         .says(&["facts do not follow from the log", "2026-01-05"]);
+}
+
+#[test]
+fn a_close_cannot_pass_over_new_rules() {
+    let book = book_with("");
+    book.run("close 2026-01").exits(0);
+    let new_version = |it: &mut Forgery| {
+        let version = it.leaf("rules").clone();
+        it.leaves.insert(it.leaves.len() - 1, version);
+    };
+    replay_forged(&book, |_| {}, new_version).exits(1).says(&["passes over rules"]);
 }
 
 #[test]

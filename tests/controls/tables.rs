@@ -108,6 +108,16 @@ fn a_table_that_is_loaded_on_the_store_is_flagged() {
 }
 
 #[test]
+fn a_table_that_no_step_read_at_first_is_flagged_once_it_prices_usage() {
+    let book = book("");
+    let rules = book.read("book.toml");
+    book.edit("book.toml", "lookup('tariff', 'price', sku = sku)", "2").json("close 2026-01");
+    book.write("book.toml", rules).json("close 2026-02");
+    let table = &report(&book, "2026-02")["overrides"][0];
+    assert_eq!((&table["kind"], &table["flag"]), (&"sheet".into(), &"not approved".into()));
+}
+
+#[test]
 fn mistakes_under_controls_are_refused_at_their_line() {
     for (line, words) in [
         ("feeds = [\"tariff.csv\"]", "write `tariff`"),

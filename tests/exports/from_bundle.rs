@@ -124,7 +124,7 @@ fn explain_finds_corrections_and_cost_rows() {
 fn a_recoding_of_another_month_is_named_as_left_out() {
     let (book, _) = bundled_company();
     book.edit("book.toml", "6100", "6200").run("recode 2026-01 --reason chart").exits(0);
-    book.run("close 2026-03").exits(0);
+    book.run("close 2026-03 --accept no_cost --reason none").exits(0);
     book.run("bundle 2026-03 -o out.zip").exits(0);
     book.run("export journal --bundle out.zip").exits(0).says(&["2026-01", "reversing entries"]);
 }

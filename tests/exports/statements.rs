@@ -47,7 +47,7 @@ fn the_workbook_has_the_statement_in_numbers() {
     let notice =
         |period| workbook(&book, period).worksheet_range("Lines").unwrap()[(1, 0)].to_string();
     assert!(notice("2026-02").starts_with("DRAFT") && notice("2026-01").starts_with("Closed"));
-    assert_eq!(workbook(&book, "2026-02").sheet_names(), ["Summary", "Lines", "Pools"]);
+    assert_eq!(workbook(&book, "2026-02").sheet_names(), ["Summary", "Lines", "Pools", "Costs"]);
     assert_eq!(workbook(&book, "2026-02 --cost-center speech").sheet_names(), ["Summary", "Lines"]);
     let (rows, _) = sheet(&book, "2026-02 --cost-center speech", "Lines");
     assert!(rows.iter().all(|row| row[0] == "speech"));

@@ -143,7 +143,8 @@ fn any_change_of_the_setting_bills_once_and_leaves_closed_months() {
         append(&book, "usage/usage.csv", &job_of(ANN, "u6", "02-02", 1, "a"));
         std::fs::rename(book.path("usage/usage.csv"), book.path("usage/all.csv")).unwrap();
         bills_of(&book, "close 2026-02", &[], "a 4, b 4");
-        assert_eq!(has(&bundle_bytes(&book, "2026-02"), ANN.as_bytes()), after.is_empty());
+        let was_ever_plain = before.is_empty() || after.is_empty();
+        assert_eq!(has(&bundle_bytes(&book, "2026-02"), ANN.as_bytes()), was_ever_plain);
         bundle_bytes(&book, "2026-01");
         book.run("verify").exits(0);
     }

@@ -65,7 +65,7 @@ fn a_body_past_its_limit_is_refused_unread() {
         ("POST /imports/sacct", 4 * GIB),
         ("POST /imports/focus?pool=gpu", 4 * GIB),
         ("PUT /sheets", 128 * MIB),
-        ("POST /proposals", 16 * MIB),
+        ("POST /proposals", 128 * MIB),
         ("POST /periods/2026-01/compare", 16 * MIB),
         ("POST /voids", 16 * MIB),
         ("PUT /modules?name=own.wasm", 8 * MIB),

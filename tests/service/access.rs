@@ -123,7 +123,7 @@ fn unpacked(bytes: &[u8]) -> String {
 
 /// Its warnings and its body, in lower case.
 pub fn readable(reply: &Reply) -> String {
-    let warnings = reply.headers.get_all("chargebook-warning");
+    let warnings = Vec::from_iter(reply.headers.get_all("chargebook-warning"));
     format!("{warnings:?}{}", unpacked(&reply.body)).to_lowercase()
 }
 

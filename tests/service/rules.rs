@@ -21,12 +21,9 @@ fn a_second_person_sees_the_effect_and_only_then_puts_rules_in_force() {
     let book = small_book();
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
-    let [author, twin, approver] = [
-        "--name Pricing --role author,approver",
-        "--name pricing --role approver",
-        "--name controller --role approver",
-    ]
-    .map(|options| server.user("acme", options));
+    let [author, approver] =
+        ["--name Pricing --role author,approver", "--name controller --role approver"]
+            .map(|options| server.user("acme", options));
     let text = book.read("book.toml");
     assert_eq!(propose(&author, &text).json()["proposal"], Value::Null);
     propose(&author, &text.replace("\"2.00\"", "\"two\"")).is(422).says("book.toml:");
@@ -41,7 +38,7 @@ fn a_second_person_sees_the_effect_and_only_then_puts_rules_in_force() {
     let rival = id(&admin, &text.replace("2.00", "1.00"));
     assert_eq!(admin.job("/periods/2026-01/run", json!({}))["total"], "8.00");
     author.approve(&2.into()).is(403).says("their own");
-    twin.approve(&2.into()).is(403);
+    admin.post("/tokens", json!({ "name": "pricing", "roles": ["approver"] })).is(409);
     approver
         .post("/proposals/2/approve", json!({ "effect": approver.effect(&rival)["id"] }))
         .is(409);

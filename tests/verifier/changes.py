@@ -1,5 +1,6 @@
 """The parts that bear on one month, and the usage that follows from them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from .encoding import Span, read_document, require
@@ -28,7 +29,8 @@ def bears_on(scope: Scope, calendar: Calendar, tables: set[str]) -> bool:
 
 def fits(scope: Scope, change: Change) -> bool:
     if isinstance(change, UsageChange):
-        return scope.span is not None
+        span = scope.span
+        return span is not None and all(span.overlaps(it.extent) for it in change.segments)
     rows = change.removed + change.added
     tables = {row.table if isinstance(row, TableRow) else None for row in rows}
     return scope.span is None and tables <= {scope.table}
@@ -39,6 +41,7 @@ class Changes:
         self.carried: list[Change] = []
         self.logged: list[tuple[int, Change]] = []
         self.records: dict[str, list[Record]] = {}
+        segment_ids: dict[int, list[int]] = {}
         for header in log.headers:
             for scope, name in header.parts:
                 if not bears_on(scope, calendar, tables):
@@ -52,6 +55,10 @@ class Changes:
                     self.logged.append((leaf, change))
                 for segment in change.segments if isinstance(change, UsageChange) else []:
                     self.add_segment(segment, log.blobs(segment.blob))
+                    place = -1 if header.kind == "carry-over" else leaf
+                    segment_ids.setdefault(place, []).append(segment.id)
+        for (_, earlier), (leaf, later) in pairwise(sorted(segment_ids.items())):
+            require(max(earlier) < min(later), f"leaf {leaf} has a segment before earlier ones")
 
     def add_segment(self, segment: Segment, data: bytes) -> None:
         records = read_document(data, "usage", read_usage)

@@ -7,6 +7,8 @@ from .headers import ClosingHeader, Header, header_of, read_header
 from .leaves import Closing, KeyChange, Leaf, RulesChange, read_leaf
 from .month import Blobs
 
+KINDS_WITH_PARTS = ("usage", "sheet", "void-records", "void-source", "carry-over")
+
 
 class Log:
     def __init__(self, data: bytes, blobs: Blobs) -> None:
@@ -32,6 +34,8 @@ class Log:
         require(header.index == index, f"leaf {index} is out of its place")
         is_closing = header.kind in ("close", "restate")
         require(is_closing == bool(header.closing), f"leaf {index} has a header of another kind")
+        changes_facts = header.kind in KINDS_WITH_PARTS
+        require(changes_facts or not header.parts, f"leaf {index} is of a kind with no parts")
         self.headers.append(header)
         if header.closing:
             self.add_closing(header, header.closing)

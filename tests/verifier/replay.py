@@ -124,7 +124,8 @@ class Replay:
         for place, own in enumerate(self.own):
             self.days.clear()
             if self.log.is_sealed(own.leaf):
-                require(bool(carry_overs) or not self.log.plain, "no facts were carried over")
+                is_carried = any(index < own.leaf for index in carry_overs)
+                require(is_carried or not self.log.plain, "no facts were carried over")
                 self.check_facts(own)
                 self.check_sealed(own, earlier=self.own[:place])
             verified[own.leaf] = verify(self.blob, own.closing.run)
@@ -205,6 +206,9 @@ class Replay:
 
     def check_sealed(self, own: Own, earlier: list[Own]) -> None:
         index, closing, run, month = own
+        passed = {header.kind for header in self.log.headers[closing.facts_at : index]}
+        is_timely = passed.isdisjoint(("rules", "close", "restate", "carry-over"))
+        require(is_timely, f"leaf {index} passes over rules or a closing")
         if closing.repriced:
             between = [self.events.get(other) for other in range(closing.facts_at, index)]
             logged = [event.rules for event in between if isinstance(event, OtherRules)]

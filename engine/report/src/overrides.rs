@@ -159,6 +159,8 @@ impl OverrideFinder<'_> {
         let closes = self.history.closings().filter(|(_, it)| it.period == it.posted_in);
         let close_before =
             closes.filter(|(_, it)| it.period < period).map(|(index, _)| index).next_back();
+        // An earlier month may not have read a table, so its rows are listed for as long as they stand.
+        let inherited = self.log.rows_at(close_before.unwrap_or(0))?.leaves_of_tables();
         let mut standing = LoggedRows::new(period);
         let mut rows = Vec::new();
         for parts in Vec::from_iter(&self.log.rows).chunk_by(|a, b| a.index == b.index) {
@@ -169,9 +171,11 @@ impl OverrideFinder<'_> {
             let mut changes = apply(&mut standing, parts, lists_all)?;
 
             let controls = self.controls_for(first.index);
-            let is_own_month = close_before < Some(first.index) && !first.is_carried_over();
+            let bears_on_month = (close_before < Some(first.index)
+                || inherited.contains(&first.index))
+                && !first.is_carried_over();
             let mut needs_approval = false;
-            for part in parts.iter().filter(|_| is_own_month) {
+            for part in parts.iter().filter(|_| bears_on_month) {
                 let Some(table) = part.change.table() else { continue };
                 needs_approval |= !controls.is_feed(table);
                 if is_late || !controls.is_feed(table) {

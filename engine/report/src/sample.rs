@@ -68,7 +68,7 @@ struct Draw<T> {
     population: u64,
     population_amount: Amount,
     /// By their priority, and then by their hash. Each has its amount.
-    drawn: BTreeMap<(Reverse<Decimal>, [u8; 32]), (T, Amount)>,
+    drawn: BTreeMap<(Reverse<i128>, [u8; 32]), (T, Amount)>,
 }
 
 impl<T> Draw<T> {
@@ -89,7 +89,7 @@ impl<T> Draw<T> {
         hasher.update(&self.sampling.seed.to_le_bytes()).update(name.as_bytes());
         let hash: [u8; 32] = hasher.finalize().into();
         let random = u32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]]).max(1);
-        let priority = weight.checked_div(Decimal::from(random));
+        let priority = weight.scaled().saturating_mul(1 << 32).checked_div(random.into());
         let key = (Reverse(priority.unwrap_or_default()), hash);
         if self.drawn.len() < self.sampling.size
             || self.drawn.last_key_value().is_some_and(|(last, _)| key < *last)

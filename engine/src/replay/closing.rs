@@ -97,9 +97,17 @@ impl ClosingCheck<'_> {
 
     /// What must also hold for a closing that has a header.
     fn first_sealed_fault(&self, fetch: &Fetch<'_>) -> Result<Option<String>> {
-        let Self { month, leaf, closing, recorded, .. } = *self;
+        let Self { history, month, leaf, closing, recorded, .. } = *self;
         let checks = [
-            (month.log.is_complete, "the facts of an earlier release were never carried over"),
+            (
+                history.plain_size() == 0
+                    || history.indexes_of(Event::CARRY_OVER).any(|index| index < leaf.index),
+                "the facts of an earlier release were never carried over",
+            ),
+            (
+                !history.changes_terms_in(closing.facts_at..leaf.index),
+                "it passes over rules or a closing that came before it",
+            ),
             (
                 !closing.repriced || self.has_logged_rules(),
                 "it reprices under rules that are in no leaf",

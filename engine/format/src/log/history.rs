@@ -1,5 +1,6 @@
 //! A whole log, read and found to be one that Chargebook could have written.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::header::{ClosingHeader, Header};
@@ -142,6 +143,9 @@ impl History {
                 return Err(corrupt(index, "is out of its place"));
             }
             closed.check(&header).map_err(|cause| corrupt(index, &cause))?;
+            if !header.parts.is_empty() && !Event::WITH_PARTS.contains(&header.kind.as_str()) {
+                return Err(corrupt(index, "changes facts, and is of a kind that does not"));
+            }
             let is_key = header.kind == Event::KEY;
             history.headers.push(header);
             if is_key {
@@ -204,6 +208,13 @@ impl History {
     /// The index of each leaf of a kind, in order.
     pub fn indexes_of(&self, kind: &str) -> impl DoubleEndedIterator<Item = u64> {
         self.headers.iter().filter(move |header| header.kind == kind).map(|header| header.index)
+    }
+
+    /// Whether rules, a closing or a carry-over are among those leaves. None may come between the
+    /// reading of a run's facts and its posting.
+    pub fn changes_terms_in(&self, leaves: Range<u64>) -> bool {
+        let kinds = [Event::RULES, Event::CLOSE, Event::RESTATE, Event::CARRY_OVER];
+        kinds.into_iter().flat_map(|kind| self.indexes_of(kind)).any(|it| leaves.contains(&it))
     }
 
     /// Every close and restatement with its index, in order.

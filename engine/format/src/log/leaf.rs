@@ -203,6 +203,9 @@ impl Event {
     pub const CLOSE: &str = "close";
     pub const RESTATE: &str = "restate";
     pub const CARRY_OVER: &str = "carry-over";
+    /// The events that change facts.
+    pub const WITH_PARTS: [&str; 5] =
+        ["usage", "sheet", "void-records", "void-source", Self::CARRY_OVER];
 
     pub fn closing(&self) -> Option<&Closing> {
         match self {

@@ -102,10 +102,13 @@ impl Scope {
         Self { months, span: None, table }
     }
 
-    /// Whether the change is of the kind that the scope says: usage, one table, or other rows.
+    /// Whether the change is what the scope says: usage in its span, one table, or other rows.
     pub fn fits(&self, change: &Change) -> bool {
         match change {
-            Change::Usage(_) => self.span.is_some(),
+            Change::Usage(change) => self.span.as_ref().is_some_and(|span| {
+                let mut extents = change.segments.iter().map(|segment| &segment.extent);
+                extents.all(|extent| extent.start < span.end && span.start < extent.end)
+            }),
             Change::Rows(change) => {
                 let mut rows = change.removed.iter().chain(change.added.iter().map(|(row, _)| row));
                 self.span.is_none() && rows.all(|row| row.table() == self.table.as_deref())

@@ -94,7 +94,21 @@ impl MonthLog {
         }
         log.usage.sort_by_key(|logged| !logged.is_carried_over());
         log.rows.sort_by_key(|logged| !logged.is_carried_over());
-        Ok(log)
+        log.check_segment_ids().map(|()| log)
+    }
+
+    /// Of two records with one id the first segment's stands, so a later leaf must not get ahead.
+    fn check_segment_ids(&self) -> Result<()> {
+        let mut highest = None;
+        for parts in self.usage.chunk_by(|a, b| a.index == b.index) {
+            let ids = parts.iter().flat_map(|part| &part.change.segments).map(|it| Some(it.id));
+            if ids.clone().any(|id| id <= highest) {
+                let cause = format!("leaf {} puts a segment before earlier ones", parts[0].index);
+                return Err(Error::Corrupt(cause));
+            }
+            highest = ids.fold(highest, Ord::max);
+        }
+        Ok(())
     }
 
     pub fn period(&self) -> Period {

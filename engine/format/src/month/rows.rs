@@ -63,6 +63,12 @@ impl<'a> LoggedRows<'a> {
         Facts::of(engine, self.period, &Vec::from_iter(sources), tables)
     }
 
+    /// The leaves that loaded the rows of tables.
+    pub fn leaves_of_tables(&self) -> BTreeSet<u64> {
+        let rows = self.by_source.values().flatten().filter(|(row, _)| row.table().is_some());
+        rows.flat_map(|(_, origins)| origins).map(|origin| origin.leaf).collect()
+    }
+
     /// In the order of a run's costs.
     pub fn costs(&self) -> Vec<SourcedCost<'a>> {
         let mut costs = Vec::new();

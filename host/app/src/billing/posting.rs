@@ -18,7 +18,7 @@ use crate::context::WholeTenant;
 use crate::facts::vanished::keep_vanished;
 use crate::stored::codes;
 use crate::stored::late::{self, overtaken};
-use crate::stored::log::{month_log, with_fetch};
+use crate::stored::log::{history, month_log, with_fetch};
 use crate::stored::logged_rows::check_logged_rows;
 use crate::stored::signing::{seal, signing_key};
 
@@ -50,6 +50,9 @@ pub(crate) fn post_closing(
         db.put_document(&computed.snapshot.facts, Keep::Input)?;
         if let Some(change) = late::change(db, &computed.inputs, log_size)? {
             return Err(overtaken(&change.words));
+        }
+        if history(db, NOW)?.changes_terms_in(computed.snapshot.log_size..log_size) {
+            return Err(overtaken("rules or ledger have changed"));
         }
     }
     check_follows_from_log(db, computed)?;
