@@ -9,7 +9,7 @@ mod samples;
 mod second_person;
 mod tables;
 mod trust;
-mod verifier;
+pub mod verifier;
 
 use serde_json::Value;
 

@@ -118,6 +118,42 @@ fn a_table_that_no_step_read_at_first_is_flagged_once_it_prices_usage() {
 }
 
 #[test]
+fn controls_that_change_after_the_close_are_reported_once_the_month_rests_on_them() {
+    let book = book("");
+    book.json("close 2026-01");
+    book.write("book.toml", book.read("book.toml") + "[controls]\nfeeds = [\"tariff\"]\n");
+    book.json("run 2026-02");
+    book.edit("book.toml", "a = {}", "a = {}\nb = {}").json("run 2026-02");
+    assert_eq!(items(&report(&book, "2026-01")["rules"]).len(), 1);
+
+    book.edit("tariff.csv", "2.50", "3.00").run("run 2026-02").exits(3);
+    for flag in [Value::Null, "loaded after the close and restated by one person".into()] {
+        let found = report(&book, "2026-01");
+        let [_, version] = items(&found["rules"]) else { panic!("{found}") };
+        assert_eq!(changes(version), ["table `tariff`: - > a feed"]);
+        assert_eq!(
+            (&version["flag"], &found["overrides"][1]["flag"]),
+            (&"not approved".into(), &flag)
+        );
+        assert_eq!(book.json("overrides 2026-01")["overrides"], found["overrides"]);
+        book.json("restate 2026-01 --reason tariff");
+    }
+    assert_eq!(items(&book.json("log --month 2026-01 --kind sheet")).len(), 2);
+    book.run("log --kind sheets").exits(2);
+    super::verifier::assert_agrees(&book, &book.path("out.zip"));
+}
+
+#[test]
+fn a_proposal_names_the_closed_months_that_its_table_changes() {
+    let (home, book) = (TestBook::empty(), book(""));
+    let server = Server::start(&home, "");
+    let admin = server.host(&book, "acme");
+    admin.run(&book, "close 2026-01").exits(0);
+    book.edit("tariff.csv", "2.50", "25.00");
+    admin.run(&book, "push").exits(0).says(&["closed months `2026-01`"]);
+}
+
+#[test]
 fn mistakes_under_controls_are_refused_at_their_line() {
     for (line, words) in [
         ("feeds = [\"tariff.csv\"]", "write `tariff`"),

@@ -1,15 +1,25 @@
 //! A verifier that follows only the published formats agrees with the engine.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::{book_with, bundle, run_as};
 use crate::support::forge::Forgery;
-use crate::support::{COLUMNS, Outcome, binary, items, repository, row};
+use crate::support::{COLUMNS, Outcome, TestBook, binary, items, repository, row};
 
 fn python(module: &str, arguments: &[&str]) -> Outcome {
     let mut command = Command::new(repository().join("scripts/python"));
     command.args(["python", "-B", "-m", module]).args(arguments).current_dir(repository());
     Outcome::of(command.env("PYTHONPATH", "tests").output().unwrap())
+}
+
+/// Both the replay and the verifier pass the bundle, and find the same digests.
+pub fn assert_agrees(book: &TestBook, path: &Path) {
+    let path = path.to_str().unwrap();
+    let report = book.json(&format!("replay {path}"));
+    let digests = items(&report["runs"]).iter().map(|run| run["digest"].as_str().unwrap());
+    let found = python("verifier", &[path]).exits(0).stdout;
+    assert!(found.lines().map(|line| line.rsplit(' ').next().unwrap()).eq(digests), "{found}");
 }
 
 #[test]
@@ -39,11 +49,7 @@ fn it_recomputes_a_month_with_overrides_and_the_first_releases_bundle() {
         book.write(&format!("{period}.zip"), bundle(&book, period));
     }
     for path in [book.path("2026-01.zip"), book.path("2026-02.zip"), golden] {
-        let path = path.to_str().unwrap();
-        let report = book.json(&format!("replay {path}"));
-        let digests = items(&report["runs"]).iter().map(|run| run["digest"].as_str().unwrap());
-        let found = python("verifier", &[path]).exits(0).stdout;
-        assert!(found.lines().map(|line| line.rsplit(' ').next().unwrap()).eq(digests), "{found}");
+        assert_agrees(&book, &path);
     }
 
     book.run("prove 2026-02 --cost-center a -o a.proof").exits(0);

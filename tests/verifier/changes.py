@@ -41,6 +41,7 @@ class Changes:
         self.carried: list[Change] = []
         self.logged: list[tuple[int, Change]] = []
         self.records: dict[str, list[Record]] = {}
+        self.table_leaves: list[int] = []
         segment_ids: dict[int, list[int]] = {}
         for header in log.headers:
             for scope, name in header.parts:
@@ -49,6 +50,8 @@ class Changes:
                 leaf, change = read_document(log.blobs(name), "part", read_part)
                 require(leaf == header.index, f"leaf {header.index} has another leaf's part")
                 require(fits(scope, change), f"leaf {leaf} has a part outside its scope")
+                if scope.table is not None:
+                    self.table_leaves.append(leaf)
                 if header.kind == "carry-over":
                     self.carried.append(change)
                 else:

@@ -22,6 +22,7 @@ class Chart(NamedTuple):
 
 class RulesChange(NamedTuple):
     rules: str
+    controls: tuple[int | None, list[str]]
     chart: Chart | None
 
 
@@ -131,8 +132,8 @@ def read_rules_change(read: Reader) -> RulesChange:
 
     rules, _book = read.hash(), read.hash()
     _proposal = read.newer(lambda: read_proposal(read), None)
-    _controls = read.newer(lambda: (read.optional(read.signed), read.texts()), NO_CONTROLS)
-    return RulesChange(rules, read.newer(lambda: read.optional(chart), None))
+    controls = read.newer(lambda: (read.optional(read.signed), read.texts()), NO_CONTROLS)
+    return RulesChange(rules, controls, read.newer(lambda: read.optional(chart), None))
 
 
 def read_closing(read: Reader) -> Closing:

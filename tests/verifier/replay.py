@@ -241,14 +241,13 @@ class Replay:
     def read_what_reports_show(self) -> None:
         """Reads the codings and the versions of the rules that a bundle has and no check needs."""
         log = self.log
+        sizes = [size for own in self.own for size in (own.closing.facts_at, own.leaf)]
+        sizes += self.changes.table_leaves
         for index, event in self.events.items():
             if isinstance(event, Closing):
                 self.codings(index, len(log.headers))
             elif isinstance(event, Recoding):
-                log.rules_at(index)
-        for own in self.own:
-            log.rules_at(own.closing.facts_at)
-            log.rules_at(own.leaf)
+                sizes.append(index)
         versions = log.indexes_of("rules")
         closes = [index for index in log.indexes_of("close") if index < self.own[0].leaf]
         first = max(versions.index(log.rules_leaf_at(closes[-1])) - 1, 0) if closes else 0
@@ -257,3 +256,10 @@ class Replay:
         for index in versions[first:]:
             if index < end:
                 self.bundle.blob(log.rules_at(index + 1).rules)
+        last = log.rules_at(end).controls
+        changed = [
+            size for size in sizes if size > versions[0] and log.rules_at(size).controls != last
+        ]
+        for index in versions:
+            if end <= index < max(changed, default=0):
+                log.rules_at(index + 1)

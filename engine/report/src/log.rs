@@ -7,7 +7,7 @@ use chargebook_format::log::{
     ApprovedProposal, Change, Event, Header, Leaf, Part, Person, RowsChange, Scope,
 };
 use chargebook_format::month::Logged;
-use chargebook_format::words::{count, list};
+use chargebook_format::words::{count, excerpt, grouped, list};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{self, ChangeRow, listed};
@@ -27,6 +27,8 @@ pub struct LogRow {
     /// The months that it is about. Rules, tokens and facts with no month of their own have none.
     #[serde(default)]
     pub periods: Vec<Period>,
+    /// For tables, capacity and drivers with a `from`: it also bears on this month and all later ones.
+    pub holds_from: Option<Period>,
     /// The old and new values of the facts or rules that it changed, up to 1,000.
     #[serde(default)]
     pub changes: Vec<ChangeRow>,
@@ -103,7 +105,10 @@ fn describe(event: &Event) -> String {
         }
         Event::Entry(manual) => format!(
             "in {}, {} debited to {} and credited to {}",
-            manual.period, manual.entry.amount, manual.entry.debit, manual.entry.credit
+            manual.period,
+            grouped(&manual.entry.amount.to_string()),
+            manual.entry.debit,
+            manual.entry.credit
         ),
         Event::Note(note) => note.text.clone(),
         Event::Codes(recoding) => {
@@ -114,8 +119,9 @@ fn describe(event: &Event) -> String {
             format!("version {}, from a file, to restate {}", other.rules.short(), other.period)
         }
         Event::Approval(approval) => {
-            let leaves = approval.leaves.iter().map(u64::to_string);
-            format!("in {}, approved the leaves {}", approval.period, list(leaves))
+            let leaves =
+                Vec::from_iter(approval.leaves.iter().map(|index| format!("leaf {index}")));
+            format!("in {}, approved {}", approval.period, excerpt(&leaves.join(", "), 200))
         }
         Event::CarryOver(_) => {
             "listed by month the facts that an earlier release loaded".to_owned()
@@ -180,6 +186,7 @@ impl LogRow {
             reason: leaf.reason.clone(),
             authenticated: leaf.identity.to_string(),
             periods: leaf.event.months().into_iter().collect(),
+            holds_from: None,
             changes: Vec::new(),
             approval: match &leaf.event {
                 Event::Rules(change) => {
@@ -224,6 +231,8 @@ impl LogRow {
         let own_month = |scope: &Scope| scope.months.last;
         let months = header.parts.iter().filter_map(|(scope, _)| own_month(scope));
         self.periods = BTreeSet::from_iter(months.chain(self.periods)).into_iter().collect();
+        let lasting = header.parts.iter().filter(|(scope, _)| scope.months.last.is_none());
+        self.holds_from = lasting.map(|(it, _)| it.months.first.unwrap_or(Period::FIRST)).min();
         let mut all = Vec::new();
         for (scope, part) in parts {
             let Change::Rows(change) = &part.change else { continue };
@@ -253,6 +262,7 @@ impl LogRow {
             reason: logged.reason.clone(),
             authenticated: logged.person.identity.to_string(),
             periods: vec![period],
+            holds_from: None,
             changes: Vec::new(),
             approval: None,
         }
@@ -285,6 +295,27 @@ pub struct LogFilter {
 }
 
 impl LogFilter {
+    pub const KINDS: [&str; 18] = [
+        "approval",
+        "carry-over",
+        "close",
+        "codes",
+        "dispute",
+        "entry",
+        "erasure",
+        "key",
+        "other-rules",
+        "proposal",
+        "restate",
+        "rules",
+        "sheet",
+        "token",
+        "usage",
+        "vanished",
+        "void-records",
+        "void-source",
+    ];
+
     pub fn matches(&self, row: &LogRow) -> bool {
         let lower = |text: &str| text.trim().to_lowercase();
         let is_person = |wanted: &String| {
@@ -301,7 +332,9 @@ impl LogFilter {
             texts.any(|text| text.to_lowercase().contains(&lower(wanted)))
         };
         self.kind.as_ref().is_none_or(|kind| lower(kind) == row.kind)
-            && self.period.is_none_or(|period| row.periods.contains(&period))
+            && self.period.is_none_or(|period| {
+                row.periods.contains(&period) || row.holds_from.is_some_and(|from| from <= period)
+            })
             && self.person.as_ref().is_none_or(is_person)
             && self.text.as_ref().is_none_or(has_text)
     }

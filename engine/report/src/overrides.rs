@@ -50,7 +50,8 @@ pub struct OverrideFinder<'a> {
     pub log: &'a MonthLog,
     /// The month's rules.
     pub rules: &'a Rules,
-    /// The controls that were in force when the log had some size at which a run read its facts.
+    /// The controls that were in force when the log had some size at which a run read its facts, or
+    /// at which a table was loaded.
     pub controls: &'a dyn Fn(u64) -> Controls,
     /// Whether the month is closed, and its facts now differ from those that were last posted.
     pub has_late_data: bool,
@@ -86,6 +87,14 @@ impl OverrideFinder<'_> {
             awaits_restatement: self.has_late_data && self.posted_by(row.leaf.index).is_none(),
             ..row
         }
+    }
+
+    /// A load needs no approval. After the close, its second person is whoever restates the month.
+    fn of_load(&self, leaf: LogRow, author: &Person) -> OverrideRow {
+        let is_alone = self.is_after_close(leaf.index)
+            && self.posted_by(leaf.index).is_some_and(|(it, _)| it.person().is_same(author));
+        let flag = is_alone.then(|| "loaded after the close and restated by one person".to_owned());
+        OverrideRow { flag, ..OverrideRow::plain(leaf) }
     }
 
     /// An entry, a void or an amendment, with its second person if it has had one.
@@ -148,7 +157,7 @@ impl OverrideFinder<'_> {
             if withdraws(&logged.change) {
                 rows.push(self.with_second_person(reader.row(logged)?, &logged.person));
             } else if !logged.reason.is_empty() || self.is_after_close(logged.index) {
-                rows.push(OverrideRow::plain(reader.row(logged)?));
+                rows.push(self.of_load(reader.row(logged)?, &logged.person));
             }
         }
         Ok(rows.into_iter().map(|row| self.of_fact(row)).collect())
@@ -170,7 +179,7 @@ impl OverrideFinder<'_> {
             let lists_all = (is_void || is_late) && !first.is_carried_over();
             let mut changes = apply(&mut standing, parts, lists_all)?;
 
-            let controls = self.controls_for(first.index);
+            let controls = (self.controls)(first.index);
             let bears_on_month = (close_before < Some(first.index)
                 || inherited.contains(&first.index))
                 && !first.is_carried_over();
@@ -189,7 +198,7 @@ impl OverrideFinder<'_> {
             rows.push(self.of_fact(match (is_void, needs_approval) {
                 (_, true) => OverrideRow::needing_approval(leaf),
                 (true, false) => self.with_second_person(leaf, &first.person),
-                (false, false) => OverrideRow::plain(LogRow { approval: None, ..leaf }),
+                (false, false) => self.of_load(LogRow { approval: None, ..leaf }, &first.person),
             }));
         }
         Ok(rows)

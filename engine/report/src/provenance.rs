@@ -10,7 +10,7 @@ use chargebook_format::month::{ClosedMonth, Logged, LoggedRules};
 use chargebook_format::words::count;
 use serde::Serialize;
 
-use crate::rule_changes::{Version, between_rules};
+use crate::rule_changes::{Version, between_controls, between_rules};
 use crate::usage_changes::UsageReader;
 use crate::{LogRow, changes};
 
@@ -83,7 +83,8 @@ fn version<'a>(month: &'a ClosedMonth, logged: &'a LoggedRules) -> Option<Versio
     Some(Version { rules: month.rules.get(&logged.change.rules)?, change: &logged.change })
 }
 
-/// The versions of the rules that shaped the month, and the rules from files that it was repriced under.
+/// The versions of the rules that shaped the month or later changed its controls, and the rules from
+/// files that it was repriced under.
 pub(crate) fn rule_versions(bundle: &Bundle) -> Vec<LogRow> {
     let month = &bundle.month;
     let row = |index: &u64| {
@@ -107,6 +108,19 @@ pub(crate) fn rule_versions(bundle: &Bundle) -> Vec<LogRow> {
     };
     let mut rows: Vec<LogRow> = month.shaping.iter().filter_map(row).collect();
     rows.extend(month.log.leaves.iter().filter_map(from_file));
+    let since_shaping = month.versions.range(month.shaping.last().copied().unwrap_or(u64::MAX)..);
+    let since_shaping = Vec::from_iter(since_shaping.map(|(_, version)| version));
+    for [before, after] in since_shaping.array_windows() {
+        if before.change.controls != after.change.controls {
+            let row = LogRow::new(&after.leaf);
+            let changes = between_controls(&before.change.controls, &after.change.controls);
+            rows.push(LogRow {
+                what: format!("{}: changed the controls", row.what),
+                changes,
+                ..row
+            });
+        }
+    }
     rows.sort_by_key(|row| row.index);
     rows
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_format::ledger::ChartOfAccounts;
 use chargebook_format::log::RulesChange;
-use chargebook_format::rules::{Condition, CostCenter, Rules, Step, Term};
+use chargebook_format::rules::{Condition, Controls, CostCenter, Rules, Step, Term};
 use chargebook_format::words::{excerpt, list};
 
 use crate::changes::{ChangeRow, Described, listed, paired};
@@ -30,7 +30,7 @@ impl Version<'_> {
     pub fn changes(self, before: Self) -> Vec<ChangeRow> {
         let settings = |version: Self| {
             let mut all = rule_settings(version.rules);
-            all.extend(control_settings(version.change));
+            all.extend(other_settings(version.change));
             all
         };
         shortened(paired(settings(before), settings(self)))
@@ -130,15 +130,21 @@ fn rule_settings(rules: &Rules) -> Vec<Described> {
     all
 }
 
-fn control_settings(change: &RulesChange) -> Vec<Described> {
-    let controls = &change.controls;
-    let mut all = Vec::new();
-    all.extend(
-        controls.second_person_above.map(|it| ("second_person_above".to_owned(), it.to_string())),
-    );
-    all.extend(
-        controls.feeds.iter().map(|table| (format!("table `{table}`"), "a feed".to_owned())),
-    );
+fn control_settings(controls: &Controls) -> Vec<Described> {
+    let limit =
+        controls.second_person_above.map(|it| ("second_person_above".to_owned(), it.to_string()));
+    let feeds =
+        controls.feeds.iter().map(|table| (format!("table `{table}`"), "a feed".to_owned()));
+    limit.into_iter().chain(feeds).collect()
+}
+
+pub(crate) fn between_controls(before: &Controls, after: &Controls) -> Vec<ChangeRow> {
+    paired(control_settings(before), control_settings(after))
+}
+
+/// The settings that are logged beside the rules.
+fn other_settings(change: &RulesChange) -> Vec<Described> {
+    let mut all = control_settings(&change.controls);
     if let Some(ChartOfAccounts { cost_centers, pools, costs, entries }) = &change.chart {
         let code =
             |account: String, code: &String| (format!("account code of {account}"), code.clone());
@@ -201,5 +207,9 @@ pub fn rule_changes(before: &Rules, after: &Rules) -> String {
             .filter(|(changed, _)| *changed)
             .map(|(_, setting)| format!("changed the {setting}")),
     );
-    if changes.is_empty() { "no change to any amount".to_owned() } else { changes.join("; ") }
+    if changes.is_empty() {
+        "the same prices, steps and teams".to_owned()
+    } else {
+        changes.join("; ")
+    }
 }

@@ -25,7 +25,7 @@ use super::push::warn_if_unpushed;
 use super::session::{Ending, IfMissing, Needs, Session, local_only};
 use super::stamps::stamp_if_set;
 
-const BLOCKED_RESTATEMENT: &str = "Nothing was posted. Clear the blockers or --accept them; \
+const BLOCKED_RESTATEMENT: &str = "Nothing was posted. Clear the blockers as each says; \
                                    a change to book.toml counts only with --reprice.";
 
 fn acceptable_kind(text: &str) -> Result<BlockerKind, String> {

@@ -19,8 +19,8 @@ pub struct LogArgs {
     /// Replay this bundle and print what it shows of the log, with no book or store
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
-    /// Only leaves of this kind, such as rules, entry or void-records
-    #[arg(long, value_name = "KIND")]
+    /// Only leaves of this kind
+    #[arg(long, value_name = "KIND", value_parser = LogFilter::KINDS, ignore_case = true)]
     kind: Option<String>,
     /// Only leaves about this month
     #[arg(long, value_name = "PERIOD", value_parser = period)]

@@ -19,6 +19,8 @@ encoded_as! {
 }
 
 impl Period {
+    pub const FIRST: Self = Self(1970 * 12);
+
     pub fn new(year: i32, month: u8) -> Option<Self> {
         let valid = (1970..3000).contains(&year) && (1..=12).contains(&month);
         valid.then(|| Self(year as u32 * 12 + u32::from(month) - 1))

@@ -111,16 +111,37 @@ impl ClosedMonth {
         }
         let recodings = self.log.leaves.iter().filter(|leaf| matches!(leaf.event, Event::Codes(_)));
         wanted.extend(recodings.filter_map(|leaf| in_force(leaf.index)));
-        for index in wanted {
-            let leaf = history.open(index, fetch)?;
-            if let Event::Rules(change) = leaf.event.clone() {
-                self.versions.insert(index, LoggedRules { leaf, change });
-            }
+        let tables = self.log.rows.iter().filter(|logged| logged.change.table().is_some());
+        wanted.extend(tables.filter_map(|logged| in_force(logged.index)));
+        self.open_versions(history, wanted, fetch)?;
+
+        // A later restatement or table may rest on other controls, and the auditor must see who set those.
+        let controls = |index: &u64| self.versions.get(index).map(|it| &it.change.controls);
+        if let Some(last) = self.shaping.last() {
+            let mut later = self.versions.range(last..).map(|(index, _)| index);
+            let newest = later.rfind(|index| controls(index) != controls(last)).unwrap_or(last);
+            let since = all.iter().filter(|index| (last..=newest).contains(index));
+            self.open_versions(history, since.copied().collect(), fetch)?;
         }
         Ok(compared
             .iter()
             .filter_map(|index| Some(self.versions.get(index)?.change.rules))
             .collect())
+    }
+
+    fn open_versions(
+        &mut self,
+        history: &History,
+        indexes: BTreeSet<u64>,
+        fetch: &Fetch<'_>,
+    ) -> Result<()> {
+        for index in indexes {
+            let leaf = history.open(index, fetch)?;
+            if let Event::Rules(change) = leaf.event.clone() {
+                self.versions.insert(index, LoggedRules { leaf, change });
+            }
+        }
+        Ok(())
     }
 
     fn read_codes(&mut self, fetch: &Fetch<'_>) -> Result<()> {

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_base::error::Result;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Facts;
-use chargebook_format::month::MonthLog;
-use chargebook_format::record::Run;
+use chargebook_format::record::{BlockerKind, Run};
 use chargebook_format::rules::Rules;
 use chargebook_report::{OverrideFinder, OverrideRow};
 use chargebook_store::{Db, NOW};
@@ -17,8 +16,9 @@ use crate::access::Access;
 use crate::billing::second_person::{awaiting_approval, calendar_of};
 use crate::context::Viewer;
 use crate::operation::{Body, Endpoint, Operation, UseCase};
+use crate::stored::inputs::RunInputs;
 use crate::stored::late;
-use crate::stored::log::{controls, history, with_fetch};
+use crate::stored::log::{controls, history, month_log, with_fetch};
 use crate::stored::rules::in_force;
 
 #[derive(Serialize, JsonSchema)]
@@ -35,6 +35,8 @@ pub struct UnapprovedRow {
     pub leaves: usize,
     /// The last of those leaves.
     pub through: u64,
+    /// What the latest draft says that they move, if that is above the book's limit.
+    pub blockers: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -78,10 +80,17 @@ fn overrides(db: &mut Db<'_>, period: Period) -> Result<Overrides> {
     let tables = tables_read(db, period)?;
     let history = history(db, NOW)?;
     let closings = db.closings(NOW)?;
+    let log = month_log(db, &calendar, &tables.iter().map(String::as_str).collect(), NOW)?;
+    let table_loads = log.rows.iter().filter(|logged| logged.change.table().is_some());
+    let sizes = closings.of(period).map(|stored| stored.closing.facts_at);
     let mut controls_by_size = BTreeMap::new();
-    for log_size in closings.of(period).map(|stored| stored.closing.facts_at).chain([NOW]) {
+    for log_size in sizes.chain(table_loads.map(|logged| logged.index)).chain([NOW]) {
         controls_by_size.insert(log_size, controls(db, log_size)?);
     }
+    let draft = db.draft(period)?.filter(|_| !closings.is_closed(period));
+    let inputs: Option<RunInputs> = draft.map(|draft| db.document(draft.inputs)).transpose()?;
+    let mut blockers = inputs.map(|inputs| inputs.blockers).unwrap_or_default();
+    blockers.retain(|blocker| blocker.kind == BlockerKind::Unapproved);
     let has_late_data = match closings.of(period).next_back() {
         Some(latest) => late::blocker(db, latest, NOW)?.is_some(),
         None => false,
@@ -89,12 +98,6 @@ fn overrides(db: &mut Db<'_>, period: Period) -> Result<Overrides> {
     let version = in_force(db)?;
     let rules: Rules = db.document(version.rules)?;
     with_fetch(db, |fetch| {
-        let log = MonthLog::read(
-            &history,
-            &calendar,
-            &tables.iter().map(String::as_str).collect(),
-            fetch,
-        )?;
         let finder = OverrideFinder {
             history: &history,
             log: &log,
@@ -108,6 +111,11 @@ fn overrides(db: &mut Db<'_>, period: Period) -> Result<Overrides> {
             by_person.entry(awaiting.person.name).or_default().extend(awaiting.leaves);
         }
         let row = |(person, leaves): (String, BTreeSet<u64>)| UnapprovedRow {
+            blockers: blockers
+                .iter()
+                .filter(|it| it.subject == person)
+                .map(|it| it.message.clone())
+                .collect(),
             person,
             leaves: leaves.len(),
             through: leaves.last().copied().unwrap_or_default(),

@@ -65,6 +65,11 @@ pub fn check(
             report.warn(format!("`{policy}` is pinned to another release's module; `chargebook policy upgrade` moves to this one's"));
         }
     }
+    for feed in book.controls.feeds.iter().filter(|feed| !inputs.tables.contains_key(*feed)) {
+        let known = inputs.tables.keys().map(String::as_str);
+        let remedy = suggest(feed, known, "that is right only if another source sends it");
+        report.warn(format!("`feeds` names `{feed}`, which is no table of the book; {remedy}"));
+    }
     for pattern in &inputs.unmatched {
         report.warn(format!("no file matches `{pattern}`"));
     }

@@ -10,6 +10,7 @@ use chargebook_format::words::list;
 use chargebook_report::rule_changes;
 use chargebook_store::{Db, NOW, Proposal, ProposalState, ProposedTable, StoredRules, Task};
 
+use super::inputs::RunInputs;
 use super::jobs::add_job;
 use super::log::controls;
 use super::rules::book_text;
@@ -64,6 +65,19 @@ impl NewProposal<'_> {
         }
         if !self.tables.is_empty() {
             changes.push(format!("changed table {}", list(self.tables.keys())));
+            let mut closed = Vec::new();
+            for latest in db.closings(NOW)?.latest() {
+                let read = db.document::<RunInputs>(latest.inputs)?.query.tables;
+                if read.iter().any(|table| self.tables.contains_key(table)) {
+                    closed.push(latest.closing.period.to_string());
+                }
+            }
+            if !closed.is_empty() {
+                changes.push(format!(
+                    "this also changes the facts of the closed months {}, which must then be restated",
+                    list(closed)
+                ));
+            }
         }
         Ok(changes.join("; "))
     }

@@ -28,12 +28,16 @@ pub(super) fn override_list(rows: &[OverrideRow], page: &mut Page) {
         };
         let changes =
             leaf.changes.iter().take(SHOWN_CHANGES).map(|change| ("  Change", change.to_string()));
+        let approver = leaf.approval.as_ref().map(|approval| match (&approval.approver, flag) {
+            (None, None) => "none".to_owned(),
+            _ => approval.approver_words(),
+        });
         let more = leaf.changes.len().checked_sub(SHOWN_CHANGES).filter(|more| *more > 0);
         let facts = [
             ("  FLAG", flag.text()),
             ("  State", awaits_restatement.then_some("awaits restatement").text()),
             ("  Author", author),
-            ("  Approver", leaf.approval.as_ref().map(|approval| approval.approver_words()).text()),
+            ("  Approver", approver.text()),
             ("  Reason", leaf.reason.clone()),
         ];
         let rest = (
@@ -57,6 +61,9 @@ impl Printable for Overrides {
                 "  chargebook approve {} --of {person} --through {}",
                 self.period, row.through
             ));
+            page.lines(
+                row.blockers.iter().map(|message| format!("    In the latest draft, {message}")),
+            );
         }
     }
 

@@ -6,7 +6,7 @@ use chargebook_app::audit::proof::{Proof, Signed};
 use chargebook_app::audit::stamps::Stamped;
 use chargebook_format::calendar::Period;
 use chargebook_format::words::count;
-use chargebook_report::ProvenBill;
+use chargebook_report::{LineRow, ProvenBill};
 use serde::Serialize;
 
 use super::replay::signer_words;
@@ -103,36 +103,40 @@ impl Printable for ProvenBill {
             ("Total", format!("{} {}", self.total.grouped(), self.currency)),
         ]);
         page.line("");
-        page.grid(&self.grid());
+        let headings = [
+            "Line",
+            "Cost center",
+            "Step",
+            "Rule",
+            "SKU",
+            "#Quantity",
+            "Unit",
+            "#Amount",
+            "Corrects",
+        ];
+        page.grid(&Grid::new(headings, proven_lines(self)));
     }
 
     fn grid(&self) -> Grid {
-        let rows = self.lines.iter().map(|line| {
-            cells![
-                line.id,
-                line.cost_center,
-                line.step,
-                line.rule,
-                line.sku,
-                line.quantity,
-                line.unit,
-                line.amount,
-                line.corrects
-            ]
-        });
-        Grid::new(
-            [
-                "id",
-                "cost_center",
-                "step",
-                "rule",
-                "sku",
-                "#quantity",
-                "unit",
-                "#amount",
-                "corrects",
-            ],
-            rows,
-        )
+        let headings = [
+            "id",
+            "cost_center",
+            "step",
+            "rule",
+            "sku",
+            "#quantity",
+            "unit",
+            "#amount",
+            "corrects",
+        ];
+        Grid::new(headings, proven_lines(self))
     }
+}
+
+fn proven_lines(bill: &ProvenBill) -> impl Iterator<Item = [String; 9]> {
+    bill.lines.iter().map(
+        |LineRow { id, cost_center, step, rule, sku, quantity, unit, amount, corrects, .. }| {
+            cells![id, cost_center, step, rule, sku, quantity, unit, amount, corrects]
+        },
+    )
 }

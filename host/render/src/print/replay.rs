@@ -55,7 +55,7 @@ fn summary(report: &ReplayReport, page: &mut Page) {
         ("Closings", format!("one close and {} of this period, up to that checkpoint", count(report.runs.len() - 1, "restatement"))),
         ("Recomputed", "every slice, request, response, line and posting, from the facts".to_owned()),
         ("Facts", facts.to_owned()),
-        ("Late data", late.map(|part| format!("AWAITS RESTATEMENT: the log now differs from what was posted in {part}")).text()),
+        ("Late data", late.map(|part| format!("AWAITS RESTATEMENT: the log now differs from what was posted, first in {part}")).text()),
         ("Flags", if flags == 0 { "none".to_owned() } else { format!("{flags}, each marked FLAG below") }),
         ("Not shown", "that what was loaded is complete or true: compare the totals and the files below with their sources".to_owned()),
     ]);

@@ -20,28 +20,6 @@ use super::shown::Shown;
 use super::visit::Visit;
 use crate::downloads::csv_file;
 
-/// The kinds of leaves that the filter suggests.
-const KINDS: [&str; 18] = [
-    "approval",
-    "carry-over",
-    "close",
-    "codes",
-    "dispute",
-    "entry",
-    "erasure",
-    "key",
-    "other-rules",
-    "proposal",
-    "restate",
-    "rules",
-    "sheet",
-    "token",
-    "usage",
-    "vanished",
-    "void-records",
-    "void-source",
-];
-
 #[derive(Template)]
 #[template(path = "console/audit.html")]
 struct AuditPage<'a> {
