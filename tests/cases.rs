@@ -13,8 +13,16 @@ use crate::support::{TestBook, assert_conserved, bills, items, number, repositor
 
 const STEP_KEYS: [&str; 5] = ["files", "command", "exit", "says", "holds"];
 /// The keys that check a statement, so that a step which prints none may not have them.
-const STATEMENT_KEYS: [&str; 7] =
-    ["blockers", "cost_centers", "corrections", "within", "total", "residual", "same_digest"];
+const STATEMENT_KEYS: [&str; 8] = [
+    "blockers",
+    "cost_centers",
+    "corrections",
+    "within",
+    "total",
+    "residual",
+    "cost",
+    "same_digest",
+];
 
 fn texts(item: Option<&Item>) -> Vec<&str> {
     item.and_then(Item::as_array).into_iter().flatten().map(|text| text.as_str().unwrap()).collect()
@@ -56,9 +64,11 @@ fn check_statement(statement: &Value, step: &Table) {
     if let Some(total) = decimal("total") {
         assert_eq!(number(&statement["total"]), total);
     }
-    for (name, residual) in entries(step.get("residual")) {
-        let pool = items(&statement["pools"]).iter().find(|pool| pool["name"] == name).unwrap();
-        assert_eq!(number(&pool["residual"]), residual.parse().unwrap(), "the residual of {name}");
+    for key in ["residual", "cost"] {
+        for (name, amount) in entries(step.get(key)) {
+            let pool = items(&statement["pools"]).iter().find(|pool| pool["name"] == name).unwrap();
+            assert_eq!(number(&pool[key]), amount.parse().unwrap(), "the {key} of {name}");
+        }
     }
 }
 

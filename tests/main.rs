@@ -36,3 +36,4 @@ mod slurm;
 mod starting;
 mod steering;
 mod support;
+mod year;

@@ -11,7 +11,7 @@ use chargebook_engine::program::Program;
 use chargebook_engine::run::{Computation, DayStore};
 use chargebook_format::EngineVersion;
 use chargebook_format::calendar::{Calendar, Day, Period};
-use chargebook_format::facts::{DayUsage, Facts, SourceFacts, Usage};
+use chargebook_format::facts::{FactNeeds, DayUsage, Facts, SourceFacts, Usage};
 use chargebook_report::{Statement, Status};
 
 use chargebook_app::facts::check::read_inputs;
@@ -75,12 +75,9 @@ impl Bench {
         period: Period,
     ) -> Result<Statement> {
         let calendar = Calendar::new(period, &program.rules.timezone)?;
-        let facts = Facts::of(
-            EngineVersion::NEWEST,
-            period,
-            std::slice::from_ref(&read.sheet),
-            &program.tables(),
-        );
+        let needs = FactNeeds::of(EngineVersion::NEWEST, period, &program.rules);
+        let needs = FactNeeds { tables: program.tables(), ..needs };
+        let facts = Facts::of(&needs, std::slice::from_ref(&read.sheet));
         let spellings = BTreeMap::new();
         let plan = Plan::new(EngineVersion::NEWEST, program, &calendar, &facts, &spellings)?;
         let (run, ..) = Computation::new(&plan, &self.0.sandbox, read, Answers::Reexecute)

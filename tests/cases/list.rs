@@ -144,4 +144,14 @@ cases! {
         tiers_volume,
         time_of_use,
     }
+    year {
+        credit_of_a_unit,
+        credits,
+        declining,
+        fiscal_quarter,
+        longer_life,
+        new_asset_is_not_late,
+        no_rate,
+        straight_line,
+    }
 }

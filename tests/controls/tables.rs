@@ -95,7 +95,10 @@ fn a_feed_is_loaded_at_once_and_logs_what_changed() {
         .run(&book, "log")
         .exits(0)
         .says(&["row of table `tariff` was 2.50, h100 and is 3.00, h100"]);
-    assert_eq!(items(&closed_report(&admin, &book)["overrides"]).len(), 0);
+    let report = closed_report(&admin, &book);
+    let [first_load] = items(&report["overrides"]) else { panic!("{report}") };
+    assert!(first_load["approval"]["approver"].is_object(), "{first_load}");
+    assert!(!first_load["what"].as_str().unwrap().contains("3.00"));
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn the_workbook_ties_each_cost_to_its_source_unless_it_is_narrowed() {
     let (rows, total) = sheet(&book, "2026-02", "Costs");
     let cells = Vec::from_iter(rows[0][..5].iter().map(Data::to_string));
     assert_eq!(cells, ["gpu", "2000", "USD", "invoice 4711", "costs.csv"]);
-    assert_eq!(total[1], Data::Float(2000.0));
+    assert_eq!(total[7], Data::Float(2000.0));
     assert_eq!(workbook(&book, "2026-02 --cost-center ads").sheet_names(), ["Summary", "Lines"]);
 }
 

@@ -23,8 +23,14 @@ const ALLOWED: [(&str, &str); 12] = [
     ("upd", "rules_in_force list_versions version list_jobs job job_result"),
     ("up", "compute_effect run compare cancel_job"),
     ("p", "approve reject close restate recode make_entry collect approve_overrides add_stamp"),
-    ("pd", "verify journal export_journal bundle balance log checkpoint proof overrides sample"),
-    ("UpdV", "statement lines explain evaluations efficiency export_focus export_statements"),
+    (
+        "pd",
+        "verify journal export_journal bundle balance log checkpoint proof overrides sample assets",
+    ),
+    (
+        "UpdV",
+        "credits statement lines explain evaluations efficiency export_focus export_statements",
+    ),
 ];
 
 /// Each route of a tenant: its name, its method and its path.

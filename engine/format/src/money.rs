@@ -142,6 +142,7 @@ impl FromIterator<Self> for Tally {
 }
 
 canonical! {
+    #[derive(Default)]
     pub struct Currency {
         pub code: String,
         /// Decimals in the minor unit, at most 4.
@@ -157,8 +158,12 @@ impl Currency {
 
     /// Rounds half-even to the minor unit. `what` names the amount in the error, if it is past 10^15.
     pub fn round(&self, exact: Amount, what: impl FnOnce() -> String) -> Result<Money> {
-        let scaled = exact.decimal(what)?.scaled();
-        Ok(Money(mul_div(scaled, 1, self.scaled_minor_unit()).unwrap_or_default()))
+        exact.decimal(what).map(|amount| self.rounded(amount))
+    }
+
+    /// Rounds half-even to the minor unit.
+    pub fn rounded(&self, amount: Decimal) -> Money {
+        Money(mul_div(amount.scaled(), 1, self.scaled_minor_unit()).unwrap_or_default())
     }
 
     /// Refuses a sum that is past 10^15.

@@ -78,6 +78,21 @@ impl EngineVersion {
         self >= Self::V2
     }
 
+    /// A driver such as `measure.tokens` is the sum of that measure of the usage.
+    pub fn shares_by_measures(self) -> bool {
+        self >= Self::V2
+    }
+
+    /// A step with `for` may pass its unit's bill on to a pool.
+    pub fn passes_bills_on(self) -> bool {
+        self >= Self::V2
+    }
+
+    /// After allocation, bills draw on credits.
+    pub fn settles(self) -> bool {
+        self >= Self::V2
+    }
+
     /// Each acceptance names one blocker's subject and size.
     pub fn requires_sized_acceptances(self) -> bool {
         self >= Self::V2

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chargebook_format::facts::{
-    Capacity, Cost, DriverValue, FactRow, Facts, RowDifference, Stretch,
+    AssetTerms, Capacity, Cost, Credit, Disposal, DriverValue, ExchangeRate, FactRow, Facts,
+    RowDifference, Stretch,
 };
 use chargebook_format::log::RowsChange;
 use chargebook_format::record::SourceTotal;
@@ -106,6 +107,44 @@ fn describe(row: &FactRow) -> Described {
                 format!("until {until}{seen}"),
             )
         }
+        FactRow::Asset(AssetTerms {
+            asset,
+            from,
+            pool,
+            cost,
+            in_service,
+            life_months,
+            residual,
+            method,
+        }) => {
+            let from = from.map(|period| format!(" from {period}")).unwrap_or_default();
+            let [cost, residual] = [cost, residual].map(|amount| grouped(&amount.to_string()));
+            let method = method.name();
+            (
+                format!("asset `{asset}`{from}"),
+                format!(
+                    "{cost} in pool `{pool}` since {in_service}, {method} over {life_months} months to {residual}"
+                ),
+            )
+        }
+        FactRow::Disposal(Disposal { asset, date, proceeds }) => (
+            format!("disposal of `{asset}`"),
+            format!("on {date} for {}", grouped(&proceeds.to_string())),
+        ),
+        FactRow::ExchangeRate(ExchangeRate { from, to, date, until, rate, .. }) => {
+            let lock = until.map(|until| format!(", locked until {until}")).unwrap_or_default();
+            (format!("rate of {from} in {to} on {date}"), format!("{rate}{lock}"))
+        }
+        FactRow::Credit(Credit { name, cost_center, amount, from, until, priority, pool }) => {
+            let until = until.map(|period| format!(" until {period}")).unwrap_or_default();
+            let amount = grouped(&amount.to_string());
+            (
+                format!("credit `{name}`"),
+                format!(
+                    "{amount} for `{cost_center}` from {from}{until}, priority {priority}, pool `{pool}`"
+                ),
+            )
+        }
         FactRow::TableHeader((key, cells)) => (format!("columns of table `{key}`"), joined(cells)),
         FactRow::TableRow((key, cells)) => (format!("row of table `{key}`"), joined(cells)),
     }
@@ -120,7 +159,7 @@ pub(crate) fn of_rows(change: &RowsChange) -> Vec<ChangeRow> {
     paired(change.removed.iter().map(describe), change.added.iter().map(|(row, _)| describe(row)))
 }
 
-/// How one month's costs, drivers, capacity, gaps and tables differ.
+/// How one month's facts other than usage and entries differ.
 pub(crate) fn between_facts(old: &Facts, new: &Facts) -> Vec<ChangeRow> {
     let rows = |facts: &Facts, other: &Facts| -> Vec<FactRow> {
         let tables =
@@ -128,6 +167,7 @@ pub(crate) fn between_facts(old: &Facts, new: &Facts) -> Vec<ChangeRow> {
         (facts.costs.iter().cloned().map(FactRow::Cost))
             .chain(facts.drivers.iter().cloned().map(FactRow::Driver))
             .chain(facts.capacity.iter().cloned().map(FactRow::Capacity))
+            .chain(facts.credits.iter().cloned().map(FactRow::Credit))
             .chain(tables.flat_map(|(key, table)| table.fact_rows(key)))
             .collect()
     };
@@ -138,10 +178,14 @@ pub(crate) fn between_facts(old: &Facts, new: &Facts) -> Vec<ChangeRow> {
         })
         .collect()
     };
+    let rates = |facts: &Facts| -> Vec<Described> {
+        let conversions = facts.conversions.iter();
+        conversions.map(|(code, it)| (format!("conversion of {code}"), it.to_string())).collect()
+    };
     let RowDifference { removed, added } = RowDifference::between(rows(old, new), rows(new, old));
     paired(
-        removed.iter().map(describe).chain(gaps(old)),
-        added.iter().map(describe).chain(gaps(new)),
+        removed.iter().map(describe).chain(gaps(old)).chain(rates(old)),
+        added.iter().map(describe).chain(gaps(new)).chain(rates(new)),
     )
 }
 

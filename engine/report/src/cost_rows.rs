@@ -16,6 +16,10 @@ pub struct CostRow {
     /// Exact. A pool's rows are summed, and then rounded once.
     pub amount: Figure,
     pub currency: String,
+    /// For a cost in another currency: the rates that convert it.
+    pub rate: Option<String>,
+    /// In the book's currency. `None` if it has no rate.
+    pub converted: Option<Figure>,
     pub description: String,
     /// The file that it was loaded from, or else the name of its import. `None` if the log does not say.
     pub source: Option<String>,
@@ -37,7 +41,14 @@ impl CostRow {
             let sourced = logged.next_if(|sourced| sourced.cost == cost);
             let source =
                 |it: &SourcedCost<'_>| stated(it.file).unwrap_or_else(|| it.source.to_owned());
+            let conversion = facts.conversions.get(&cost.currency);
+            let converted = match conversion {
+                Some(conversion) => conversion.convert(cost.amount.into(), &cost.currency),
+                None => cost.is_in(currency).then(|| cost.amount.into()),
+            };
             Self {
+                rate: conversion.map(ToString::to_string),
+                converted: converted.map(|it| Figure::from(it).rounded(6).padded(currency.digits)),
                 pool: cost.pool.clone(),
                 amount: Figure::from(cost.amount).padded(currency.digits),
                 currency: stated(&cost.currency).unwrap_or_else(|| currency.code.clone()),

@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_engine::call::{Evaluation, Input, Observer, Outcome, SliceView};
 use chargebook_engine::plan::Plan;
 use chargebook_engine::program::Step;
-use chargebook_format::facts::{USAGE_DRIVERS, pairs};
+use chargebook_format::facts::{
+    Draws, TextField, is_usage_driver, measure_of_driver, pairs, value_of,
+};
 use chargebook_format::ledger::{Line, LineKind};
 use chargebook_format::money::Currency;
 use chargebook_format::party::Party;
@@ -37,6 +39,8 @@ pub struct LineExplanation {
     pub correction: Option<CorrectionRow>,
     /// The reason that was given for a manual entry.
     pub entry_reason: Option<String>,
+    /// For a draw on a credit that the reader may see.
+    pub credit: Option<DrawRow>,
     /// The line's evaluations, added up by rule, reason and rate.
     pub terms: Vec<TermRow>,
     /// The sum of the terms: the amount before it is rounded, or for a share its weight.
@@ -65,6 +69,7 @@ impl LineExplanation {
             step: None,
             correction: Some(CorrectionRow { is_alone: true, ..correction }),
             entry_reason: None,
+            credit: None,
             terms: Vec::new(),
             share: None,
             evaluation_count: 0,
@@ -85,6 +90,16 @@ impl LineExplanation {
         costs.truncate(limit);
         Self { cost_count, costs, ..self }
     }
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct DrawRow {
+    /// Whose credit it is.
+    pub cost_center: String,
+    /// What the other closed periods had left of it.
+    pub balance: Figure,
+    /// What all bills of the period drew on it.
+    pub drawn: Figure,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -192,7 +207,21 @@ impl<'a> LineTracer<'a> {
         Some(tally)
     }
 
+    fn draw_row(&self) -> Option<DrawRow> {
+        let (facts, currency) = (self.plan.facts, &self.plan.program.rules.currency);
+        let credit =
+            facts.credits.iter().find(|it| self.line.is_draw && it.name == self.line.rule)?;
+        let drawn_in = |draws: &Draws| draws.get(&credit.key()).copied().unwrap_or_default();
+        let balance = currency.rounded(credit.amount).minus(drawn_in(&facts.drawn));
+        self.within.holds_name(&credit.cost_center).then(|| DrawRow {
+            cost_center: credit.cost_center.clone(),
+            balance: Figure::money(balance, currency),
+            drawn: Figure::money(drawn_in(&self.run.carry.drawn), currency),
+        })
+    }
+
     pub fn finish(self) -> LineExplanation {
+        let credit = self.draw_row();
         let currency = &self.plan.program.rules.currency;
         let line = self.line;
         let exact: Amount = self.terms.values().map(|term| term.amount).sum();
@@ -216,6 +245,7 @@ impl<'a> LineTracer<'a> {
             step: self.step.map(|step| StepRow::seen_within(step, &self.within)),
             correction: None,
             entry_reason: entry_reason(line.kind(), &entries).map(str::to_owned),
+            credit,
             exact: exact.into(),
             share: share.as_ref().map(|share| share.row(exact.as_weight())),
             evaluation_count: self.terms.values().map(|term| term.count).sum(),
@@ -255,8 +285,11 @@ impl Observer for LineTracer<'_> {
             }
             Stage::Allocate => {
                 let (records, row) = slice.record();
+                let has =
+                    |name: &str| !value_of(records.text(TextField::Measures, row), name).is_empty();
                 let weighs = |driver: &str| {
-                    USAGE_DRIVERS.contains(&driver)
+                    is_usage_driver(driver, self.plan.engine)
+                        && measure_of_driver(driver).is_none_or(has)
                         && (driver != "gpu_hours" || records.is_gpu_time(row))
                 };
                 slice.matches(step) && step.drivers().any(weighs)

@@ -95,6 +95,7 @@ impl<'a> Findings<'a> {
             let segments = month.log.is_sealed(leaf).then(|| month.log.segments(closing.facts_at));
             let facts = RunFacts {
                 run: &recorded.run,
+                rules: &recorded.program.rules,
                 facts: &recorded.facts,
                 segments: segments.as_ref(),
             };

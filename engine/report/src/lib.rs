@@ -4,6 +4,7 @@
 #![deny(clippy::arithmetic_side_effects)]
 
 mod anomalies;
+mod assets;
 mod bills;
 mod buckets;
 mod budgets;
@@ -11,6 +12,7 @@ mod changes;
 mod charges;
 mod comparison;
 mod cost_rows;
+mod credits;
 mod difference;
 mod efficiency;
 mod entries;
@@ -46,12 +48,14 @@ mod variance;
 mod work;
 
 pub use self::anomalies::{Anomaly, AnomalyKind};
+pub use self::assets::{AssetRow, AssetValues, RollForward};
 pub use self::bills::{Bill, BillLine, Section};
 pub use self::budgets::{Budget, BudgetRow, Budgets};
 pub use self::changes::ChangeRow;
 pub use self::charges::{ChargeKind, ChargeRow, Charges, Commitment, Subject};
 pub use self::comparison::{Change, Comparison, Drift, Side, TeamChange};
 pub use self::cost_rows::CostRow;
+pub use self::credits::{CreditBalances, CreditMonth, CreditRow};
 pub use self::difference::Difference;
 pub use self::efficiency::{Efficiency, EfficiencyRow, EnergyRow};
 pub use self::entries::{Batch, CodedAccount, Entries, JournalEntry};

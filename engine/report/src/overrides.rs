@@ -1,9 +1,8 @@
 //! A month's overrides: all that people did to its amounts, beyond loading facts while it was open.
 
-use std::collections::BTreeSet;
-
 use chargebook_engine::replay::second_person::withdraws;
 use chargebook_format::blob::Fetch;
+use chargebook_format::facts::FactNeeds;
 use chargebook_format::log::{Event, History, Leaf, Person, RowsChange};
 use chargebook_format::month::{Logged, LoggedRows, MonthLog};
 use chargebook_format::rules::{Controls, Rules};
@@ -170,6 +169,7 @@ impl OverrideFinder<'_> {
             closes.filter(|(_, it)| it.period < period).map(|(index, _)| index).next_back();
         // An earlier month may not have read a table, so its rows are listed for as long as they stand.
         let inherited = self.log.rows_at(close_before.unwrap_or(0))?.leaves_of_tables();
+        let needs = FactNeeds::of(EngineVersion::NEWEST, period, self.rules);
         let mut standing = LoggedRows::new(period);
         let mut rows = Vec::new();
         for parts in Vec::from_iter(&self.log.rows).chunk_by(|a, b| a.index == b.index) {
@@ -177,7 +177,7 @@ impl OverrideFinder<'_> {
             let is_void = parts.iter().any(|part| part.change.is_void);
             let is_late = self.is_after_close(first.index);
             let lists_all = (is_void || is_late) && !first.is_carried_over();
-            let mut changes = apply(&mut standing, parts, lists_all)?;
+            let mut changes = apply(&mut standing, parts, lists_all.then_some(&needs))?;
 
             let controls = (self.controls)(first.index);
             let bears_on_month = (close_before < Some(first.index)
@@ -205,18 +205,19 @@ impl OverrideFinder<'_> {
     }
 }
 
-/// Applies one leaf's parts. If asked to, it returns what they changed in the month, tables aside.
+/// Applies one leaf's parts. With `needs`, it returns what they changed in the month, tables aside.
 fn apply<'a>(
     standing: &mut LoggedRows<'a>,
     parts: &[&'a Logged<RowsChange>],
-    lists_changes: bool,
+    needs: Option<&FactNeeds<'_>>,
 ) -> Result<Vec<ChangeRow>> {
-    let month_facts = |rows: &LoggedRows<'_>| rows.facts(EngineVersion::NEWEST, &BTreeSet::new());
-    let before = lists_changes.then(|| month_facts(standing));
+    let before = needs.map(|needs| standing.facts(needs));
     for part in parts.iter().filter(|part| part.change.table().is_none()) {
         standing.apply(part)?;
     }
+    let after = needs.map(|needs| standing.facts(needs));
     Ok(before
-        .map(|before| changes::between_facts(&before, &month_facts(standing)))
+        .zip(after)
+        .map(|(before, after)| changes::between_facts(&before, &after))
         .unwrap_or_default())
 }

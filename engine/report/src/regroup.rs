@@ -88,6 +88,10 @@ fn rows(recorded: &RecordedRun, meter: &Meter) -> Vec<ChargeRow> {
     let mut out = Regrouping { recorded, currency, rows: Vec::new(), purchases: BTreeMap::new() };
     let mut usages = BTreeMap::new();
     for line in &recorded.run.movements.lines {
+        if line.is_draw {
+            out.rows.push(out.whole(line, ChargeKind::Remainder, &line.rule));
+            continue;
+        }
         let Some(step) = steps.get(line.step.as_str()) else {
             let reason = entry_reason(line.kind(), &recorded.facts.entries).unwrap_or_default();
             out.rows.push(out.whole(line, ChargeKind::Entry, reason));

@@ -104,6 +104,8 @@ fn rule_settings(rules: &Rules) -> Vec<Described> {
         ("time zone".to_owned(), rules.timezone.clone()),
         ("dimensions".to_owned(), rules.dimensions.join(", ")),
         ("showback".to_owned(), rules.showback.to_string()),
+        ("fiscal_year_start".to_owned(), rules.fiscal_offset.saturating_add(1).to_string()),
+        ("exchange".to_owned(), rules.exchange.name().to_owned()),
         ("order of steps".to_owned(), Vec::from_iter(order).join(", ")),
     ];
     for step in &rules.steps {
@@ -199,6 +201,8 @@ pub fn rule_changes(before: &Rules, after: &Rules) -> String {
         (before.currency != after.currency, "currency"),
         (before.timezone != after.timezone, "time zone"),
         (before.showback != after.showback, "showback"),
+        (before.fiscal_offset != after.fiscal_offset, "fiscal year"),
+        (before.exchange != after.exchange, "choice of exchange rates"),
         (changes.is_empty() && before.steps != after.steps, "order of steps"),
     ];
     changes.extend(

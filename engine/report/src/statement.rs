@@ -80,6 +80,8 @@ pub struct LineRow {
     pub amount: Figure,
     #[serde(skip)]
     pub(super) money: Money,
+    #[serde(skip)]
+    pub(super) is_draw: bool,
     pub corrects: Option<Period>,
     /// How much fell under which parents, for a correction or a team that moved. A narrowed
     /// statement has none, and its line is only what fell inside.
@@ -146,13 +148,18 @@ impl LineRow {
             unit: stated(&line.unit),
             amount: Figure::money(line.amount, currency),
             money: line.amount,
+            is_draw: line.is_draw,
             corrects: None,
             parts: Vec::new(),
         }
     }
 
     pub fn kind(&self) -> LineKind<'_> {
-        LineKind::parse(&self.step, &self.rule)
+        if self.is_draw {
+            LineKind::Draw { credit: &self.rule }
+        } else {
+            LineKind::parse(&self.step, &self.rule)
+        }
     }
 
     /// Why it was made, if it is one of the period's manual `entries`.

@@ -31,7 +31,7 @@ impl<'a> Subtree<'a> {
     }
 
     /// Like `of_team`, for a name that the tree must have.
-    pub(super) fn new(tree: &'a Tree, period: Period, only: Option<&str>) -> Result<Self> {
+    pub fn new(tree: &'a Tree, period: Period, only: Option<&str>) -> Result<Self> {
         if let Some(name) = only.filter(|name| tree.find(name).is_none()) {
             let known = tree.all().map(|center| tree.name(center));
             return Err(Error::refused(

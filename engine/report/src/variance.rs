@@ -97,7 +97,8 @@ impl<'a> Outlook<'a> {
                 ..TeamMonth::default()
             });
             team.bill.add(line.amount);
-            if line.kind().is_manual() || sharing_steps.contains(line.step.as_str()) {
+            if line.kind().is_manual() || line.is_draw || sharing_steps.contains(line.step.as_str())
+            {
                 team.shared.add(line.amount);
             } else {
                 team.charged_by_sku.entry(&line.sku).or_default().add(line.amount);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_format::calendar::Calendar;
-use chargebook_format::facts::{Facts, USAGE_DRIVERS};
+use chargebook_format::facts::{Facts, is_usage_driver};
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::scaled::{Amount, Quantity};
 use chargebook_format::{EngineVersion, Error, Result};
@@ -108,7 +108,7 @@ fn check_reads(engine: EngineVersion, program: &Program, facts: &Facts) -> Resul
         }
         if let Some(driver) = step
             .drivers()
-            .find(|driver| step.stage != Stage::Allocate && USAGE_DRIVERS.contains(driver))
+            .find(|driver| step.stage != Stage::Allocate && is_usage_driver(driver, engine))
         {
             return Err(Error::refused(
                 format!(
@@ -121,14 +121,26 @@ fn check_reads(engine: EngineVersion, program: &Program, facts: &Facts) -> Resul
     Ok(())
 }
 
-/// A cost in another currency counts as nothing, and still makes its pool funded.
+/// A cost in a currency with no rate counts as nothing, and still makes its pool funded.
 fn pool_costs(facts: &Facts, currency: &Currency) -> Result<BTreeMap<String, Money>> {
-    let mut sums: BTreeMap<&String, Amount> = BTreeMap::new();
+    let mut by_currency: BTreeMap<(&String, &str), Amount> = BTreeMap::new();
     for cost in &facts.costs {
-        let sum = sums.entry(&cost.pool).or_default();
-        if cost.is_in(currency) {
-            sum.add(cost.amount.into());
-        }
+        let code = if cost.is_in(currency) { "" } else { &cost.currency };
+        by_currency.entry((&cost.pool, code)).or_default().add(cost.amount.into());
+    }
+    let mut sums: BTreeMap<&String, Amount> = BTreeMap::new();
+    for ((pool, code), sum) in by_currency {
+        let converted = match facts.conversions.get(code) {
+            _ if code.is_empty() => sum,
+            Some(conversion) => conversion.convert(sum, code).ok_or_else(|| {
+                Error::refused(
+                    format!("the costs of pool `{pool}` in {code} come to more than 10^15"),
+                    "check their amounts and the exchange rate",
+                )
+            })?,
+            None => Amount::ZERO,
+        };
+        sums.entry(pool).or_default().add(converted);
     }
     let round = |(pool, sum): (&String, Amount)| {
         Ok((pool.clone(), currency.round(sum, || format!("the cost of pool `{pool}`"))?))

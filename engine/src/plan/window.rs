@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use chargebook_format::facts::{Carry, PoolCharges};
-use chargebook_format::rules::{Term, Window};
+use chargebook_format::rules::Term;
 use chargebook_sdk::LocalHour;
 use chargebook_sdk::abi::Stage;
 
@@ -12,7 +12,7 @@ use crate::program::Step;
 
 impl<'a> Plan<'a> {
     pub(crate) fn window_hours(&self, step: &Step) -> Range<LocalHour> {
-        let window = self.calendar.period.window(step.spec.window.map_or(1, Window::months));
+        let window = step.window(self.calendar.period);
         window.start.hours().start..window.end.hours().start
     }
 

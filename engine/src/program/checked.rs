@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
+use chargebook_format::facts::measure_of_driver;
 use chargebook_format::rules::{self, Rules, Term, Tree};
 use chargebook_format::words::grouped;
 use chargebook_format::{EngineVersion, Error, Result, RuleFault};
@@ -60,7 +61,7 @@ impl Program {
                 Error::Corrupt(format!("module {} of step `{}` is missing", spec.module, spec.name))
             };
             let policy = policies.get(&spec.module).ok_or_else(missing)?.clone();
-            match Step::new(index, spec, policy, &tree) {
+            match Step::new(index, spec, policy, &tree, rules.fiscal_offset) {
                 Ok(mut step) => Ok(step.set_up(&tree, &keys)?.map(|()| step)),
                 Err(fault) => Ok(Err(fault)),
             }
@@ -113,6 +114,14 @@ impl Program {
     /// The tables that the steps read.
     pub fn tables(&self) -> BTreeSet<&str> {
         self.steps.iter().flat_map(Step::tables).collect()
+    }
+
+    /// The drivers of allocate steps that are sums of a measure.
+    pub fn measure_drivers(&self, engine: EngineVersion) -> BTreeSet<&str> {
+        let steps = self.steps.iter().filter(|step| step.stage == Stage::Allocate);
+        let is_measure =
+            |driver: &&str| engine.shares_by_measures() && measure_of_driver(driver).is_some();
+        steps.flat_map(Step::drivers).filter(is_measure).collect()
     }
 
     pub fn pool(&self, key: &str) -> Option<&Pool> {

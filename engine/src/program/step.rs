@@ -1,5 +1,7 @@
 //! One step, checked against its module's manifest.
 
+use std::ops::Range;
+
 use chargebook_format::calendar::Period;
 use chargebook_format::ledger::ENTRY_STEP;
 use chargebook_format::rules::{self, Term, Tree, Window, name_fault};
@@ -43,6 +45,7 @@ pub struct Step {
     pub skus: Vec<String>,
     /// The pools that the parameters name as targets, each as `pool:NAME`.
     pub pool_targets: Vec<String>,
+    fiscal_offset: u32,
     pub(super) aliases: Vec<Alias>,
     pub setup_response: Vec<u8>,
 }
@@ -53,6 +56,7 @@ impl Step {
         spec: &rules::Step,
         policy: Policy,
         tree: &Tree,
+        fiscal_offset: u32,
     ) -> Result<Self, RuleFault> {
         let at = index.to_string();
         let scope = spec
@@ -79,6 +83,7 @@ impl Step {
             reads: Vec::new(),
             skus: Vec::new(),
             pool_targets: Vec::new(),
+            fiscal_offset,
             aliases: Vec::new(),
             setup_response: Vec::new(),
             policy,
@@ -185,10 +190,15 @@ impl Step {
         })
     }
 
+    /// The step's quarter or year that holds the period, or else the period alone.
+    pub fn window(&self, period: Period) -> Range<Period> {
+        period.window(self.spec.window.map_or(1, Window::months), self.fiscal_offset)
+    }
+
     /// Whether an allocate step runs in the period. A true-up waits for its last month.
     pub fn allocates_in(&self, period: Period, engine: EngineVersion) -> bool {
         let hours = period.hours();
-        let window = period.window(self.spec.window.map_or(1, Window::months));
+        let window = self.window(period);
         let is_own_last_month = engine.settles_true_ups_early() && !self.term.holds(hours.end);
         self.term.holds(hours.start) && (window.end == period.next() || is_own_last_month)
     }

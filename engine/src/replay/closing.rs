@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chargebook_format::blob::{Fetch, Hash};
 use chargebook_format::codec::Document;
-use chargebook_format::facts::Segments;
+use chargebook_format::facts::{Draws, Segments, changed_draws, drawn_by_others};
 use chargebook_format::ledger::{AccountCodes, Movements};
 use chargebook_format::log::{Closing, Event, History, Leaf, TeamBills};
 use chargebook_format::month::ClosedMonth;
@@ -81,6 +81,10 @@ impl ClosingCheck<'_> {
                 "the totals of earlier periods are not those in their leaves",
             ),
             (
+                self.has_logged_draws(),
+                "its credits' balances are not what the closings before it left",
+            ),
+            (
                 due == *posted && posted.hash() == closing.posted,
                 "what it posted does not follow from its lines",
             ),
@@ -119,8 +123,12 @@ impl ClosingCheck<'_> {
         if let Some((_, cause)) = checks.into_iter().find(|(holds, _)| !holds) {
             return Ok(Some(cause.to_owned()));
         }
-        let facts =
-            RunFacts { run: &recorded.run, facts: &recorded.facts, segments: Some(self.segments) };
+        let facts = RunFacts {
+            run: &recorded.run,
+            rules: &recorded.program.rules,
+            facts: &recorded.facts,
+            segments: Some(self.segments),
+        };
         for log_size in BTreeSet::from([closing.facts_at, leaf.index]) {
             if let Some(part) = facts.first_difference(&month.log, log_size, fetch)? {
                 return Ok(Some(format!("its facts do not follow from the log: see its {part}")));
@@ -153,13 +161,23 @@ impl ClosingCheck<'_> {
     fn has_logged_carries(&self) -> bool {
         let Self { closing, recorded, .. } = self;
         let months = recorded.program.window_months(closing.period, recorded.run.engine);
-        let window = closing.period.window(months).start..closing.period;
+        let window = closing.period.window(months, recorded.program.rules.fiscal_offset).start
+            ..closing.period;
         let known = self.history.closings().filter(|(index, _)| *index < closing.facts_at);
         let periods: BTreeSet<_> =
             known.map(|(_, other)| other.period).filter(|period| window.contains(period)).collect();
         let carries = self.month.carries.get(&self.leaf.index);
         let logged = periods.iter().map(|period| Some((*period, *carries?.get(period)?)));
         recorded.facts.earlier.iter().map(|carry| Some((carry.period, carry.hash()))).eq(logged)
+    }
+
+    fn has_logged_draws(&self) -> bool {
+        let Self { month, leaf, closing, recorded, before, .. } = *self;
+        let none = Draws::new();
+        let own = before.map_or(&none, |before| &before.run.carry.drawn);
+        let total = month.total_drawn.get(&leaf.index).unwrap_or(&none);
+        recorded.facts.drawn == drawn_by_others(&recorded.facts.credits, total, own)
+            && closing.total_drawn == changed_draws(total, own, &recorded.run.carry.drawn)
     }
 
     fn has_true_bills(&self) -> bool {

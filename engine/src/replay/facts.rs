@@ -1,18 +1,18 @@
 //! Whether a run's facts are those that the log says were loaded.
 
-use std::collections::BTreeSet;
-
 use chargebook_format::Result;
 use chargebook_format::blob::Fetch;
 use chargebook_format::codec::Document;
-use chargebook_format::facts::{Facts, Segments};
+use chargebook_format::facts::{FactNeeds, Facts, Segments};
 use chargebook_format::month::{MonthLog, day_usage};
 use chargebook_format::record::Run;
+use chargebook_format::rules::Rules;
 
 /// A run with what it was computed from.
 #[derive(Clone, Copy)]
 pub struct RunFacts<'a> {
     pub run: &'a Run,
+    pub rules: &'a Rules,
     pub facts: &'a Facts,
     /// The segments that its usage is known to come from, if any are. They save reading most days.
     pub segments: Option<&'a Segments>,
@@ -20,15 +20,16 @@ pub struct RunFacts<'a> {
 
 impl RunFacts<'_> {
     /// The first of the run's facts that the log gave otherwise when it had that size, as in "costs".
-    /// Entries and earlier periods are not compared.
+    /// Entries, and what other periods hand on, are not compared.
     pub fn first_difference(
         &self,
         log: &MonthLog,
         log_size: u64,
         fetch: &Fetch<'_>,
     ) -> Result<Option<String>> {
-        let tables: BTreeSet<&str> = self.facts.tables.keys().map(String::as_str).collect();
-        let logged = log.rows_at(log_size)?.facts(self.run.engine, &tables);
+        let tables = self.facts.tables.keys().map(String::as_str).collect();
+        let needs = FactNeeds::of(self.run.engine, self.run.period(), self.rules);
+        let logged = log.rows_at(log_size)?.facts(&FactNeeds { tables, ..needs });
         let Facts {
             costs,
             drivers,
@@ -38,6 +39,9 @@ impl RunFacts<'_> {
             entries: _,
             earlier: _,
             collected_clusters,
+            conversions,
+            credits,
+            drawn: _,
         } = self.facts;
         let parts = [
             (*costs == logged.costs, "costs"),
@@ -46,6 +50,8 @@ impl RunFacts<'_> {
             (*gaps == logged.gaps, "usage gaps"),
             (*tables == logged.tables, "tables"),
             (*collected_clusters == logged.collected_clusters, "collected clusters"),
+            (*conversions == logged.conversions, "exchange rates"),
+            (*credits == logged.credits, "credits"),
         ];
         if let Some((_, part)) = parts.into_iter().find(|(is_same, _)| !is_same) {
             return Ok(Some(part.to_owned()));

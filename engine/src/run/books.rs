@@ -129,7 +129,8 @@ impl<'a> Books<'a> {
         let currency = &self.plan.program.rules.currency;
         for (key, pool) in &self.pools {
             currency.check_range(pool.residual, || format!("the residual of pool `{key}`"))?;
-            if pool.funded && program.pool(key).is_none() {
+            let pays_credits = || self.plan.facts.credits.iter().any(|credit| credit.pool == *key);
+            if pool.funded && program.pool(key).is_none() && !pays_credits() {
                 let message = format!(
                     "pool `{key}` is given {}, and no step recovers it",
                     currency.show(pool.residual)

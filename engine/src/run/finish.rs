@@ -38,7 +38,9 @@ pub(super) fn finish(caller: &Caller<'_>, days: &[(Day, DayTotals)]) -> Result<(
         books.enter_entries()?;
         books.share_entries(&weighed)?;
     }
+    let drawn = books.draw_on_credits()?;
     let carry = Carry {
+        drawn,
         period: plan.calendar.period,
         pools: books.carried_pools(),
         drivers: drivers.carried(),

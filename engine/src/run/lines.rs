@@ -92,6 +92,7 @@ fn rounded_line(plan: &Plan<'_>, key: LineKey<'_>, exact: &ExactLine<'_>) -> Res
     };
     let dimensions = pairs(key.dimensions).map(|(name, value)| (name.to_owned(), value.to_owned()));
     Ok(Line {
+        is_draw: false,
         cost_center: name.to_owned(),
         step: step.spec.name.clone(),
         rule: rule.name.clone(),

@@ -14,6 +14,7 @@ mod one_day;
 mod overview;
 mod priced;
 mod recorded;
+mod settle;
 mod sharing;
 mod store;
 mod survey;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_format::Result;
 use chargebook_format::calendar::Day;
+use chargebook_format::scaled::Quantity;
 use chargebook_sandbox::Fault;
 use foldhash::HashMap;
 
@@ -21,6 +22,8 @@ pub(super) struct PricedPeriod {
     pub kinds: Kinds,
     /// By kind.
     pub measured: Vec<Measured>,
+    /// By each driver that is a measure, and then by kind.
+    pub measures: BTreeMap<String, Vec<Quantity>>,
     /// By pool.
     pub cells: BTreeMap<usize, Cells>,
     pub output: Output,
@@ -70,6 +73,7 @@ impl PricedPeriod {
             days.iter().map(|(_, day)| kinds.add_all(&day.kinds)).collect();
         let (kinds, ranks) = kinds.finish();
         let mut measured = vec![Measured::default(); kinds.all.len()];
+        let mut measures: BTreeMap<String, Vec<Quantity>> = BTreeMap::new();
         let mut output = Output::default();
         let mut cells = BTreeMap::<usize, Cells>::new();
         let mut sums: HashMap<SumKey, Subtotal> = HashMap::default();
@@ -78,6 +82,14 @@ impl PricedPeriod {
             let rank = |kind: u32| ranks[numbers[kind as usize] as usize];
             for (kind, more) in (0..).zip(&day.survey.measured) {
                 measured[rank(kind) as usize].add(more);
+            }
+            for (driver, by_kind) in &day.survey.measures {
+                let sums = measures
+                    .entry(driver.clone())
+                    .or_insert_with(|| vec![Quantity::ZERO; kinds.all.len()]);
+                for (kind, more) in (0..).zip(by_kind) {
+                    sums[rank(kind) as usize].add(*more);
+                }
             }
             for more in &day.sums {
                 let payer = more.key.payer.renumbered(rank);
@@ -93,7 +105,7 @@ impl PricedPeriod {
         let cells =
             cells.into_iter().map(|(pool, cells)| (pool, cells.merged(|hour| hour))).collect();
 
-        Self { kinds, measured, cells, output, failed_steps: FailedSteps::none(plan) }
+        Self { kinds, measured, measures, cells, output, failed_steps: FailedSteps::none(plan) }
     }
 
     fn adjust(

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use chargebook_format::calendar::{Day, Instant};
 use chargebook_format::canonical;
-use chargebook_format::facts::{Capacity, NumberField, TextField, Usage};
+use chargebook_format::facts::{
+    Capacity, NumberField, TextField, Usage, measure_of_driver, value_of,
+};
 use chargebook_format::record::{BlockerKind, SourceTotal};
 use chargebook_format::scaled::Quantity;
+use chargebook_sdk::Decimal;
 use foldhash::{HashMap, HashSet};
 
 use crate::call::{Finding, Findings};
@@ -33,6 +36,8 @@ canonical! {
         /// For the day's hours.
         pub load: Load,
         pub sources: BTreeMap<String, SourceTotal>,
+        /// By each driver that is a measure, and then by kind.
+        pub measures: BTreeMap<String, Vec<Quantity>> [since V2],
     }
 }
 
@@ -90,10 +95,26 @@ impl Survey {
         let sources = sources.dictionary.texts().iter().map(str::to_owned).zip(totals);
         Self {
             measured,
+            measures: sum_measures(slices),
             load: load.into_iter().map(named).collect(),
             sources: sources.filter(|(_, total)| *total != SourceTotal::default()).collect(),
         }
     }
+}
+
+fn sum_measures(slices: &Slices<'_>) -> BTreeMap<String, Vec<Quantity>> {
+    let sums_of = |driver: &str| {
+        let name = measure_of_driver(driver).unwrap_or_default();
+        let mut sums = vec![Quantity::ZERO; slices.kinds.all.len()];
+        for slice in &slices.by_record {
+            let measures = slices.usage.records.text(TextField::Measures, slice.record as usize);
+            if let Ok(total) = value_of(measures, name).parse::<Decimal>() {
+                sums[slice.kind as usize].add(slices.part(slice, total.into()));
+            }
+        }
+        (driver.to_owned(), sums)
+    };
+    slices.plan.program.measure_drivers(slices.plan.engine).into_iter().map(sums_of).collect()
 }
 
 /// The load in all of the period's hours.

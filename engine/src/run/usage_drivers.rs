@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chargebook_format::facts::USAGE_DRIVERS;
+use chargebook_format::facts::{USAGE_DRIVERS, is_usage_driver};
 use chargebook_format::scaled::{Amount, Quantity};
 use chargebook_format::{Error, Result};
 use chargebook_sdk::abi::Stage;
@@ -36,7 +36,8 @@ impl<'a> Drivers<'a> {
 
     /// The drivers that have a value.
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.plan.stated.drivers.keys().chain(self.measured[&None].keys())
+        let measured = self.measured[&None].iter().filter(|(_, values)| !values.is_empty());
+        self.plan.stated.drivers.keys().chain(measured.map(|(name, _)| name))
     }
 
     fn filter_key(&self, filter: Option<usize>) -> &str {
@@ -46,7 +47,7 @@ impl<'a> Drivers<'a> {
     /// A driver as a step sees it: narrowed by its `match` and `for`, and summed over its window.
     pub fn for_step(&self, step: &Step, name: &str) -> Result<DriverValues> {
         let plan = self.plan;
-        let is_measured = USAGE_DRIVERS.contains(&name);
+        let is_measured = is_usage_driver(name, plan.engine);
         let now = if is_measured {
             self.measured[&step.filter].get(name)
         } else {
@@ -60,13 +61,14 @@ impl<'a> Drivers<'a> {
         let mut periods = vec![now];
         let needs_charges =
             name == "charges" && !key.is_empty() && plan.engine.requires_measured_charges();
+        let is_a_measure = is_measured && !USAGE_DRIVERS.contains(&name);
         let is_complete = |drivers: &&Measures| {
-            !needs_charges || drivers.is_empty() || drivers.contains_key(name)
+            drivers.contains_key(name) || !(is_a_measure || (needs_charges && !drivers.is_empty()))
         };
         for carry in plan.earlier(step) {
             let drivers = carry.drivers.get(key).filter(is_complete).ok_or_else(|| {
                 Error::refused(
-                    format!("step `{}` needs the usage that its `match` selects in {}, which closed without it", step.spec.name, carry.period),
+                    format!("step `{}` needs the driver `{name}` of the usage that it selects in {}, which closed without it", step.spec.name, carry.period),
                     format!("measure it with: chargebook restate {} --reprice --reason TEXT", carry.period),
                 )
             })?;
@@ -161,6 +163,16 @@ fn measure(
         if !values.is_empty() || is_needed_later {
             measures.insert(driver.to_owned(), values);
         }
+    }
+    // A measure is listed even with no value, so that a later period can tell that it was measured.
+    for (driver, by_kind) in &priced.measures {
+        let mut sums: BTreeMap<&str, Quantity> = BTreeMap::new();
+        for (kind, sum) in
+            kinds.all.iter().zip(by_kind).filter(|(kind, _)| kinds.passes(kind, filter))
+        {
+            sums.entry(tree.key(kind.center)).or_default().add(*sum);
+        }
+        measures.insert(driver.clone(), values(driver, sums)?);
     }
     Ok(measures)
 }

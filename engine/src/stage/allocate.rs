@@ -79,7 +79,7 @@ pub fn weigh(
     })
 }
 
-/// A step with `for` shares a unit's own bill again, so none of that goes to a pool.
+/// A step with `for` shares a unit's own bill again, so that goes only to a pool that its parameters name.
 fn targets(
     plan: &Plan<'_>,
     step: &Step,
@@ -90,7 +90,7 @@ fn targets(
     for center in centers {
         by_key.insert(plan.program.tree.key(*center).to_owned(), Recipient::CostCenter(*center));
     }
-    if step.scope.is_none() {
+    if step.scope.is_none() || plan.engine.passes_bills_on() {
         for pool in named_pools(step, drivers) {
             by_key.insert(Party::Pool(pool).to_string(), Recipient::Pool(pool.to_owned()));
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_format::facts::CREDITS_POOL;
 use chargebook_format::ledger::{Account, ChartOfAccounts};
 use chargebook_format::rules::{Parents, Rules, Tree, name_fault};
 use chargebook_format::words::suggest;
@@ -56,7 +57,7 @@ impl Accounts {
         let known: BTreeMap<_, _> =
             rules.steps.iter().map(|step| (fold(&step.pool), step.pool.as_str())).collect();
         let pool = |entry: &Node| match fold(&entry.key) {
-            key if known.contains_key(&key) => Ok(key.into_owned()),
+            key if known.contains_key(&key) || key == CREDITS_POOL => Ok(key.into_owned()),
             _ => Err(entry.mistake(
                 format!("no step has the pool `{}`", entry.key),
                 suggest(&entry.key, known.values().copied(), "use \"*\" for every other pool"),

@@ -13,7 +13,16 @@ const MAX_FILES: usize = 200_000;
 
 pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
     let Some(node) = node else { return Ok(Inputs::default()) };
-    node.with_keys(&["usage", "costs", "drivers", "capacity", "tables"])?;
+    node.with_keys(&[
+        "usage",
+        "costs",
+        "drivers",
+        "capacity",
+        "assets",
+        "exchange_rates",
+        "credits",
+        "tables",
+    ])?;
     let mut unmatched = Vec::new();
     let mut files_of = |key: &str| -> Checked<Vec<InputFile>> {
         let mut files = BTreeMap::new();
@@ -32,6 +41,9 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
         costs: files_of("costs")?,
         drivers: files_of("drivers")?,
         capacity: files_of("capacity")?,
+        assets: files_of("assets")?,
+        exchange_rates: files_of("exchange_rates")?,
+        credits: files_of("credits")?,
         tables,
         unmatched,
     })

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::time_zone;
+use chargebook_format::facts::Exchange;
 use chargebook_format::money::Currency;
 use chargebook_format::rules::{
     Condition, CostCenter, Move, Owner, Rules, Sku, Step, Term, Window, name_fault,
@@ -14,7 +15,9 @@ use chargebook_sdk::abi::fold;
 
 use crate::document::{Checked, Mistake, Node, Value};
 
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 21] = [
+    "fiscal_year_start",
+    "exchange",
     "controls",
     "budgets",
     "showback",
@@ -69,6 +72,16 @@ pub(crate) fn read(root: &Node) -> Result<Rules, Vec<Mistake>> {
         .optional("showback", Node::flag)
         .map_err(&mut note)
         .is_ok_and(|flag| flag == Some(true));
+    let fiscal_offset = root
+        .optional("fiscal_year_start", fiscal_offset)
+        .map_err(&mut note)
+        .unwrap_or_default()
+        .unwrap_or_default();
+    let exchange = root
+        .optional("exchange", exchange)
+        .map_err(&mut note)
+        .unwrap_or_default()
+        .unwrap_or_default();
     match currency {
         Ok(currency) if mistakes.is_empty() => Ok(Rules {
             tenant,
@@ -80,6 +93,8 @@ pub(crate) fn read(root: &Node) -> Result<Rules, Vec<Mistake>> {
             owners,
             steps,
             showback,
+            fiscal_offset,
+            exchange,
         }),
         _ => Err(mistakes),
     }
@@ -121,6 +136,22 @@ pub fn currency(node: &Node) -> Checked<Currency> {
             "use a code such as USD, EUR or JPY",
         )),
     }
+}
+
+fn fiscal_offset(node: &Node) -> Checked<u32> {
+    let month = node.text().ok().and_then(|text| text.trim().parse::<u32>().ok());
+    month.filter(|month| (1..=12).contains(month)).map(|month| month - 1).ok_or_else(|| {
+        node.mistake(
+            "it is not the number of a month",
+            "give 1 to 12, such as 7 for a year that starts in July",
+        )
+    })
+}
+
+fn exchange(node: &Node) -> Checked<Exchange> {
+    Exchange::named(&node.text()?).ok_or_else(|| {
+        node.mistake("there is no such choice of rates", "use \"closing\" or \"average\"")
+    })
 }
 
 pub fn zone(node: &Node) -> Checked<String> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chargebook_base::error::{Error, Kind, Result};
-use chargebook_engine::program::Program;
+use chargebook_engine::program::{Program, Step as ProgramStep};
 use chargebook_format::blob::Hash;
 use chargebook_format::rules::{Rules, Step};
 use chargebook_sandbox::{Policy, Sandbox};
@@ -43,15 +43,18 @@ impl<'a> Unit<'a> {
         tree.find(name).is_some_and(|center| times.all(|at| tree.is_under(center, self.top, at)))
     }
 
-    fn owns(&self, spec: &Step, stage: Stage) -> bool {
-        stage == Stage::Allocate && spec.scope.as_deref().is_some_and(|scope| self.holds(scope))
+    /// A step that passes the unit's bill on to a pool changes what others owe, so it is the tenant's.
+    fn owns(&self, step: &ProgramStep) -> bool {
+        step.stage == Stage::Allocate
+            && step.pool_targets.is_empty()
+            && step.spec.scope.as_deref().is_some_and(|scope| self.holds(scope))
     }
 
     fn refusal(&self) -> Error {
         let name = self.active.tree.name(self.top);
         Kind::Forbidden.because(
             format!("an author of `{name}` may only re-split its own bill"),
-            format!("send only [[step]] tables, each with an allocate policy, a pool that the book has, and `for` = \"{name}\" or a cost center below it; give a module a name that no other unit's has"),
+            format!("send only [[step]] tables, each with an allocate policy, a pool that the book has, and `for` = \"{name}\" or a cost center below it, and no pool as a target; give a module a name that no other unit's has"),
         )
     }
 
@@ -77,7 +80,7 @@ impl<'a> Unit<'a> {
         let (mut book, mut kept) = tables(active.text())?;
         let (mut own, added) = tables(&sent.text)?;
         let mut steps = self.active.steps.iter();
-        kept.retain(|_| steps.next().is_none_or(|step| !self.owns(&step.spec, step.stage)));
+        kept.retain(|_| steps.next().is_none_or(|step| !self.owns(step)));
         book.insert("step", Item::ArrayOfTables(kept));
         own.insert("step", Item::ArrayOfTables(added));
         Ok(format!("{}\n\n{}", book.to_string().trim_end(), own.to_string().trim_start()))
@@ -110,7 +113,7 @@ impl<'a> Unit<'a> {
     /// Whether `proposed` differs from the active rules in the unit's own steps alone.
     pub fn check(&self, proposed: &Program) -> Result<()> {
         let others = |program: &Program| {
-            let steps = program.steps.iter().filter(|step| !self.owns(&step.spec, step.stage));
+            let steps = program.steps.iter().filter(|step| !self.owns(step));
             Rules { steps: steps.map(|step| step.spec.clone()).collect(), ..program.rules.clone() }
         };
         let is_known = |step: &Step| self.active.pool_keys().any(|key| key == fold(&step.pool));

@@ -184,6 +184,8 @@ impl Case {
             .chain(&tested.scope);
         let cost_centers = cost_centers(case, mentioned)?;
         let rules = Rules {
+            fiscal_offset: 0,
+            exchange: Default::default(),
             showback: false,
             tenant: STEP.to_owned(),
             currency: case

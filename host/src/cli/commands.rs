@@ -7,6 +7,7 @@ use chargebook_app::admin::gc::Gc;
 use chargebook_app::audit::ledger::GetBalance;
 use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::verify::Verify;
+use chargebook_app::insight::assets::GetAssets;
 use chargebook_app::runtime::compiler;
 use chargebook_base::error::Result;
 use chargebook_format::calendar::Period;
@@ -139,6 +140,10 @@ pub enum Command {
     /// Print each budget, what has been spent, and where the month is heading
     #[command(alias = "budget")]
     Budgets(insight::TeamMonthArgs),
+    /// Print each asset's value at a month's start and end, and its depreciation
+    Assets(MonthArg),
+    /// Print what a month drew on each credit, and what is left
+    Credits(insight::TeamMonthArgs),
     /// List days that stand out, and GPUs that are held but barely used
     Anomalies(insight::TeamMonthArgs),
     /// Contest a line, or decide on one that is contested
@@ -217,6 +222,8 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Policy(command) => policy::dispatch(session, command),
         Command::Compare(args) => insight::compare(session, args),
         Command::Budgets(args) => insight::budgets(session, args),
+        Command::Assets(month) => session.show(GetAssets { period: month.period }, Needs::Store),
+        Command::Credits(args) => insight::credits(session, args),
         Command::Anomalies(args) => insight::anomalies(session, args),
         Command::Dispute(command) => disputes::dispatch(session, command),
         Command::Serve(flags) => serving::serve(session, &flags),

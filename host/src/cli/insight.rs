@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use chargebook_app::billing::compare::{CompareRules, OtherRules, what_if};
 use chargebook_app::billing::run::RunPeriod;
 use chargebook_app::context::LocalBook;
+use chargebook_app::insight::credits::GetCredits;
 use chargebook_app::insight::efficiency::GetEfficiency;
 use chargebook_app::insight::outlook::{GetAnomalies, GetBudgets, GetVariance, Periods};
 use chargebook_base::error::Result;
@@ -72,6 +73,13 @@ impl By {
             Self::Workload => Grouping::Workload,
         }
     }
+}
+
+pub fn credits(session: &Session<'_>, args: TeamMonthArgs) -> Result<Ending> {
+    session.show(
+        GetCredits { period: args.month.period, cost_center: args.only.cost_center },
+        Needs::Store,
+    )
 }
 
 pub fn report(session: &Session<'_>, report: ReportCommand) -> Result<Ending> {

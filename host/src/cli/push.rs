@@ -75,6 +75,9 @@ fn send_facts(
         (SheetKind::Costs, &inputs.costs),
         (SheetKind::Drivers, &inputs.drivers),
         (SheetKind::Capacity, &inputs.capacity),
+        (SheetKind::Assets, &inputs.assets),
+        (SheetKind::ExchangeRates, &inputs.exchange_rates),
+        (SheetKind::Credits, &inputs.credits),
     ] {
         for file in of_kind {
             files.push(sent_file(kind, None, file)?);

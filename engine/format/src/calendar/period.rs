@@ -50,6 +50,11 @@ impl Period {
         Self(self.0 + 1)
     }
 
+    /// `None` past 2999.
+    pub fn plus(self, months: u32) -> Option<Self> {
+        Self::from_months(self.0.checked_add(months)?)
+    }
+
     pub fn first_day(self) -> Date {
         Date::new((self.0 / 12) as i32, (self.0 % 12) as u8 + 1, 1).unwrap_or(Date::from_days(0))
     }
@@ -62,9 +67,10 @@ impl Period {
         self.first_day().into()..self.next().first_day().into()
     }
 
-    /// The run of `months` months, counted from January, that holds this period.
-    pub fn window(self, months: u32) -> Range<Self> {
-        let first = self.0 - self.0 % months;
+    /// The run of `months` months that holds this period, in a year that starts `fiscal_offset` months
+    /// after January.
+    pub fn window(self, months: u32, fiscal_offset: u32) -> Range<Self> {
+        let first = self.0 - (self.0 - fiscal_offset % 12) % months;
         Self(first)..Self(first + months)
     }
 }

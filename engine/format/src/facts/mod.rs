@@ -3,10 +3,13 @@
 //! Names of pools, drivers, targets, SKUs and tables are in lower case.
 
 mod array;
+mod assets;
 mod collected;
+mod credit;
 mod day;
 mod delivery;
 mod dictionary;
+mod exchange;
 mod fields;
 mod fraction;
 mod numbers;
@@ -23,6 +26,7 @@ use std::collections::BTreeMap;
 
 use chargebook_sdk::{Date, Decimal, LocalHour};
 
+use crate::EngineVersion;
 use crate::calendar::{Calendar, Period};
 use crate::canonical;
 use crate::ledger::Line;
@@ -31,15 +35,20 @@ use crate::party::Party;
 use crate::rules::{Parents, Term};
 use crate::scaled::Quantity;
 
+pub use self::assets::{
+    AssetList, AssetMonth, AssetTerms, DepreciationMethod, Disposal, MAX_LIFE_MONTHS,
+};
 pub use self::collected::{Collected, Sighting, Stretch};
+pub use self::credit::{CREDITS_POOL, Credit, Draws, changed_draws, drawn_by_others};
 pub use self::day::DayUsage;
 pub use self::delivery::{Delivery, RowSample, SharedRows};
 pub use self::dictionary::Dictionary;
+pub use self::exchange::{Conversion, CurrencyCode, Exchange, ExchangeRate, MAX_RATE, PeriodRates};
 pub use self::fraction::GpuFraction;
 pub use self::quantities::Quantities;
 pub use self::rows::{FactRow, Reach, RowDifference};
 pub use self::segments::{Segment, SegmentKind, Segments, Withdrawn};
-pub use self::source::SourceFacts;
+pub use self::source::{FactNeeds, SourceFacts};
 pub use self::text_column::TextColumn;
 pub use self::texts::Texts;
 pub use self::usage::{
@@ -49,6 +58,17 @@ pub use self::usage::{
 
 /// The drivers that the engine measures itself.
 pub const USAGE_DRIVERS: [&str; 4] = ["gpu_hours", "energy_kwh", "tasks", "charges"];
+
+/// The measure whose sum a driver such as `measure.tokens` is.
+pub fn measure_of_driver(driver: &str) -> Option<&str> {
+    driver.strip_prefix("measure.")
+}
+
+/// Whether the engine measures the driver itself.
+pub fn is_usage_driver(driver: &str, engine: EngineVersion) -> bool {
+    USAGE_DRIVERS.contains(&driver)
+        || (engine.shares_by_measures() && measure_of_driver(driver).is_some())
+}
 
 canonical! {
     /// All facts but usage, which comes a day at a time.
@@ -65,6 +85,12 @@ canonical! {
         pub earlier: Vec<Carry>,
         /// The clusters that a collector watched in the period, in order.
         pub collected_clusters: Vec<String> [since V2],
+        /// By each other currency that a cost is in, unless it has no rate.
+        pub conversions: BTreeMap<String, Conversion> [since V2],
+        /// The credits that hold in the period, in order.
+        pub credits: Vec<Credit> [since V2],
+        /// What the other closed periods have drawn on those, as corrected.
+        pub drawn: Draws [since V2],
     }
 
     #[derive(PartialOrd, Ord)]
@@ -137,6 +163,8 @@ canonical! {
         pub pools: BTreeMap<String, PoolCarry>,
         /// By filter (the empty filter, and each of a step with a window), then driver, then target.
         pub drivers: BTreeMap<String, BTreeMap<String, BTreeMap<String, Decimal>>>,
+        /// What the period drew on credits.
+        pub drawn: Draws [since V2],
     }
 
     #[derive(Default)]

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use chargebook_sdk::{Date, LocalHour};
 
 use super::collected::{NEVER_COLLECTED, Sighting, Stretch};
-use super::{Capacity, Cost, DriverValue, SourceFacts, Table};
+use super::{
+    AssetTerms, Capacity, Cost, Credit, Disposal, DriverValue, ExchangeRate, SourceFacts, Table,
+};
 use crate::calendar::Period;
 use crate::canonical_enum;
 
@@ -20,6 +22,10 @@ canonical_enum! {
         /// A table's key, and its headings.
         TableHeader((String, Vec<String>)) = "table-header",
         TableRow((String, Vec<String>)) = "table-row",
+        Asset(AssetTerms) = "asset",
+        Disposal(Disposal) = "disposal",
+        ExchangeRate(ExchangeRate) = "exchange-rate",
+        Credit(Credit) = "credit",
     }
 }
 
@@ -118,6 +124,24 @@ impl SourceFacts {
         for row in &self.capacity {
             add(from(Some(row.from.date())), FactRow::Capacity(row.clone()));
         }
+        let counts_from = self.assets.counts_from;
+        for terms in &self.assets.terms {
+            add(Reach::From(terms.first_month().max(counts_from)), FactRow::Asset(terms.clone()));
+        }
+        for disposal in &self.assets.disposals {
+            let month = Period::of(disposal.date);
+            add(Reach::From(month.max(counts_from)), FactRow::Disposal(disposal.clone()));
+        }
+        for rate in &self.exchange_rates {
+            let reach = match (Period::of(rate.date), rate.until) {
+                (Some(period), None) => Reach::Month(period),
+                (first, _) => Reach::From(first),
+            };
+            add(reach, FactRow::ExchangeRate(*rate));
+        }
+        for credit in &self.credits {
+            add(Reach::From(Some(credit.from)), FactRow::Credit(credit.clone()));
+        }
         for (period, stretch) in self.stretches_by_month() {
             add(
                 Reach::Month(period),
@@ -165,6 +189,10 @@ impl SourceFacts {
                     facts.monthly_drivers.entry(period).or_default().push(value)
                 }
                 FactRow::Capacity(row) => facts.capacity.push(row),
+                FactRow::Asset(terms) => facts.assets.terms.push(terms),
+                FactRow::Disposal(disposal) => facts.assets.disposals.push(disposal),
+                FactRow::ExchangeRate(rate) => facts.exchange_rates.push(rate),
+                FactRow::Credit(credit) => facts.credits.push(credit),
                 FactRow::Collected((cluster, stretch)) => {
                     facts.collected.cluster = cluster;
                     facts.collected.stretches.push(stretch);
@@ -189,7 +217,7 @@ mod tests {
 
     use super::*;
     use crate::EngineVersion;
-    use crate::facts::Facts;
+    use crate::facts::{FactNeeds, Facts};
 
     fn cost(amount: i32) -> FactRow {
         let (pool, description, currency) = ("gpu".to_owned(), String::new(), String::new());
@@ -220,8 +248,15 @@ mod tests {
         let changes = whole.changes_since(&SourceFacts::default());
         for period in months.clone() {
             let alone = SourceFacts::of_rows(period, &changes[&Reach::Month(period)].added);
-            let facts =
-                |source| Facts::of(EngineVersion::NEWEST, period, &[source], &BTreeSet::new());
+            let needs = FactNeeds {
+                engine: EngineVersion::NEWEST,
+                period,
+                tables: BTreeSet::new(),
+                currency: &Default::default(),
+                exchange: Default::default(),
+                is_running: false,
+            };
+            let facts = |source| Facts::of(&needs, &[source]);
             assert_eq!(facts(alone), facts(whole.clone()));
             assert_eq!(facts(whole.clone()).gaps.len(), 1);
         }

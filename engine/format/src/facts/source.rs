@@ -1,12 +1,16 @@
-//! One source's costs, drivers, capacity, tables and gaps, over all periods.
+//! One source's facts other than usage, over all periods.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_sdk::Date;
 
-use super::{Capacity, Collected, Cost, Delivery, DriverValue, Facts, Table};
+use super::{
+    AssetList, Capacity, Collected, Conversion, Cost, Credit, Delivery, DriverValue, Exchange,
+    ExchangeRate, Facts, PeriodRates, Table,
+};
 use crate::calendar::Period;
-use crate::rules::Term;
+use crate::money::Currency;
+use crate::rules::{Rules, Term};
 use crate::{EngineVersion, canonical};
 
 canonical! {
@@ -22,6 +26,36 @@ canonical! {
         pub collected: Collected,
         /// For a cloud bill, the imports that its costs are the sum of.
         pub deliveries: Vec<Delivery> [since V2],
+        pub assets: AssetList [since V2],
+        pub exchange_rates: Vec<ExchangeRate> [since V2],
+        pub credits: Vec<Credit> [since V2],
+    }
+}
+
+/// What decides which facts a period has.
+pub struct FactNeeds<'a> {
+    pub engine: EngineVersion,
+    pub period: Period,
+    /// The keys of the tables that its steps read.
+    pub tables: BTreeSet<&'a str>,
+    pub currency: &'a Currency,
+    pub exchange: Exchange,
+    /// Whether the period has yet to end.
+    pub is_running: bool,
+}
+
+impl<'a> FactNeeds<'a> {
+    /// For a period that has ended, and reads no table.
+    pub fn of(engine: EngineVersion, period: Period, rules: &'a Rules) -> Self {
+        let Rules { currency, exchange, .. } = rules;
+        Self {
+            engine,
+            period,
+            tables: BTreeSet::new(),
+            currency,
+            exchange: *exchange,
+            is_running: false,
+        }
     }
 }
 
@@ -38,6 +72,10 @@ impl SourceFacts {
         }
         new.standing_drivers.sort();
         new.capacity.sort();
+        new.assets.terms.sort();
+        new.assets.disposals.sort();
+        new.exchange_rates.sort();
+        new.credits.sort();
         for table in new.tables.values_mut() {
             table.sort();
         }
@@ -63,13 +101,9 @@ impl Table {
 
 impl Facts {
     /// What `sources` say about one period, and nothing else, so that a row for a later month is no
-    /// change to this period. Only the named `tables` are taken.
-    pub fn of(
-        engine: EngineVersion,
-        period: Period,
-        sources: &[SourceFacts],
-        tables: &BTreeSet<&str>,
-    ) -> Self {
+    /// change to this period.
+    pub fn of(needs: &FactNeeds<'_>, sources: &[SourceFacts]) -> Self {
+        let FactNeeds { engine, period, ref tables, currency, .. } = *needs;
         let mut facts = Self::default();
         for source in sources {
             facts.costs.extend(source.costs.get(&period).into_iter().flatten().cloned());
@@ -82,7 +116,14 @@ impl Facts {
                 .extend(source.capacity.iter().filter_map(|row| capacity_within(period, row)));
             let read = source.tables.iter().filter(|(name, _)| tables.contains(name.as_str()));
             facts.tables.extend(read.map(|(name, table)| (name.clone(), table.clone())));
+            let assets = source.assets.in_month(period, currency);
+            facts.costs.extend(assets.iter().flat_map(|asset| asset.costs(currency)));
+            let credits =
+                source.credits.iter().filter(|it| engine.settles() && it.holds_in(period));
+            facts.credits.extend(credits.cloned());
         }
+        facts.credits.sort();
+        facts.conversions = conversions(needs, sources, &facts.costs);
         let hours = period.hours();
         let mut seen = Vec::new();
         for collected in sources.iter().map(|source| &source.collected) {
@@ -103,6 +144,23 @@ impl Facts {
         facts.capacity.sort();
         facts
     }
+}
+
+fn conversions(
+    needs: &FactNeeds<'_>,
+    sources: &[SourceFacts],
+    costs: &[Cost],
+) -> BTreeMap<String, Conversion> {
+    let foreign = costs.iter().filter(|cost| !cost.is_in(needs.currency));
+    let codes: BTreeSet<&String> = foreign.map(|cost| &cost.currency).collect();
+    if codes.is_empty() {
+        return BTreeMap::new();
+    }
+    let all = sources.iter().flat_map(|source| &source.exchange_rates);
+    let rates = PeriodRates::new(all, needs.period, needs.exchange, needs.is_running);
+    let convert =
+        |code: &String| Some((code.clone(), rates.conversion(code, &needs.currency.code)?));
+    codes.into_iter().filter_map(convert).collect()
 }
 
 /// GPUs that are declared, and that a collector saw too, are there once.

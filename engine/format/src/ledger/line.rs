@@ -33,6 +33,8 @@ canonical! {
         /// How much of the line fell under which parents. With no parts, the line lies wholly where
         /// its cost center was at the end of the period that the line is for.
         pub parts: BTreeMap<Parents, Part> [since V2],
+        /// Whether it is a draw on a credit. A book with no credits may have a step of that name.
+        pub is_draw: bool [since V2],
     }
 
     #[derive(Copy, Default)]
@@ -85,7 +87,11 @@ impl Part {
 
 impl Line {
     pub fn kind(&self) -> LineKind<'_> {
-        LineKind::parse(&self.step, &self.rule)
+        if self.is_draw {
+            LineKind::Draw { credit: &self.rule }
+        } else {
+            LineKind::parse(&self.step, &self.rule)
+        }
     }
 
     /// Who is credited with what the cost center is charged.

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 /// The step under which manual entries are shown. No step of a book may have this name.
 pub const ENTRY_STEP: &str = "entry";
 
+/// The step under which draws on credits are shown.
+pub const DRAW_STEP: &str = "credit";
 const SHARE_RULE: &str = "share";
 const CREDIT_RULE: &str = "credit";
 
@@ -16,6 +18,8 @@ pub enum LineKind<'a> {
     Share,
     /// What an allocate step takes back from a unit's bill, to share it again.
     Credit,
+    /// What a bill draws on the credit with this name.
+    Draw { credit: &'a str },
     /// One side of a manual entry. A period's entries are numbered from 1.
     Entry { number: usize, side: EntrySide },
     /// A team's part of what other teams' manual entries left in the pool with this key.
@@ -58,7 +62,7 @@ impl<'a> LineKind<'a> {
     /// The `rule` of a line of this kind.
     pub fn rule(self) -> Cow<'a, str> {
         match self {
-            Self::Charge { rule } => rule.into(),
+            Self::Charge { rule } | Self::Draw { credit: rule } => rule.into(),
             Self::Share => SHARE_RULE.into(),
             Self::Credit => CREDIT_RULE.into(),
             Self::Entry { number, side: EntrySide::Debit } => format!("{number}-debit").into(),

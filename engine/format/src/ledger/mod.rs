@@ -12,6 +12,6 @@ pub use self::chart::ChartOfAccounts;
 pub use self::codes::AccountCodes;
 pub use self::credits::{CreditLimit, Netting, Paid, paid_for};
 pub use self::line::{Line, LineNames, Part};
-pub use self::line_kind::{ENTRY_STEP, EntrySide, LineKind};
+pub use self::line_kind::{DRAW_STEP, ENTRY_STEP, EntrySide, LineKind};
 pub use self::movements::{Movements, PoolTotal, TracedPosting, Transfer};
 pub use self::posting::{Account, Balance, Posted, Posting, StoredPosting, balances};

@@ -84,8 +84,12 @@ impl Leaf {
     }
 
     fn salted_carry(&self) -> Option<SaltedCarry> {
-        let carry = self.event.closing()?.carry;
-        Some(SaltedCarry { salt: derived_salt(self.salt, &"carry".to_owned()), carry })
+        let closing = self.event.closing()?;
+        Some(SaltedCarry {
+            salt: derived_salt(self.salt, &"carry".to_owned()),
+            carry: closing.carry,
+            total_drawn: closing.total_drawn.clone(),
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use super::{Checkpoint, Event, Leaf};
 use crate::blob::{Fetch, Hash};
 use crate::calendar::Period;
 use crate::codec::Document;
+use crate::facts::Draws;
 use crate::words::excerpt;
 use crate::{Error, Result};
 
@@ -202,6 +203,15 @@ impl History {
         match self.plain.get(index as usize).and_then(|leaf| leaf.event.closing()) {
             Some(plain) => Ok(plain.carry),
             None => Ok(SaltedCarry::decode(&fetch(closing.carry)?)?.carry),
+        }
+    }
+
+    /// What all closed periods had drawn on credits when the log had that size.
+    pub fn total_drawn(&self, log_size: u64, fetch: &Fetch<'_>) -> Result<Draws> {
+        let sealed = self.plain_size()..log_size;
+        match self.closings().rfind(|(index, _)| sealed.contains(index)) {
+            Some((_, closing)) => Ok(SaltedCarry::decode(&fetch(closing.carry)?)?.total_drawn),
+            None => Ok(Draws::new()),
         }
     }
 

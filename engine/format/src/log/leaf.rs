@@ -7,7 +7,7 @@ use super::person::{ApprovedProposal, Identity, Person};
 use crate::blob::Hash;
 use crate::calendar::{Instant, Period, Span};
 use crate::codec::{Canonical, Document, get_text};
-use crate::facts::Entry;
+use crate::facts::{Draws, Entry};
 use crate::ledger::ChartOfAccounts;
 use crate::record::{Acceptance, Blocker, SourceTotal};
 use crate::rules::Controls;
@@ -134,6 +134,8 @@ canonical! {
         pub bills: Option<BillsRoot> [since V2],
         /// Set for a restatement.
         pub corrected: Option<CorrectedUnder> [since V2],
+        /// What all closed periods have drawn on credits, as corrected, once this is posted.
+        pub total_drawn: Draws [since V2],
     }
 
     /// What the bundle of a later month needs, to show a restatement's corrections without its run.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::person::{ApprovedProposal, Person};
 use crate::blob::Hash;
 use crate::calendar::{Period, Span};
-use crate::facts::{FactRow, Segment};
+use crate::facts::{Draws, FactRow, Segment};
 use crate::{canonical, canonical_enum};
 
 canonical! {
@@ -62,10 +62,11 @@ canonical! {
         pub added: Vec<(FactRow, String)>,
     }
 
-    /// Shows a closing's carry to the later months of a window, without the rest of its leaf.
+    /// Shows what a closing hands on to later closings, without the rest of its leaf.
     pub struct SaltedCarry as "chargebook/salted-carry" {
         pub salt: Hash,
         pub carry: Hash,
+        pub total_drawn: Draws [since V2],
     }
 }
 

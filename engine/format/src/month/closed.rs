@@ -6,7 +6,7 @@ use super::log::MonthLog;
 use crate::blob::{Fetch, Hash};
 use crate::calendar::Period;
 use crate::codec::Document;
-use crate::facts::Facts;
+use crate::facts::{Draws, Facts};
 use crate::ledger::AccountCodes;
 use crate::log::{Closing, Event, History, Leaf, RulesChange};
 use crate::record::Run;
@@ -31,6 +31,8 @@ pub struct ClosedMonth {
     pub rules: BTreeMap<Hash, Rules>,
     /// By a closing of the month, the carry of each earlier period that its run took in.
     pub carries: BTreeMap<u64, BTreeMap<Period, Hash>>,
+    /// By a closing of the month, what all closed periods had drawn on credits before it.
+    pub total_drawn: BTreeMap<u64, Draws>,
     /// The account codes of the closings that are shown to the month. The first format has none.
     pub codes: BTreeMap<Hash, AccountCodes>,
 }
@@ -46,12 +48,14 @@ impl ClosedMonth {
         let mut runs = Vec::new();
         let mut tables = BTreeSet::new();
         let mut carries = BTreeMap::new();
+        let mut total_drawn = BTreeMap::new();
         for (index, _) in history.closings().filter(|(_, closing)| closing.period == period) {
             let leaf = history.open(index, fetch)?;
             let Some(closing) = leaf.event.closing() else { continue };
             let run = Run::read(&fetch(closing.run)?)?;
             let facts = Facts::decode(&fetch(run.facts)?)?;
             carries.insert(index, earlier_carries(history, closing, &facts, fetch)?);
+            total_drawn.insert(index, history.total_drawn(index, fetch)?);
             tables.extend(facts.tables.into_keys());
             runs.push((run.rules, run.calendar));
         }
@@ -71,6 +75,7 @@ impl ClosedMonth {
             shaping: Vec::new(),
             rules: BTreeMap::new(),
             carries,
+            total_drawn,
             codes: BTreeMap::new(),
         };
         let mut wanted_rules = month.read_versions(history, fetch)?;

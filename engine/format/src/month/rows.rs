@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::log::{Logged, MonthLog};
 use crate::calendar::Period;
-use crate::facts::{Cost, FactRow, Facts, SourceFacts};
+use crate::facts::{Cost, FactNeeds, FactRow, Facts, SourceFacts};
 use crate::log::RowsChange;
-use crate::{EngineVersion, Error, Result};
+use crate::{Error, Result};
 
 /// Where one copy of a row came from.
 #[derive(Clone, Copy)]
@@ -52,15 +52,15 @@ impl<'a> LoggedRows<'a> {
         Ok(())
     }
 
-    /// The month's facts, with no entries and no earlier periods. Only the named `tables` are taken.
-    pub fn facts(&self, engine: EngineVersion, tables: &BTreeSet<&str>) -> Facts {
-        let is_wanted = |row: &FactRow| row.table().is_none_or(|key| tables.contains(key));
+    /// The month's facts, with no entries and nothing that other periods hand on.
+    pub fn facts(&self, needs: &FactNeeds<'_>) -> Facts {
+        let is_wanted = |row: &FactRow| row.table().is_none_or(|key| needs.tables.contains(key));
         let sources = self.by_source.values().map(|rows| {
             let wanted = rows.iter().filter(|(row, _)| is_wanted(row));
             let copies = wanted.flat_map(|(row, origins)| std::iter::repeat_n(*row, origins.len()));
             SourceFacts::of_rows(self.period, copies)
         });
-        Facts::of(engine, self.period, &Vec::from_iter(sources), tables)
+        Facts::of(needs, &Vec::from_iter(sources))
     }
 
     /// The leaves that loaded the rows of tables.

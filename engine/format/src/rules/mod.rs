@@ -9,6 +9,7 @@ use std::ops::Range;
 use chargebook_sdk::{Decimal, LocalHour};
 
 use crate::blob::Hash;
+use crate::facts::Exchange;
 use crate::money::Currency;
 use crate::{canonical, named_enum};
 
@@ -32,6 +33,9 @@ canonical! {
         pub steps: Vec<Step>,
         /// Whether bills are only shown, unless a cost center says otherwise.
         pub showback: bool,
+        /// How many months after January the fiscal year starts.
+        pub fiscal_offset: u32 [since V2],
+        pub exchange: Exchange [since V2],
     }
 
     pub struct Sku {

@@ -78,6 +78,8 @@ impl Month {
     pub fn new(period: &str, cost: i32) -> Self {
         let period: Period = period.parse().unwrap();
         let rules = Rules {
+            fiscal_offset: 0,
+            exchange: Default::default(),
             tenant: "acme".to_owned(),
             currency: Currency { code: "USD".to_owned(), digits: 2 },
             timezone: "UTC".to_owned(),
@@ -106,7 +108,12 @@ impl Month {
             calls: Vec::new(),
             movements: Movements { costs, ..Movements::default() },
             sharings: vec![idle],
-            carry: Carry { period, pools: BTreeMap::new(), drivers: BTreeMap::new() },
+            carry: Carry {
+                period,
+                drawn: BTreeMap::new(),
+                pools: BTreeMap::new(),
+                drivers: BTreeMap::new(),
+            },
             blockers: Vec::new(),
             origins: Vec::new(),
             sources: BTreeMap::new(),

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use chargebook_format::facts::Exchange;
 use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_format::scaled::Amount;
 use chargebook_format::words::about;
 
 use crate::plan::Plan;
 
-/// A blocker for each pool's costs in each other currency. Such costs are left out of the pool.
+/// A blocker for each pool's costs in each currency with no rate. Such costs are left out of the pool.
 pub(super) fn foreign_costs(plan: &Plan<'_>) -> Vec<Blocker> {
     let own = &plan.program.rules.currency;
     let mut sums: BTreeMap<(&str, &str), Amount> = BTreeMap::new();
-    for cost in plan.facts.costs.iter().filter(|cost| !cost.is_in(own)) {
+    for cost in plan
+        .facts
+        .costs
+        .iter()
+        .filter(|cost| !cost.is_in(own) && !plan.facts.conversions.contains_key(&cost.currency))
+    {
         sums.entry((&cost.pool, &cost.currency)).or_default().add(cost.amount.into());
     }
     let blocker = |((pool, currency), sum): ((&str, &str), Amount)| {
@@ -22,7 +28,14 @@ pub(super) fn foreign_costs(plan: &Plan<'_>) -> Vec<Blocker> {
             about(sum.shown()),
             own.code
         );
-        let remedy = format!("give those costs in {}", own.code);
+        let days = match plan.program.rules.exchange {
+            Exchange::Closing => "one of the last 8 days of",
+            Exchange::Average => "some day of",
+        };
+        let remedy = format!(
+            "under [inputs], name `exchange_rates` with a rate for {days} {}, or with a locked rate for all of it",
+            plan.calendar.period
+        );
         Blocker::new(BlockerKind::NoRate, message, remedy)
             .about(format!("{pool} in {currency}"), sum.shown())
     };

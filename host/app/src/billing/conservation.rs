@@ -155,6 +155,7 @@ mod tests {
             },
             sharings: Vec::new(),
             carry: Carry {
+                drawn: BTreeMap::new(),
                 period,
                 pools: [pool("gpu", 900 - charged), pool("ops", 100)].into(),
                 drivers: BTreeMap::new(),

@@ -7,9 +7,11 @@ use chargebook_engine::replay::RunFacts;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
+use chargebook_format::facts::changed_draws;
 use chargebook_format::ledger::{Line, Movements, Posted};
 use chargebook_format::log::{BillsRoot, Closing, CorrectedUnder, Event, TeamBills};
 use chargebook_format::record::{Acceptance, Run};
+use chargebook_format::rules::Rules;
 use chargebook_store::{Db, Keep, NOW};
 
 use super::compute::Computed;
@@ -55,14 +57,18 @@ pub(crate) fn post_closing(
             return Err(overtaken("rules or ledger have changed"));
         }
     }
-    check_follows_from_log(db, computed)?;
+    check_follows_from_log(db, computed, &program.rules)?;
     keep_vanished(tenant, db, run.period(), &computed.inputs.blockers, reason)?;
     let signer = signing_key(tenant, db)?;
     let stored = computed.store(db)?;
     let salt = Hash(random()?);
     let root = TeamBills::of(movements, run.period(), &program.rules, &program.tree, salt).root();
     let corrected = before.map(|before| corrected_under(db, run, before, movements)).transpose()?;
+    let drawn_so_far =
+        db.closings(NOW)?.all.pop().map(|last| last.closing.total_drawn).unwrap_or_default();
+    let undone = before.map(|before| before.carry.drawn.clone()).unwrap_or_default();
     let closing = Closing {
+        total_drawn: changed_draws(&drawn_so_far, &undone, &run.carry.drawn),
         period: run.period(),
         posted_in,
         facts_at: stored.log_size,
@@ -90,12 +96,12 @@ pub(crate) fn post_closing(
 }
 
 /// Refuses a run whose facts are not those that the log says were loaded, since it would not replay.
-fn check_follows_from_log(db: &mut Db<'_>, computed: &Computed<'_>) -> Result<()> {
+fn check_follows_from_log(db: &mut Db<'_>, computed: &Computed<'_>, rules: &Rules) -> Result<()> {
     let Computed { run, snapshot, .. } = computed;
     check_logged_rows(db)?;
     let tables = snapshot.facts.tables.keys().map(String::as_str).collect();
     let log = month_log(db, &run.calendar, &tables, NOW)?;
-    let facts = RunFacts { run, facts: &snapshot.facts, segments: Some(&snapshot.segments) };
+    let facts = RunFacts { run, rules, facts: &snapshot.facts, segments: Some(&snapshot.segments) };
     match with_fetch(db, |fetch| facts.first_difference(&log, snapshot.log_size, fetch))? {
         Some(part) => Err(Error::corrupt(format_args!(
             "the stored facts of {} do not follow from the log: see its {part}",

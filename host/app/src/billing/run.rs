@@ -16,7 +16,7 @@ use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
 use crate::reason::Reason;
-use crate::stored::inputs::FactQuery;
+use crate::stored::inputs::{FactQuery, Snapshot};
 use crate::stored::jobs::{NewJob, start_job};
 use crate::stored::late;
 use crate::stored::period::StoredPeriod;
@@ -70,6 +70,7 @@ impl UseCase for RunPeriod {
         let mut computed = compute(tenant, &program, query, log_size, Days::ReuseUnchanged)?;
         computed.inputs.blockers =
             tenant.read(|db| blockers::of_open_period(db, period, log_size))?;
+        warn_of_early_rates(tenant, &computed.snapshot);
         computed.block_on_misspelt_drivers(&program);
         computed.block_on_unapproved(tenant, &program)?;
         let keep = || tenant.write(|db| computed.keep_as_draft(db));
@@ -91,6 +92,20 @@ impl JobOperation for RunPeriod {
 impl RunPeriod {
     pub fn new(period: Period) -> Self {
         Self { period, withdraw: false, reason: None }
+    }
+}
+
+/// A month that is still running has no closing rate or average yet.
+fn warn_of_early_rates(tenant: &WholeTenant<'_>, snapshot: &Snapshot) {
+    let period = snapshot.query.calendar.period;
+    for (code, conversion) in
+        snapshot.facts.conversions.iter().filter(|_| snapshot.query.is_running)
+    {
+        if let Some(date) = conversion.quoted_on() {
+            tenant.progress().warn(&format!(
+                "{period} has not ended, so costs in {code} are converted by the rates up to {date}; its close will take later ones"
+            ));
+        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! `check`: finds what would refuse a run, without running or storing anything.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_base::error::Result;
 use chargebook_base::progress::Progress;
 use chargebook_book::{Book, standard};
 use chargebook_engine::program::Program;
+use chargebook_format::EngineVersion;
 use chargebook_format::RuleFault;
 use chargebook_format::facts::{SourceFacts, USAGE_DRIVERS};
 use chargebook_format::words::suggest;
@@ -118,6 +119,7 @@ fn step_faults(program: &Program, inputs: &Inputs) -> Vec<RuleFault> {
 fn warn_of_missing_drivers(facts: &SourceFacts, program: &Program, report: &mut Report) {
     let mut drivers = given_drivers(facts);
     drivers.extend(USAGE_DRIVERS);
+    drivers.extend(program.measure_drivers(EngineVersion::NEWEST));
     for step in &program.steps {
         for driver in step.drivers().filter(|driver| !drivers.contains(driver)) {
             report.warn(format!(
@@ -130,11 +132,12 @@ fn warn_of_missing_drivers(facts: &SourceFacts, program: &Program, report: &mut 
 }
 
 fn warn_of_unknown_pools(facts: &SourceFacts, program: &Program, report: &mut Report) {
-    for cost in facts.costs.values().flatten() {
-        let pool = &cost.pool;
-        if program.pool_keys().all(|key| key != pool) {
+    let of_costs = facts.costs.values().flatten().map(|cost| ("a cost", &cost.pool));
+    let of_assets = facts.assets.terms.iter().map(|terms| ("an asset", &terms.pool));
+    for (what, pool) in BTreeSet::from_iter(of_costs.chain(of_assets)) {
+        if program.pool(pool).is_none() && facts.credits.iter().all(|it| it.pool != *pool) {
             report.warn(format!(
-                "a cost names the pool `{pool}`, which no step has; {}",
+                "{what} names the pool `{pool}`, which no step has; {}",
                 suggest(pool, program.pool_keys(), "add a step for it")
             ));
         }

@@ -78,7 +78,15 @@ pub fn is_file_name(name: &str) -> bool {
 
 /// The names of all of a book's input files.
 pub(super) fn file_names(inputs: &Inputs) -> impl Iterator<Item = &str> {
-    let lists = [&inputs.usage, &inputs.costs, &inputs.drivers, &inputs.capacity];
+    let lists = [
+        &inputs.usage,
+        &inputs.costs,
+        &inputs.drivers,
+        &inputs.capacity,
+        &inputs.assets,
+        &inputs.exchange_rates,
+        &inputs.credits,
+    ];
     lists.into_iter().flatten().chain(inputs.tables.values()).map(|file| file.name.as_str())
 }
 

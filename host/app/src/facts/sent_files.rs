@@ -37,11 +37,14 @@ pub struct SentFile {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum SheetKind {
     Costs,
     Drivers,
     Capacity,
+    Assets,
+    ExchangeRates,
+    Credits,
     Table,
 }
 
@@ -102,6 +105,9 @@ fn write_files(files: Vec<SentFile>, folder: &Path) -> Result<Inputs> {
             SheetKind::Costs => inputs.costs.push(file),
             SheetKind::Drivers => inputs.drivers.push(file),
             SheetKind::Capacity => inputs.capacity.push(file),
+            SheetKind::Assets => inputs.assets.push(file),
+            SheetKind::ExchangeRates => inputs.exchange_rates.push(file),
+            SheetKind::Credits => inputs.credits.push(file),
             SheetKind::Table => {
                 if name_fault(&table).is_some() || inputs.tables.insert(table, file).is_some() {
                     return Err(wrong("its table's name is taken, or is not a name"));

@@ -1,7 +1,8 @@
 //! A period's facts, as they stood when the log had some size.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use chargebook_base::clock;
 use chargebook_base::error::Result;
 use chargebook_engine::program::Program;
 use chargebook_engine::run::{DayStore, DayTotals};
@@ -9,13 +10,18 @@ use chargebook_format::Result as EngineResult;
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::{Calendar, Day};
 use chargebook_format::codec::Document;
-use chargebook_format::facts::{DayUsage, Facts, Segments, SourceFacts, Usage};
+use chargebook_format::facts::{
+    Carry, DayUsage, Exchange, FactNeeds, Facts, Segments, Usage, drawn_by_others,
+};
 use chargebook_format::log::Event;
+use chargebook_format::money::Currency;
 use chargebook_format::record::Blocker;
+use chargebook_format::rules::Rules;
 use chargebook_format::{EngineVersion, canonical};
 use chargebook_sdk::abi::fold;
 use chargebook_store::Db;
 
+use super::sheets::all_source_facts;
 use crate::context::WholeTenant;
 
 canonical! {
@@ -25,6 +31,11 @@ canonical! {
         pub tables: Vec<String>,
         pub window_months: u32,
         pub engine: EngineVersion [since V2],
+        pub currency: Currency [since V2],
+        pub exchange: Exchange [since V2],
+        pub fiscal_offset: u32 [since V2],
+        /// Whether the period has yet to end.
+        pub is_running: bool [since V2],
     }
 
     /// What a stored run was computed from, in a form that is quick to compare with the store.
@@ -45,7 +56,28 @@ impl FactQuery {
     pub fn of(engine: EngineVersion, program: &Program, calendar: Calendar) -> Self {
         let tables = program.tables().into_iter().map(str::to_owned).collect();
         let window_months = program.window_months(calendar.period, engine);
-        Self { calendar, tables, window_months, engine }
+        let Rules { currency, exchange, fiscal_offset, .. } = &program.rules;
+        Self {
+            is_running: clock::now() < calendar.whole_span().end.micros(),
+            calendar,
+            tables,
+            window_months,
+            engine,
+            currency: currency.clone(),
+            exchange: *exchange,
+            fiscal_offset: *fiscal_offset,
+        }
+    }
+
+    fn needs(&self) -> FactNeeds<'_> {
+        FactNeeds {
+            engine: self.engine,
+            period: self.calendar.period,
+            tables: self.tables.iter().map(String::as_str).collect(),
+            currency: &self.currency,
+            exchange: self.exchange,
+            is_running: self.is_running,
+        }
     }
 }
 
@@ -58,14 +90,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(db: &mut Db<'_>, query: FactQuery, log_size: u64) -> Result<Self> {
-        let source_facts = db
-            .sheets(log_size)?
-            .into_values()
-            .map(|hash| db.document(hash))
-            .collect::<Result<Vec<SourceFacts>>>()?;
-        let tables: BTreeSet<&str> = query.tables.iter().map(String::as_str).collect();
         let period = query.calendar.period;
-        let mut facts = Facts::of(query.engine, period, &source_facts, &tables);
+        let mut facts = Facts::of(&query.needs(), &all_source_facts(db, log_size)?);
         for leaf in db.leaves_of("entry", log_size)? {
             if let Event::Entry(manual) = leaf.event
                 && manual.period == period
@@ -73,11 +99,16 @@ impl Snapshot {
                 facts.entries.push(manual.entry);
             }
         }
-        let window = period.window(query.window_months).start..period;
-        for earlier in
-            db.closings(log_size)?.latest().filter(|latest| window.contains(&latest.closing.period))
-        {
+        let window = period.window(query.window_months, query.fiscal_offset).start..period;
+        let closings = db.closings(log_size)?;
+        for earlier in closings.latest().filter(|latest| window.contains(&latest.closing.period)) {
             facts.earlier.push(db.document(earlier.closing.carry)?);
+        }
+        if let Some(last) = closings.all.last().filter(|_| !facts.credits.is_empty()) {
+            let own =
+                closings.of(period).next_back().map(|it| db.document::<Carry>(it.closing.carry));
+            let own = own.transpose()?.map(|carry| carry.drawn).unwrap_or_default();
+            facts.drawn = drawn_by_others(&facts.credits, &last.closing.total_drawn, &own);
         }
         Ok(Self { log_size, segments: segments(db, &query.calendar, log_size)?, query, facts })
     }

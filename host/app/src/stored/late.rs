@@ -55,9 +55,21 @@ pub fn change(db: &mut Db<'_>, inputs: &RunInputs, log_size: u64) -> Result<Opti
     Ok(changes.into_iter().next().map(|words| Change { words, count, hash: Hash::of(&hashes) }))
 }
 
+/// What other periods have drawn on credits since is no change: the open period has the balance.
 fn changed_parts(then: &Facts, now: &Facts) -> impl Iterator<Item = &'static str> {
-    let Facts { costs, drivers, capacity, gaps, tables, entries, earlier, collected_clusters } =
-        then;
+    let Facts {
+        costs,
+        drivers,
+        capacity,
+        gaps,
+        tables,
+        entries,
+        earlier,
+        collected_clusters,
+        conversions,
+        credits,
+        drawn: _,
+    } = then;
     let parts = [
         (*costs != now.costs, "costs have"),
         (*drivers != now.drivers, "drivers have"),
@@ -65,6 +77,8 @@ fn changed_parts(then: &Facts, now: &Facts) -> impl Iterator<Item = &'static str
         (*capacity != now.capacity, "capacity has"),
         (*collected_clusters != now.collected_clusters, "collected clusters have"),
         (*tables != now.tables, "tables have"),
+        (*conversions != now.conversions, "exchange rates have"),
+        (*credits != now.credits, "credits have"),
         (*entries != now.entries, "manual entries have"),
         (*earlier != now.earlier, "window's earlier periods have"),
     ];

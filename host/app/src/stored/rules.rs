@@ -7,16 +7,20 @@ use chargebook_book::{Book, standard};
 use chargebook_engine::program::Program;
 use chargebook_format::Result as EngineResult;
 use chargebook_format::blob::{Blob, Hash};
+use chargebook_format::calendar::Period;
 use chargebook_format::log::{ApprovedProposal, Event, RulesChange};
 use chargebook_format::rules::{Rules, Tree};
 use chargebook_store::{Db, Keep, NOW, StoredRules};
 
 use crate::context::WholeTenant;
 
-/// Refuses a book that changes the currency or the time zone after the first close.
+/// Refuses a book that changes the currency or the time zone after the first close, or that moves
+/// the fiscal year through a window.
 pub(crate) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
     let Some(latest) = db.latest_rules()? else { return Ok(()) };
     let fixed: Rules = db.document(latest)?;
+    let Some(first_open) = db.closings(NOW)?.first_open() else { return Ok(()) };
+    check_windows(&fixed, book, first_open)?;
     let (key, value) = if fixed.currency != book.rules.currency {
         ("currency", &fixed.currency.code)
     } else if fixed.timezone != book.rules.timezone {
@@ -24,14 +28,34 @@ pub(crate) fn check_fixed(db: &mut Db<'_>, book: &Book) -> Result<()> {
     } else {
         return Ok(());
     };
-    if db.closings(NOW)?.first_open().is_none() {
-        return Ok(());
-    }
     Err(book.mistake(
         key,
         format!("it was fixed as {value} at the first close"),
         "change it back, or start a new tenant",
     ))
+}
+
+/// A window whose closed months changed would settle some of them twice, or never.
+fn check_windows(before: &Rules, book: &Book, first_open: Period) -> Result<()> {
+    for step in &before.steps {
+        let Some(window) = step.window else { continue };
+        let start = |rules: &Rules| first_open.window(window.months(), rules.fiscal_offset).start;
+        let (old, new) = (start(before), start(&book.rules));
+        let has_ended = step.term.until.is_some_and(|until| until <= old.min(new).hours().start);
+        if old != new && !has_ended {
+            let cause = format!(
+                "the {} of step `{}` would start in {new} and not in {old}, and the months before {first_open} are closed",
+                window.name(),
+                step.name
+            );
+            let remedy = format!(
+                "end the step with `until`, and change the year once no {} of it is partly closed",
+                window.name()
+            );
+            return Err(book.mistake("fiscal_year_start", cause, &remedy));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn in_force(db: &mut Db<'_>) -> Result<StoredRules> {

@@ -6,7 +6,7 @@ use chargebook_base::error::Result;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::Document;
-use chargebook_format::facts::{Cost, FactRow, Reach, RowDifference, SourceFacts};
+use chargebook_format::facts::{Cost, ExchangeRate, FactRow, Reach, RowDifference, SourceFacts};
 use chargebook_format::log::{
     ApprovedProposal, Change, Event, Months, RowsChange, Scope, SourceFactsLoad,
 };
@@ -59,6 +59,9 @@ impl<'a> Load<'a> {
         let has_costs = has(|row| matches!(row, FactRow::Cost(_)));
         let has_drivers = has(|row| matches!(row, FactRow::Driver(_)));
         let has_capacity = has(|row| matches!(row, FactRow::Capacity(_)));
+        let has_assets = has(|row| matches!(row, FactRow::Asset(_) | FactRow::Disposal(_)));
+        let has_rates = has(|row| matches!(row, FactRow::ExchangeRate(_)));
+        let has_credits = has(|row| matches!(row, FactRow::Credit(_)));
         let named: BTreeSet<&str> = cost_files.values().copied().collect();
         let is_a_source = |file: &&LoadedFile| match &file.kind {
             FileKind::Costs => {
@@ -66,6 +69,9 @@ impl<'a> Load<'a> {
             }
             FileKind::Drivers => has_drivers,
             FileKind::Capacity => has_capacity,
+            FileKind::Assets => has_assets,
+            FileKind::ExchangeRates => has_rates,
+            FileKind::Credits => has_credits,
             FileKind::Table(key) => matches!(&reach, Reach::Table(own) if own == key),
         };
         let files: BTreeMap<String, Hash> = self
@@ -105,6 +111,36 @@ impl<'a> Load<'a> {
         let changes = new.changes_since(old).into_iter();
         changes.map(|(reach, difference)| self.part(source, reach, difference)).collect()
     }
+}
+
+/// Each source's facts when the log had that size.
+pub(crate) fn all_source_facts(db: &mut Db<'_>, log_size: u64) -> Result<Vec<SourceFacts>> {
+    db.sheets(log_size)?.into_values().map(|hash| db.document(hash)).collect()
+}
+
+/// Adds rates of the European Central Bank to those that are stored, since its daily file has only
+/// the latest. Each year is a source of its own, so that a new day does not store the history again.
+pub(crate) fn add_reference_rates(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    rates: Vec<ExchangeRate>,
+    load: Load<'_>,
+) -> Result<()> {
+    let mut by_year: BTreeMap<i32, Vec<ExchangeRate>> = BTreeMap::new();
+    for rate in rates {
+        by_year.entry(rate.date.parts().0).or_default().push(rate);
+    }
+    for (year, new) in by_year {
+        let source = format!("(ECB {year})");
+        let all = latest_source_facts(db, &source)?.exchange_rates.into_iter().chain(new);
+        let latest: BTreeMap<_, _> = all.map(|rate| ((rate.to, rate.date), rate)).collect();
+        let facts = SourceFacts {
+            exchange_rates: latest.into_values().collect(),
+            ..SourceFacts::default()
+        };
+        put_source_facts(tenant, db, &source, &facts, load)?;
+    }
+    Ok(())
 }
 
 /// The source's latest facts, which are empty if it has none.

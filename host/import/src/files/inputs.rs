@@ -47,6 +47,9 @@ pub struct Inputs {
     pub costs: Vec<InputFile>,
     pub drivers: Vec<InputFile>,
     pub capacity: Vec<InputFile>,
+    pub assets: Vec<InputFile>,
+    pub exchange_rates: Vec<InputFile>,
+    pub credits: Vec<InputFile>,
     /// By lower-case name.
     pub tables: BTreeMap<String, InputFile>,
     /// Globs that match no file, which may only mean that none has come yet.

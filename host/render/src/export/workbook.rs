@@ -205,6 +205,8 @@ impl Sheets<'_> {
                     ("Description", Text, 44),
                     ("Source", Text, 28),
                     ("Leaf", Text, 8),
+                    ("Rate", Text, 36),
+                    ("In the book's currency", Amount, 24),
                 ],
                 costs.iter().map(|cost| {
                     [
@@ -214,9 +216,11 @@ impl Sheets<'_> {
                         text(&cost.description),
                         text(&cost.source),
                         text(cost.leaf),
+                        text(&cost.rate),
+                        cost.converted.map_or(text("no rate"), Number),
                     ]
                 }),
-                total_row([(1, statement.all_pools.cost)]),
+                total_row([(7, statement.all_pools.cost)]),
             )?;
         }
         // With no clock in it, the same statement is always the same file.

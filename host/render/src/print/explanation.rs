@@ -123,6 +123,9 @@ fn line(explanation: &LineExplanation, page: &mut Page) {
     let verb = if line.amount.is_negative() { "credited" } else { "charged" };
     let size = line.amount.abs().grouped();
     page.section(format!("Line {}: {} is {verb} {size} {currency}", line.id, line.cost_center));
+    if let LineKind::Draw { credit } = line.kind() {
+        return draw(explanation, credit, page);
+    }
     let Some(step) = &explanation.step else {
         return page.facts([
             ("Manual entry", explanation.entry_reason.text()),
@@ -227,6 +230,21 @@ fn whole_share(explanation: &LineExplanation, share: &ShareRow, page: &mut Page)
         figure(share.exact),
         explanation.line.amount.grouped()
     ));
+}
+
+fn draw(explanation: &LineExplanation, credit: &str, page: &mut Page) {
+    let LineExplanation { line, currency, .. } = explanation;
+    let whole = explanation.credit.as_ref();
+    let amount = |figure: Figure| format!("{} {currency}", figure.grouped());
+    page.facts([
+        ("Credit", credit.to_owned()),
+        ("Held by", whole.map(|it| &it.cost_center).text()),
+        ("Pool", line.pool.text()),
+        ("Balance", whole.map(|it| amount(it.balance)).text()),
+        ("Drawn in all", whole.map(|it| amount(it.drawn)).text()),
+        ("Owed before", amount(line.quantity)),
+    ]);
+    page.section("A credit pays what its teams still owe, up to its balance. They share it by what each owes.");
 }
 
 /// A share as the team's own quantities, each at a rate.

@@ -19,6 +19,7 @@ mod service;
 mod statement;
 mod stream;
 mod text;
+mod year;
 
 use std::io::{self, Write};
 

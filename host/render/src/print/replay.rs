@@ -120,9 +120,22 @@ impl Printable for ReplayReport {
 
 pub(super) fn cost_grid(costs: &[CostRow]) -> Grid {
     let rows = costs.iter().map(|row| {
-        cells![row.pool, row.amount, row.currency, row.description, row.source, row.leaf]
+        let converted = row.converted.filter(|_| row.rate.is_some());
+        cells![
+            row.pool,
+            row.amount,
+            row.currency,
+            row.rate,
+            converted,
+            row.description,
+            row.source,
+            row.leaf
+        ]
     });
-    Grid::new(["Pool", "#Amount", "Currency", "Description", "Source", "#Leaf"], rows)
+    Grid::new(
+        ["Pool", "#Amount", "Currency", "Rate", "#Converted", "Description", "Source", "#Leaf"],
+        rows,
+    )
 }
 
 fn replayed_run(run: &RunReport, currency: &str, page: &mut Page) {

@@ -34,6 +34,8 @@ use chargebook_app::facts::labels::people::{ErasePerson, FindPerson};
 use chargebook_app::facts::sheets::{ListBookFiles, PutSheets};
 use chargebook_app::facts::slurm::ImportSacct;
 use chargebook_app::facts::void::Void;
+use chargebook_app::insight::assets::GetAssets;
+use chargebook_app::insight::credits::GetCredits;
 use chargebook_app::insight::efficiency::GetEfficiency;
 use chargebook_app::insight::outlook::{
     GetActivity, GetAnomalies, GetBudgets, GetVariance, Periods,
@@ -99,6 +101,8 @@ pub fn all() -> Vec<Route> {
         Route::list::<Log>(),
         Route::printed::<GetOverrides>(),
         Route::printed::<DrawSample>(),
+        Route::printed::<GetAssets>(),
+        Route::printed::<GetCredits>(),
         Route::download::<ProveBill>(),
         Route::printed::<GetCheckpoint>(),
         Route::printed::<AddStamp>(),

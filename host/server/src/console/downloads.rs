@@ -6,6 +6,7 @@ use chargebook_app::audit::evaluations::{Filters, ListEvaluations};
 use chargebook_app::audit::export::{ExportFocus, ExportStatements, StatementForm};
 use chargebook_app::audit::overrides::GetOverrides;
 use chargebook_app::audit::sample::DrawSample;
+use chargebook_app::insight::assets::GetAssets;
 use chargebook_app::operation::RowCount;
 use chargebook_base::error::{Kind, Result};
 use chargebook_format::calendar::Period;
@@ -37,6 +38,11 @@ pub fn file(visit: &Visit<'_>) -> Result<Shown> {
                 .download(visit.call)
         }
         "journal.csv" => ExportJournal { period, form: JournalForm::Csv }.download(visit.call),
+        "assets.csv" => csv_file(
+            visit.call,
+            format!("assets-{period}.csv"),
+            &visit.app.perform(GetAssets { period })?,
+        ),
         "overrides.csv" => {
             let overrides = visit.app.perform(GetOverrides { period })?;
             csv_file(visit.call, format!("overrides-{period}.csv"), &overrides)

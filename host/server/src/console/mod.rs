@@ -1,5 +1,6 @@
 //! The console: pages that the server renders, with no script. Like the API, it only translates.
 
+mod assets;
 mod audit;
 mod browser;
 mod charts;
@@ -38,6 +39,7 @@ use chargebook_app::billing::restate::RestatePeriod;
 use chargebook_app::billing::run::RunPeriod;
 use chargebook_app::billing::second_person::ApproveOverrides;
 use chargebook_app::billing::statement::GetStatement;
+use chargebook_app::insight::assets::GetAssets;
 use chargebook_app::insight::outlook::Periods;
 use chargebook_app::operation::{List, Operation};
 use chargebook_app::rules::approval::{Approve, ComputeEffect, Reject, ReviewProposal};
@@ -70,6 +72,7 @@ const PAGES: &[Page] = &[
     Page::of::<GetStatement>("/months/{period}/team", team::page),
     Page::of::<Explain>("/months/{period}/lines/{line}", line::page),
     Page::of::<GetStatement>("/months/{period}/files/{file}", downloads::file),
+    Page::of::<GetAssets>("/months/{period}/assets", assets::page),
     Page::of::<List<Proposals>>("/rules", rules::page),
     Page::of::<GetRuleVersion>("/rules/{id}", rules::version),
     Page::of::<ReviewProposal>("/proposals/{id}", rules::proposal),

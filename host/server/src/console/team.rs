@@ -1,11 +1,12 @@
 //! One cost center and all below it: its statement, its trend, its budget and its efficiency.
 
 use askama::Template;
+use chargebook_app::insight::credits::GetCredits;
 use chargebook_app::insight::month::statement_if_any;
 use chargebook_app::insight::outlook::GetVariance;
 use chargebook_base::error::{Kind, Result};
 use chargebook_format::calendar::Period;
-use chargebook_report::{LineRow, Status, VarianceRow};
+use chargebook_report::{CreditRow, LineRow, Status, VarianceRow};
 use chargebook_sdk::abi::fold;
 
 use super::charts::{self, Bars, Point};
@@ -28,6 +29,8 @@ struct TeamPage<'a> {
     pool: Option<&'a str>,
     lines: &'a [&'a LineRow],
     pager: Pager,
+    credits: &'a [CreditRow],
+    credit_pager: Pager,
     trend: Bars,
     variance: Option<VarianceRow>,
 }
@@ -104,10 +107,29 @@ pub fn page(visit: &Visit<'_>) -> Result<Shown> {
     let (lines, pager) = pager::slice(visit, "lines", &all)?;
     let variance = variance(visit, period, name)?;
     let trend = trend(visit, panels, name)?;
+    let balances = visit.app.perform(GetCredits { period, cost_center: name.map(str::to_owned) });
+    let credits = match balances {
+        // A reprice may have dropped the team.
+        Err(error) if matches!(error.kind, Kind::Missing | Kind::Invalid) => Vec::new(),
+        balances => balances?.credits,
+    };
+    let (credits, credit_pager) = pager::slice(visit, "credits", &credits)?;
     let title = format!("{}, {}", name.unwrap_or("All teams"), show::month(period));
     Shown::page(
         "Team",
         title,
-        &TeamPage { visit, period, name, panels, pool, lines, pager, trend, variance },
+        &TeamPage {
+            visit,
+            period,
+            name,
+            panels,
+            pool,
+            lines,
+            pager,
+            credits,
+            credit_pager,
+            trend,
+            variance,
+        },
     )
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chargebook_base::error::Result;
 use chargebook_format::blob::Hash;
-use chargebook_format::calendar::{Calendar, Instant};
+use chargebook_format::calendar::{Calendar, Instant, Period};
 use chargebook_format::facts::SourceFacts;
 use chargebook_format::rules::{Rules, Tree};
 use chargebook_format::words::{count, excerpt};
@@ -16,7 +16,7 @@ use super::monthly::{Comparison, UNKNOWN_FILE, join, with_rows_of};
 use super::{files, rows};
 use crate::context::WholeTenant;
 use crate::stored::rules::in_force;
-use crate::stored::sheets::{Load, latest_source_facts, put_source_facts};
+use crate::stored::sheets::{Load, add_reference_rates, latest_source_facts, put_source_facts};
 
 /// The topic of the log's notes about lost facts.
 pub const TOPIC: &str = "vanished";
@@ -109,7 +109,14 @@ pub(crate) fn store_sheet_files(
     let closed = db.closings(NOW)?.closed_periods();
     let parts = Comparison { old: &old, new: &read.parts, closed: &closed, tree }.parts();
     let load = Load { files: &read.files, parts: Some(&parts), ..Load::because(reason) };
-    put_source_facts(tenant, db, source, &with_rows_of(read.facts, &parts), load)?;
+    let mut facts = with_rows_of(read.facts, &parts);
+    let first_open = db.closings(NOW)?.first_open().unwrap_or(Period::FIRST);
+    let has_assets = !facts.assets.terms.is_empty();
+    facts.assets.counts_from =
+        latest_source_facts(db, source)?.assets.counts_from.or(has_assets.then_some(first_open));
+    let reference_rates = facts.exchange_rates.extract_if(.., |rate| rate.is_reference).collect();
+    add_reference_rates(tenant, db, reference_rates, load)?;
+    put_source_facts(tenant, db, source, &facts, load)?;
     if parts != old {
         db.set_sheet_parts(source, &parts)?;
     }

@@ -16,5 +16,5 @@ pub use self::plain::{
     CellFault, CellResult, Fraction, fraction, instant, label_name, name, reserved_memory,
 };
 pub(crate) use self::plain::{
-    choice, decimal, fault, instant_at, memory, non_negative, share, text, whole,
+    choice, date, decimal, fault, instant_at, memory, non_negative, share, text, whole,
 };

@@ -20,6 +20,8 @@ pub fn rules(timezone: &str) -> Rules {
         showback: None,
     };
     Rules {
+        fiscal_offset: 0,
+        exchange: Default::default(),
         tenant: "acme".to_owned(),
         currency: Currency { code: "USD".to_owned(), digits: 2 },
         timezone: timezone.to_owned(),

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use chargebook_base::error::{Problem, Result};
+use chargebook_format::EngineVersion;
 use chargebook_format::calendar::Period;
-use chargebook_format::facts::{DriverValue, USAGE_DRIVERS};
+use chargebook_format::facts::{DriverValue, is_usage_driver};
 use chargebook_format::rules::Tree;
 use chargebook_sdk::Date;
 
@@ -94,7 +95,7 @@ impl DriverFiles {
 
 fn driver_name(text: &str) -> CellResult<String> {
     let name = cells::name(text)?;
-    if USAGE_DRIVERS.contains(&name.as_str()) {
+    if is_usage_driver(&name, EngineVersion::NEWEST) {
         let cause = "is a driver that Chargebook measures from usage";
         return Err(fault(text, cause, "give yours another name"));
     }

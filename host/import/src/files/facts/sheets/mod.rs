@@ -1,4 +1,4 @@
-//! Reads the files of a book that are held whole: its costs, drivers, capacity and tables.
+//! Reads the files of a book that are held whole: all but its usage.
 
 use chargebook_base::error::{Error, Result};
 use chargebook_base::files::read_at_most;
@@ -6,18 +6,25 @@ use chargebook_format::blob::Hash;
 use chargebook_format::facts::{SourceFacts, Table};
 use chargebook_format::rules::Tree;
 
+use self::assets::AssetFiles;
 use self::costs::CostFiles;
+use self::credits::CreditFiles;
 use self::drivers::DriverFiles;
+use self::exchange_rates::RateFiles;
 use crate::files::inputs::{InputFile, Inputs};
 use crate::files::report::Report;
 use crate::files::rows::origin::Origin;
 use crate::files::settings::Settings;
 use crate::files::settings::dialect::Dialect;
 
+mod assets;
+mod book_cells;
 mod capacity;
 mod cost_row;
 mod costs;
+mod credits;
 mod drivers;
+mod exchange_rates;
 mod remarks;
 mod tables;
 mod totals;
@@ -26,13 +33,16 @@ const MAX_FILE_BYTES: usize = 64 << 20;
 const MAX_TABLE_BYTES: usize = 16 << 20;
 
 /// Part of the fingerprint. Raising it has unchanged files read again, by a reader that knows more.
-const READER_VERSION: u32 = 2;
+const READER_VERSION: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileKind {
     Costs,
     Drivers,
     Capacity,
+    Assets,
+    ExchangeRates,
+    Credits,
     /// With the table's key.
     Table(String),
 }
@@ -56,6 +66,9 @@ impl FileKind {
             Self::Costs => (Some(&cost_row::SCHEMA), None),
             Self::Drivers => (Some(&drivers::SCHEMA), None),
             Self::Capacity => (Some(&capacity::SCHEMA), None),
+            Self::Assets => (Some(&assets::SCHEMA), None),
+            Self::ExchangeRates => (Some(&exchange_rates::SCHEMA), None),
+            Self::Credits => (Some(&credits::SCHEMA), None),
             Self::Table(name) => (None, Some(name.clone())),
         };
         let origin = Origin::new(file, schema, settings.dialect_of(file));
@@ -77,6 +90,9 @@ impl<'a> SheetFiles<'a> {
         let files = (inputs.costs.iter().map(|file| (FileKind::Costs, file)))
             .chain(inputs.drivers.iter().map(|file| (FileKind::Drivers, file)))
             .chain(inputs.capacity.iter().map(|file| (FileKind::Capacity, file)))
+            .chain(inputs.assets.iter().map(|file| (FileKind::Assets, file)))
+            .chain(inputs.exchange_rates.iter().map(|file| (FileKind::ExchangeRates, file)))
+            .chain(inputs.credits.iter().map(|file| (FileKind::Credits, file)))
             .chain(inputs.tables.iter().map(|(name, file)| (FileKind::Table(name.clone()), file)));
         let read = |(kind, file): (FileKind, &'a InputFile)| {
             let bytes = read_at_most(&file.path, kind.limit_bytes());
@@ -105,6 +121,9 @@ impl<'a> SheetFiles<'a> {
                 FileKind::Costs => format!("costs {own} {name}\n"),
                 FileKind::Drivers => format!("drivers {own} {name}\n"),
                 FileKind::Capacity => format!("capacity {own}\n"),
+                FileKind::Assets => format!("assets {own}\n"),
+                FileKind::ExchangeRates => format!("exchange rates {own}\n"),
+                FileKind::Credits => format!("credits {own}\n"),
                 FileKind::Table(table) => format!("table {table} {own}\n"),
             }
         };
@@ -121,12 +140,18 @@ impl<'a> SheetFiles<'a> {
         let mut facts = SourceFacts::default();
         let mut cost_files = CostFiles::default();
         let mut driver_files = DriverFiles::default();
+        let mut asset_files = AssetFiles::default();
+        let mut rate_files = RateFiles::default();
+        let mut credit_files = CreditFiles::default();
         for HeldFile { kind, name, bytes } in &self.0 {
             let origin = kind.origin(name, settings);
             match kind {
                 FileKind::Costs => cost_files.read(origin, bytes, settings, report)?,
                 FileKind::Drivers => driver_files.read(origin, bytes, tree, report)?,
                 FileKind::Capacity => facts.capacity.extend(capacity::read(origin, bytes, report)?),
+                FileKind::Assets => asset_files.read(origin, bytes, report)?,
+                FileKind::ExchangeRates => rate_files.read(origin, bytes, report)?,
+                FileKind::Credits => credit_files.read(origin, bytes, tree, report)?,
                 FileKind::Table(table) => {
                     facts.tables.insert(table.clone(), tables::read(origin, bytes, report)?);
                 }
@@ -135,6 +160,9 @@ impl<'a> SheetFiles<'a> {
         facts.costs = cost_files.by_period(report);
         facts.monthly_drivers = driver_files.monthly;
         facts.standing_drivers = driver_files.standing;
+        facts.assets = asset_files.into_list(report);
+        facts.exchange_rates = rate_files.into_list();
+        facts.credits = credit_files.into_list();
         Ok(facts)
     }
 }

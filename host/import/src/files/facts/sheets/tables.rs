@@ -107,7 +107,18 @@ fn read_block(
     }
 }
 
+/// A table whose rows have their lines.
+pub struct NumberedTable {
+    pub header: Vec<String>,
+    pub rows: Vec<(u64, Vec<String>)>,
+}
+
 pub fn read(origin: Origin, bytes: &[u8], report: &mut Report) -> Result<Table> {
+    let NumberedTable { header, rows } = read_numbered(origin, bytes, report)?;
+    Ok(Table { header, rows: rows.into_iter().map(|(_, cells)| cells).collect() })
+}
+
+pub fn read_numbered(origin: Origin, bytes: &[u8], report: &mut Report) -> Result<NumberedTable> {
     let file = origin.file.clone();
     let dialect = origin.dialect.clone();
     let mut all = TablePart::default();
@@ -127,7 +138,7 @@ pub fn read(origin: Origin, bytes: &[u8], report: &mut Report) -> Result<Table> 
             report.refuse(problem.in_file(&file));
         }
     }
-    Ok(Table { header: all.header, rows: all.rows.into_iter().map(|(_, cells)| cells).collect() })
+    Ok(NumberedTable { header: all.header, rows: all.rows })
 }
 
 /// A cell's clean form, or `None` if the cell is not of the kind that this rewrites.

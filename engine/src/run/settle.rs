@@ -1,0 +1,136 @@
+//! The settle stage: after allocation, each bill draws on the credits of its cost center and of those above it.
+
+use std::collections::BTreeMap;
+
+use chargebook_format::facts::{Credit, Draws};
+use chargebook_format::ledger::{DRAW_STEP, Line};
+use chargebook_format::money::Money;
+use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_format::rules::Parents;
+use chargebook_format::scaled::Weight;
+use chargebook_format::{Error, Result};
+use chargebook_sdk::abi::fold;
+
+use super::books::Books;
+
+/// By cost center and then by the parents that it had, what is still owed.
+type Owed = BTreeMap<u32, BTreeMap<Parents, Money>>;
+
+/// The part of one cost center's bill that a credit may pay.
+struct Claim {
+    center: u32,
+    amount: Money,
+    /// What is owed under each list of parents that the credit covers.
+    parts: BTreeMap<Parents, Money>,
+}
+
+impl Books<'_> {
+    /// Returns what was drawn on each credit.
+    pub(super) fn draw_on_credits(&mut self) -> Result<Draws> {
+        let plan = self.plan;
+        let mut draws = Draws::new();
+        if plan.facts.credits.is_empty() {
+            return Ok(draws);
+        }
+        self.check_credit_names()?;
+        let mut owed = Owed::new();
+        for (center, line) in &self.lines {
+            for (parents, part) in line.parts_at(&plan.program.tree, plan.last_hour()) {
+                owed.entry(*center).or_default().entry(parents).or_default().add(part.amount);
+            }
+        }
+        let mut credits = Vec::from_iter(&plan.facts.credits);
+        credits.sort_by_cached_key(|it| (it.priority, it.until.is_none(), it.until, it.key()));
+        for credit in credits {
+            let drawn = self.draw_on(credit, &mut owed)?;
+            draws.extend((drawn != Money::ZERO).then(|| (credit.key(), drawn)));
+        }
+        Ok(draws)
+    }
+
+    fn check_credit_names(&self) -> Result<()> {
+        let plan = self.plan;
+        if plan.program.steps.iter().any(|step| fold(&step.spec.name) == DRAW_STEP) {
+            return Err(Error::refused(
+                format!("a step is named `{DRAW_STEP}`, as the lines that draw on credits are"),
+                "give the step another name",
+            ));
+        }
+        let mut keys = Vec::from_iter(plan.facts.credits.iter().map(Credit::key));
+        keys.sort();
+        match keys.array_windows().find(|[one, next]| one == next) {
+            Some([key, _]) => Err(Error::refused(
+                format!("two sources give the credit `{key}`"),
+                "give each credit its own name, in one source",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn draw_on(&mut self, credit: &Credit, owed: &mut Owed) -> Result<Money> {
+        let plan = self.plan;
+        let (tree, currency) = (&plan.program.tree, &plan.program.rules.currency);
+        let drawn_before = plan.facts.drawn.get(&credit.key()).copied().unwrap_or_default();
+        let balance = currency.rounded(credit.amount).minus(drawn_before);
+        if balance <= Money::ZERO {
+            return Ok(Money::ZERO);
+        }
+        let Some(holder) = tree.find(&credit.cost_center) else {
+            let message = format!(
+                "the credit `{}` is for `{}`, which the rules do not declare",
+                credit.name, credit.cost_center
+            );
+            let remedy = "declare it, or make it an alias; a closed period then takes --reprice";
+            let blocker = Blocker::new(BlockerKind::Unassigned, message, remedy);
+            self.blockers
+                .push(blocker.about(format!("credit {}", credit.key()), currency.decimal(balance)));
+            return Ok(Money::ZERO);
+        };
+        let claims = self.claims(holder, owed);
+        let drawn = balance.min(claims.iter().map(|claim| claim.amount).sum());
+        let weights: Vec<Weight> =
+            claims.iter().map(|claim| currency.exact(claim.amount).as_weight()).collect();
+        let shares = drawn.apportion(&weights).unwrap_or_default();
+        for (claim, share) in
+            claims.into_iter().zip(shares).filter(|(_, share)| *share != Money::ZERO)
+        {
+            let line = Line {
+                cost_center: tree.name(claim.center).to_owned(),
+                step: DRAW_STEP.to_owned(),
+                rule: credit.name.clone(),
+                pool: plan.program.pool_name(&credit.pool).to_owned(),
+                unit: currency.code.clone(),
+                quantity: currency.decimal(claim.amount),
+                amount: share.negated(),
+                is_draw: true,
+                ..Line::default()
+            };
+            let line = plan.split_by_weights(claim.center, line, claim.parts);
+            for (parents, part) in line.parts_at(tree, plan.last_hour()) {
+                owed.entry(claim.center).or_default().entry(parents).or_default().add(part.amount);
+            }
+            self.charge_apart(claim.center, line);
+        }
+        super::lines::check_line_count(self.lines.len()).map(|()| drawn)
+    }
+
+    /// What each cost center owes for its time under the `holder`, in the order of their keys.
+    fn claims(&self, holder: u32, owed: &Owed) -> Vec<Claim> {
+        let tree = &self.plan.program.tree;
+        let claim = |center: u32| {
+            let bill = owed.get(&center)?;
+            let mut parts = bill.clone();
+            parts.retain(|parents, _| {
+                center == holder || parents.iter().any(|it| tree.find(it) == Some(holder))
+            });
+            let [covered, whole]: [Money; 2] = [&parts, bill].map(|it| it.values().copied().sum());
+            parts.retain(|_, amount| *amount > Money::ZERO);
+            Some(Claim { center, amount: covered.min(whole), parts })
+                .filter(|it| it.amount > Money::ZERO)
+        };
+        let mut claims: Vec<Claim> =
+            tree.ever_under(holder).into_iter().filter_map(claim).collect();
+        claims.sort_by_key(|claim| tree.key(claim.center));
+        claims
+    }
+}
