@@ -1,6 +1,7 @@
 //! Ordinary month-end moves give the right bill, a blocker or a refusal.
 
 mod acceptances;
+mod allowance;
 mod codes;
 mod credits;
 mod list_price;

@@ -130,6 +130,7 @@ cases! {
         spreadsheet_export,
     }
     policies {
+        allowance,
         burst,
         energy,
         expired_rate_card,

@@ -9,10 +9,12 @@ use super::world::Rules;
 
 const EVENTS: [&str; 7] =
     ["close", "correction", "failure", "late_data", "conflict", "verify", "replay"];
-const RARER: [&str; 19] = [
+const RARER: [&str; 21] = [
     "committed GPUs",
     "spend at a discount",
     "spend at prices",
+    "each team's allowance",
+    "pooled allowance",
     "graduated tiers",
     "volume tiers",
     "monthly subscription",

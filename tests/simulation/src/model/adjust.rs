@@ -32,6 +32,12 @@ pub fn run<'a>(
     });
     match policy {
         Adjust::Commit(commitment) => adjusting.commit(commitment, on_demand.collect()),
+        Adjust::Allowance { sku, quantity } => {
+            let usage = on_demand.filter(|slice| ["*", slice.record.sku].contains(sku)).collect();
+            for usage in grouped(usage, |slice| step.unit.unwrap_or(slice.record.team)) {
+                adjusting.allowance(&Number::milli(*quantity), usage);
+            }
+        }
         Adjust::Tiers { sku, graduated, tiers } => {
             let usage = on_demand.filter(|slice| ["*", slice.record.sku].contains(sku)).collect();
             for usage in grouped(usage, |slice| step.unit.unwrap_or(slice.record.team)) {
@@ -77,16 +83,31 @@ impl<'a> Adjusting<'a, '_> {
     /// `amount` for it.
     fn take(&mut self, usage: Usage<'a, '_>, part: &Number, rule: Name, amount: Number) {
         let record = usage[0].record;
+        let when = self.credit(usage, part, "credit");
+        self.charge(record.team, rule, record.sku, when, amount);
+    }
+
+    /// Takes this part of one team's usage of one SKU, and credits its list price. Returns when
+    /// that usage was.
+    fn credit(&mut self, usage: Usage<'a, '_>, part: &Number, rule: Name) -> When {
+        let record = usage[0].record;
         let pool = self.step.pool;
         let rest = Number::whole(1).minus(part);
         let hours = usage.iter().map(|slice| (slice.hour, slice.quantity.clone()));
         let when = When::ByQuantity(hours.collect());
         let credit = list_price(&usage, pool).times(part);
-        self.charge(record.team, "credit", record.sku, when.clone(), credit.negated());
-        self.charge(record.team, rule, record.sku, when, amount);
+        self.charge(record.team, rule, record.sku, when.clone(), credit.negated());
         for slice in usage {
             slice.quantity = slice.quantity.times(&rest);
             slice.list_prices.insert(pool, slice.list_price(pool).times(&rest));
+        }
+        when
+    }
+
+    fn allowance(&mut self, free: &Number, usage: Usage<'a, '_>) {
+        let part = free.over(&quantity(&usage)).min(&Number::whole(1));
+        for usage in grouped(usage, |slice| (slice.record.team, slice.record.sku)) {
+            self.credit(usage, &part, "free");
         }
     }
 

@@ -176,6 +176,9 @@ fn adjust(policy: &Adjust) -> Vec<Pair> {
         Adjust::Commit(Commitment::Prices { spend, prices }) => {
             vec![("spend", number(*spend)), ("prices", numbers(prices))]
         }
+        Adjust::Allowance { sku, quantity } => {
+            vec![("sku", text(sku)), ("quantity", number(*quantity))]
+        }
         Adjust::Tiers { sku, graduated, tiers } => {
             let tiers = tiers.iter().map(|tier| {
                 table([

@@ -12,7 +12,7 @@ use super::{
 type Draw = fn(&mut Dice, usize) -> Vec<Step>;
 
 const PRICE: [Draw; 5] = [spot_discount, time_of_use, energy, burst, formula];
-const ADJUST: [Draw; 3] = [commit_discount, tiers, subscription];
+const ADJUST: [Draw; 4] = [commit_discount, tiers, subscription, allowance];
 const ALLOCATE: [Draw; 4] = [headcount_split, activity_based, fixed_split, reciprocal];
 
 /// The policies that one seed's books use besides the rate card. Each module adds to the time of
@@ -23,7 +23,11 @@ impl Menu {
     /// One of each stage comes by turns, so that five seeds in a row have every policy.
     pub fn new(seed: u64, dice: &mut Dice) -> Self {
         let stages = [&PRICE[..], &ADJUST, &ALLOCATE];
-        let mut draws = stages.map(|stage| stage[seed as usize % stage.len()]).to_vec();
+        // The shift keeps two stages of one length from always pairing the same policies.
+        let shifts = [0, 0, seed as usize / 20];
+        let by_turn =
+            |(stage, shift): (&&[Draw], usize)| stage[(seed as usize + shift) % stage.len()];
+        let mut draws: Vec<Draw> = stages.iter().zip(shifts).map(by_turn).collect();
         let more = if dice.one_in(20) { 10 } else { dice.pick(&[0, 0, 1, 2]) };
         for _ in 0..more {
             let stage = dice.pick(&stages);
@@ -182,6 +186,13 @@ fn commit_discount(dice: &mut Dice, month: usize) -> Vec<Step> {
         }
     };
     (0..count).map(commitment).collect()
+}
+
+fn allowance(dice: &mut Dice, month: usize) -> Vec<Step> {
+    let sku = dice.pick(&["h100", "*"]);
+    let allowance = Adjust::Allowance { sku, quantity: number(dice, 0..12_000) };
+    let unit = dice.maybe(2, |_| "lab");
+    vec![Step { unit, ..narrowed(dice, month, Policy::Adjust(allowance), "gpu") }]
 }
 
 fn tiers(dice: &mut Dice, month: usize) -> Vec<Step> {

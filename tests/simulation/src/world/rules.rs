@@ -96,6 +96,7 @@ pub enum Formula {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Adjust {
     Commit(Commitment),
+    Allowance { sku: Name, quantity: Milli },
     Tiers { sku: Name, graduated: bool, tiers: Vec<Tier> },
     Subscription { fee: Option<Milli>, minimum: Option<Milli> },
 }
@@ -177,6 +178,8 @@ impl Step {
             Policy::Adjust(Adjust::Commit(Commitment::Gpus { .. })) => "committed GPUs",
             Policy::Adjust(Adjust::Commit(Commitment::Discount { .. })) => "spend at a discount",
             Policy::Adjust(Adjust::Commit(Commitment::Prices { .. })) => "spend at prices",
+            Policy::Adjust(Adjust::Allowance { .. }) if self.unit.is_some() => "pooled allowance",
+            Policy::Adjust(Adjust::Allowance { .. }) => "each team's allowance",
             Policy::Adjust(Adjust::Tiers { graduated: true, .. }) => "graduated tiers",
             Policy::Adjust(Adjust::Tiers { graduated: false, .. }) => "volume tiers",
             Policy::Adjust(Adjust::Subscription { .. }) if windowed => "windowed subscription",
@@ -199,6 +202,7 @@ impl Policy {
             Self::Price(Price::Burst { .. }) => "burst",
             Self::Price(Price::Formula(_)) => "formula",
             Self::Adjust(Adjust::Commit(_)) => "commit-discount",
+            Self::Adjust(Adjust::Allowance { .. }) => "allowance",
             Self::Adjust(Adjust::Tiers { .. }) => "tiers",
             Self::Adjust(Adjust::Subscription { .. }) => "subscription",
             Self::Allocate(Allocate::HeadcountSplit { .. }) => "headcount-split",
