@@ -139,12 +139,23 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// Names the record, and the labels and measures that it lacks. A policy's reasons are
+    /// constants, so they cannot hold a name that comes from its parameters.
+    fn describe_unrated(&self, slice: &Slice) -> String {
+        let id = self.slices.record_id(slice);
+        let absent = slice_columns::absent_names(self.step, self.slices, slice);
+        if absent.is_empty() {
+            return format!("record `{id}`");
+        }
+        format!("record `{id}`, which has no `{}`", absent.join("` or `"))
+    }
+
     fn note_unrated(&self, response: &Response<'_>, output: &mut Output) {
         response.each_verdict(|verdict| {
             if verdict.outcome == Outcome::Unrated {
                 let slice = self.slice(verdict.input);
                 let sku = self.slices.sku(slice);
-                let example = || format!("record `{}`", self.slices.record_id(slice));
+                let example = || self.describe_unrated(slice);
                 let reason = response.reason(&verdict);
                 output.findings.unrated(
                     Some(self.step.index),

@@ -29,6 +29,26 @@ pub(super) fn request(
     out.finish()
 }
 
+/// The labels and measures that the step reads and the slice's record lacks, as in `label.queue`.
+pub(super) fn absent_names(step: &Step, slices: &Slices<'_>, slice: &Slice) -> Vec<String> {
+    let mut absent = Vec::new();
+    for read in &step.reads {
+        let (prefix, field, name) = match &read.kind {
+            ReadKind::Slice(SliceColumn::Label(name)) => ("label", TextField::Labels, name),
+            ReadKind::Slice(SliceColumn::Measure(name) | SliceColumn::Portion(name)) => {
+                ("measure", TextField::Measures, name)
+            }
+            _ => continue,
+        };
+        if value_of(slices.usage.records.text(field, slice.record as usize), name).is_empty() {
+            absent.push(format!("{prefix}.{name}"));
+        }
+    }
+    absent.sort();
+    absent.dedup();
+    absent
+}
+
 /// Writes one column of a batch.
 struct ColumnWriter<'a> {
     out: &'a mut Writer,
