@@ -187,3 +187,33 @@ fn a_policy_in_assemblyscript_prices_a_book() {
         .says(&["unrated", "no spot_price"]);
     book.edit("book.toml", "2.50", "-2.50").run("check").exits(1).says(&["must not be negative"]);
 }
+
+#[test]
+fn a_toolchain_that_is_not_there_is_an_error() {
+    let book = TestBook::empty();
+    book.write("mine/Cargo.toml", "").write("half/cargo", "");
+    for (folder, cause) in [("absent", "`absent` is no folder"), ("half", "`half` has no `rustc`")]
+    {
+        let mut build = book.command("policy build mine");
+        let output = build.env("CHARGEBOOK_TOOLCHAIN", folder).output().unwrap();
+        Outcome::of(output).exits(1).says(&["CHARGEBOOK_TOOLCHAIN", cause]);
+    }
+}
+
+#[test]
+fn an_unrated_record_is_named_with_the_labels_and_measures_that_it_lacks() {
+    let step = |when: &str| {
+        format!(
+            "policy = \"formula\"\n\
+             params.rules = [{{ name = \"r\", when = \"{when}\", quantity = \"quantity\", rate = \"1\" }}]"
+        )
+    };
+    for (when, lack) in [
+        ("label.queue == 'urgent'", "record `u2`, which has no `label.queue`:"),
+        ("has(label.queue) and measure.load > 1", "record `u1`, which has no `measure.load`:"),
+    ] {
+        let statement = book_with(&step(when)).run("--format json run 2026-01").exits(3).json();
+        let blockers = statement["blockers"].to_string();
+        assert!(blockers.contains(lack), "{blockers}");
+    }
+}

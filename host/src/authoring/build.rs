@@ -115,7 +115,7 @@ fn compile(source: &Source, purpose: Purpose) -> Result<Vec<u8>> {
     tool(&source.folder, "cargo", &["tree", "--quiet", "--target", TARGET])?;
     let mut flags = remapped(source);
     flags.push("-Clink-arg=-zstack-size=262144".to_owned());
-    let mut cargo = command("cargo");
+    let mut cargo = command("cargo")?;
     cargo.args([
         "rustc",
         "--quiet",

@@ -8,6 +8,8 @@ use cargo_metadata::{DependencyKind, MetadataCommand, Package};
 use chargebook_base::error::{Error, Problem, Result};
 use chargebook_format::blob::Hash;
 
+const TOOLCHAIN: &str = "CHARGEBOOK_TOOLCHAIN";
+
 pub struct Source {
     pub name: String,
     pub folder: PathBuf,
@@ -16,20 +18,44 @@ pub struct Source {
     pub digest: Hash,
 }
 
-/// One of Rust's tools. `CHARGEBOOK_TOOLCHAIN` names a folder to look in before `PATH`.
-pub fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
-    if let Some(toolchain) = std::env::var_os("CHARGEBOOK_TOOLCHAIN") {
-        let usual = std::env::var_os("PATH").unwrap_or_default();
-        let folders = [PathBuf::from(toolchain)].into_iter().chain(std::env::split_paths(&usual));
-        command.env("PATH", std::env::join_paths(folders).unwrap_or(usual)).env_remove("RUSTC");
+/// The folder that `CHARGEBOOK_TOOLCHAIN` names, if it is set. It must have both tools, or `PATH`
+/// would supply another compiler.
+fn toolchain() -> Result<Option<PathBuf>> {
+    let named = std::env::var_os(TOOLCHAIN).filter(|named| !named.is_empty());
+    let Some(named) = named.map(PathBuf::from) else { return Ok(None) };
+    // The tools run in the policy's folder, where a relative path would lead elsewhere.
+    let folder = std::path::absolute(&named).map_err(Error::io("find", &named))?;
+    if !folder.is_dir() {
+        return Err(bad_toolchain(&named, "is no folder"));
     }
-    command
+    for program in ["cargo", "rustc"] {
+        if !folder.join(program).with_extension(std::env::consts::EXE_EXTENSION).is_file() {
+            return Err(bad_toolchain(&named, &format!("has no `{program}`")));
+        }
+    }
+    Ok(Some(folder))
+}
+
+fn bad_toolchain(folder: &Path, cause: &str) -> Error {
+    let remedy = "name the folder that holds `cargo` and `rustc`, or unset it to use those on PATH";
+    Problem::new(format!("`{}` {cause}", folder.display()), remedy).of_field(TOOLCHAIN).into()
+}
+
+/// One of Rust's tools, from `CHARGEBOOK_TOOLCHAIN` if that is set.
+pub fn command(program: &str) -> Result<Command> {
+    let Some(toolchain) = toolchain()? else { return Ok(Command::new(program)) };
+    let usual = std::env::var_os("PATH").unwrap_or_default();
+    let folders = [toolchain.clone()].into_iter().chain(std::env::split_paths(&usual));
+    let path = std::env::join_paths(folders)
+        .map_err(|_| bad_toolchain(&toolchain, "has a character that PATH cannot hold"))?;
+    let mut command = Command::new(toolchain.join(program));
+    command.env("PATH", path).env_remove("RUSTC");
+    Ok(command)
 }
 
 /// Runs one of Rust's tools in `folder`, and returns what it printed.
 pub fn tool(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
-    let output = command(program).args(arguments).current_dir(folder).output();
+    let output = command(program)?.args(arguments).current_dir(folder).output();
     let output = output.map_err(|error| {
         Error::new(
             format!("cannot run {program}: {error}"),
