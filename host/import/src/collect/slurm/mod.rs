@@ -8,15 +8,15 @@ mod time_cells;
 mod times;
 mod tres;
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
-use chargebook_base::error::{Error, Problem, Result};
+use chargebook_base::error::{Problem, Result};
 use chargebook_base::progress::Progress;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use self::jobs::Jobs;
 use super::settings::Slurm;
-use crate::files::{Report, gunzip_whole};
+use super::text::open_text;
+use crate::files::Report;
 
 pub use self::coverage::{Coverage, MIN_MISSED};
 pub use self::jobs::{Export, JobKey};
@@ -28,15 +28,10 @@ pub fn read(
     input: impl Read,
     progress: &dyn Progress,
 ) -> Result<Export> {
-    let mut input = BufReader::new(input);
-    let is_gzip =
-        input.fill_buf().map_err(Error::io("read", name.as_ref()))?.starts_with(&[0x1f, 0x8b]);
-    let plain: Box<dyn Read> =
-        if is_gzip { Box::new(gunzip_whole(input)) } else { Box::new(input) };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    let text = open_text(name, input)?;
     let mut jobs = Jobs::new(settings);
     let mut report = Report::default();
-    table::each_row(name, BufReader::new(text), &mut report, |cells| jobs.take(cells))?;
+    table::each_row(name, text, &mut report, |cells| jobs.take(cells))?;
     report.check()?;
     if jobs.ran_without_gpus() {
         let problem = Problem::new(
