@@ -41,7 +41,7 @@ def targets_of(month: Month, step: Step, drivers: Drivers, has_unassigned: bool)
     targets = {center for center in month.unit(step) if month.tree.is_open(center, month.start)}
     if not has_unassigned and UNASSIGNED not in named:
         targets.discard(UNASSIGNED)
-    if step.scope is None:
+    if step.scope is None or month.engine >= 2:
         targets |= {name for name in named if name.startswith("pool:")} | set(step.named_pools)
     return sorted(targets)
 

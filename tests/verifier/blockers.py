@@ -18,7 +18,7 @@ def of_facts(month: Month) -> list[Blocker]:
     facts = month.facts
     sizes: Counter[tuple[str, str]] = Counter()
     for cost in facts.costs:
-        if not month.is_own_currency(cost.currency):
+        if not month.is_own_currency(cost.currency) and cost.currency not in facts.conversions:
             sizes["no_rate", f"{cost.pool} in {cost.currency}"] += cost.amount
     for row in facts.drivers:
         if target_of(month, row.target) is None:
@@ -31,10 +31,11 @@ def of_facts(month: Month) -> list[Blocker]:
 
 
 def of_pools(books: Books) -> list[Blocker]:
+    of_credits = {credit.pool for credit in books.month.facts.credits}
     return [
         blocker("unallocated", name, books.month.decimal(pool.residual))
         for name, pool in books.pools.items()
-        if pool.funded and not books.month.steps_of(name)
+        if pool.funded and not books.month.steps_of(name) and name not in of_credits
     ]
 
 

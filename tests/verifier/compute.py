@@ -22,6 +22,7 @@ from .month import Blobs, Month
 from .price import price_pool
 from .pricing import Pricing
 from .run import Run, SourceTotal
+from .settle import draw_on_credits
 from .slices import Day, cut
 from .tree import UNASSIGNED
 from .usage import read_column, read_usage
@@ -85,6 +86,7 @@ def compute(recorded: Run, blobs: Blobs, calls: Calls) -> Run:
     if month.engine >= 2:
         make_entries(books)
         share_entries(books, weighings)
+    drawn = draw_on_credits(books)
 
     for day in days:
         blockers.note_usage(month, day, pricing.findings)
@@ -95,7 +97,7 @@ def compute(recorded: Run, blobs: Blobs, calls: Calls) -> Run:
         calls=sorted(calls.made),
         movements=books.movements(),
         sharings=sharings,
-        carry=Carry(month.period, books.carried_pools(), carried_drivers),
+        carry=Carry(month.period, books.carried_pools(), carried_drivers, drawn),
         sources=control_totals(days),
         blockers=[
             *books.blockers,

@@ -3,15 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from .arithmetic import rounded
+from .arithmetic import parse_decimal, rounded
 from .cells import Cell
 from .encoding import require
 from .facts import Drivers, Pool
 from .month import Month
 from .slices import Slice, passes
 from .steps import Step
+from .usage import pairs
 
 MEASURED = ("gpu_hours", "energy_kwh", "tasks", "charges")
+
+
+def is_measure(month: Month, driver: str) -> bool:
+    return month.engine >= 2 and driver.startswith("measure.")
 
 
 def target_of(month: Month, name: str) -> str | None:
@@ -44,6 +49,15 @@ def stated_drivers(month: Month) -> Drivers:
     return drivers
 
 
+def sum_of_measure(month: Month, driver: str, match: str, slices: list[Slice]) -> dict[str, int]:
+    sums: Counter[str] = Counter()
+    for each in slices:
+        written = pairs(each.record.texts["measures"]).get(driver.removeprefix("measure."))
+        if written is not None and passes(month, each.kind, match):
+            sums[each.kind.center] += each.part_of(parse_decimal(written))
+    return without_zeros(sums)
+
+
 def measure(
     month: Month, match: str, slices: list[Slice], cells: list[Cell], pools: Mapping[str, Pool]
 ) -> Drivers:
@@ -66,17 +80,21 @@ def measure(
     drivers = {driver: without_zeros(sums[driver]) for driver in sums if any(sums[driver].values())}
     if drivers and match and narrows_charges and month.engine >= 2:
         drivers.setdefault("charges", {})
+    for driver in {it for step in month.steps if step.stage == "allocate" for it in step.drivers}:
+        if is_measure(month, driver):
+            drivers[driver] = sum_of_measure(month, driver, match, slices)
     return drivers
 
 
 def over_window(month: Month, step: Step, driver: str, now: dict[str, int]) -> dict[str, int]:
-    match = step.match if driver in MEASURED else ""
+    match = step.match if driver in MEASURED or is_measure(month, driver) else ""
     sums = Counter(now)
     for carry in month.earlier(step):
         require(match in carry.drivers, f"an earlier period lacks the match of {step.book.name}")
         earlier = carry.drivers[match]
-        if earlier and match and driver == "charges" and month.engine >= 2:
-            require(driver in earlier, f"an earlier period lacks the charges of {step.book.name}")
+        needs_charges = earlier and match and driver == "charges" and month.engine >= 2
+        if needs_charges or is_measure(month, driver):
+            require(driver in earlier, f"an earlier period lacks the {driver} of {step.book.name}")
         for name, value in earlier.get(driver, {}).items():
             if target := target_of(month, name):
                 sums[target] += value

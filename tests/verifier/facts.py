@@ -9,6 +9,8 @@ from .rules import Term
 
 # By driver, and then by target.
 Drivers = dict[str, dict[str, int]]
+# Money, by a credit's key.
+Draws = dict[str, int]
 
 
 class Cost(NamedTuple):
@@ -41,6 +43,31 @@ class Gap(NamedTuple):
 class Table(NamedTuple):
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
+
+
+class Rate(NamedTuple):
+    """One `source` buys `rate` of `target`."""
+
+    source: str
+    target: str
+    date: int
+    until: int | None
+    is_reference: bool
+    rate: int
+
+
+Leg = list[Rate]
+Conversion = list[Leg]
+
+
+class Credit(NamedTuple):
+    name: str
+    cost_center: str
+    amount: int
+    start: int
+    until: int | None
+    priority: int
+    pool: str
 
 
 class Dispute(NamedTuple):
@@ -79,6 +106,7 @@ class Carry:
     period: int
     pools: dict[str, Pool]
     drivers: dict[str, Drivers]
+    drawn: Draws
 
 
 @dataclass
@@ -91,6 +119,14 @@ class Facts:
     entries: list[Entry]
     earlier: list[Carry]
     collected_clusters: tuple[str, ...]
+    conversions: dict[str, Conversion]
+    credits: list[Credit]
+    drawn: Draws
+
+
+def read_draws(read: Reader) -> Draws:
+    """Every field of this type is only in layout 2."""
+    return read.newer(lambda: read.mapping(read.text, read.signed), {})
 
 
 def read_carry(read: Reader) -> Carry:
@@ -113,11 +149,12 @@ def read_carry(read: Reader) -> Carry:
         period=read.uint(),
         pools=read.mapping(read.text, pool),
         drivers=read.mapping(read.text, lambda: read.mapping(read.text, numbers)),
+        drawn=read_draws(read),
     )
 
 
 def encode_carry(carry: Carry) -> bytes:
-    is_newer = any(pool.parts or pool.entered for pool in carry.pools.values())
+    is_newer = carry.drawn or any(pool.parts or pool.entered for pool in carry.pools.values())
 
     def numbers(by_name: dict[str, int]) -> bytes:
         return mapping(by_name, signed)
@@ -132,6 +169,7 @@ def encode_carry(carry: Carry) -> bytes:
 
     drivers = mapping(carry.drivers, lambda by_driver: mapping(by_driver, numbers))
     fields = uint(carry.period) + mapping(carry.pools, pool) + drivers
+    fields += numbers(carry.drawn) if is_newer else b""
     return document("carry", fields, layout=2 if is_newer else 1)
 
 
@@ -152,6 +190,29 @@ def read_capacity(read: Reader) -> Capacity:
     )
 
 
+def read_rate(read: Reader) -> Rate:
+    return Rate(
+        source=read.text(),
+        target=read.text(),
+        date=read.signed(),
+        until=read.optional(read.signed),
+        is_reference=read.flag(),
+        rate=read.signed(),
+    )
+
+
+def read_credit(read: Reader) -> Credit:
+    return Credit(
+        name=read.text(),
+        cost_center=read.text(),
+        amount=read.signed(),
+        start=read.uint(),
+        until=read.optional(read.uint),
+        priority=read.uint(),
+        pool=read.text(),
+    )
+
+
 def read_entry(read: Reader) -> Entry:
     def dispute() -> Dispute | None:
         return read.optional(
@@ -162,6 +223,9 @@ def read_entry(read: Reader) -> Entry:
 
 
 def read_facts(read: Reader) -> Facts:
+    def conversion() -> Conversion:
+        return read.many(lambda: read.many(lambda: read_rate(read)))
+
     return Facts(
         costs=read.many(lambda: read_cost(read)),
         drivers=read.many(lambda: read_driver(read)),
@@ -171,4 +235,7 @@ def read_facts(read: Reader) -> Facts:
         entries=read.many(lambda: read_entry(read)),
         earlier=read.many(lambda: read_carry(read)),
         collected_clusters=read.newer(read.texts, ()),
+        conversions=read.newer(lambda: read.mapping(read.text, conversion), {}),
+        credits=read.newer(lambda: read.many(lambda: read_credit(read)), []),
+        drawn=read_draws(read),
     )

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .encoding import Reader, Span, derived_salt, document, hash_of, text
+from .encoding import Reader, Span, derived_salt, document, hash_of, mapping, signed, text
+from .facts import Draws, read_draws
 from .leaves import ZEROS, Closing, Leaf
 
 
@@ -19,6 +20,12 @@ class ClosingHeader(NamedTuple):
     posted_in: int
     carry: str
     bills: str
+
+
+class SaltedCarry(NamedTuple):
+    salt: str
+    carry: str
+    total_drawn: Draws
 
 
 @dataclass
@@ -51,13 +58,23 @@ def read_header(read: Reader) -> Header:
     )
 
 
+def read_salted_carry(read: Reader) -> SaltedCarry:
+    return SaltedCarry(read.hash(), read.hash(), read_draws(read))
+
+
+def encode_salted_carry(leaf_salt: str, closing: Closing) -> bytes:
+    fields = derived_salt(leaf_salt, text("carry")) + bytes.fromhex(closing.carry)
+    if closing.total_drawn:
+        return document("salted-carry", fields + mapping(closing.total_drawn, signed), layout=2)
+    return document("salted-carry", fields)
+
+
 def header_of(leaf: Leaf, body: str, parts: list[tuple[Scope, str]]) -> Header:
     """The header that follows from a whole leaf, whose hash is `body`."""
     event = leaf.event
     closing = None
     if isinstance(event, Closing):
-        salt = derived_salt(leaf.salt, text("carry"))
-        carry = hash_of(document("salted-carry", salt + bytes.fromhex(event.carry)))
+        carry = hash_of(encode_salted_carry(leaf.salt, event))
         bills = event.bills.root if event.bills else ZEROS
         closing = ClosingHeader(event.period, event.posted_in, carry, bills)
     return Header(leaf.index, leaf.time, leaf.kind, body, leaf.months, closing, parts)

@@ -46,6 +46,15 @@ def local_hours(period: int) -> range:
     return range(first_local_hour(period), first_local_hour(period + 1))
 
 
+def dates_of(period: int) -> range:
+    return range(first_local_hour(period) // 24, first_local_hour(period + 1) // 24)
+
+
+def period_of(days: int) -> int:
+    day = EPOCH + timedelta(days=days)
+    return day.year * 12 + day.month - 1
+
+
 def changes_of(rules: Rules) -> list[int]:
     terms = [step.term for step in rules.steps] + [owner.term for owner in rules.owners]
     changes = {edge for term in terms for edge in (term.start, term.until)}

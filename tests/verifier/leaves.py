@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .encoding import Mismatch, Reader
-from .facts import Entry, read_entry
+from .facts import Draws, Entry, read_draws, read_entry
 from .run import Blocker, SourceTotal, read_blocker, read_sources
 
 ZEROS = "00" * 32
@@ -22,7 +22,7 @@ class Chart(NamedTuple):
 
 class RulesChange(NamedTuple):
     rules: str
-    controls: tuple[int | None, list[str]]
+    controls: tuple[int | None, tuple[str, ...]]
     chart: Chart | None
 
 
@@ -87,6 +87,7 @@ class Closing:
     codes: str | None
     bills: Bills | None
     corrected: Corrected | None
+    total_drawn: Draws
 
 
 Event = RulesChange | OtherRules | ManualEntry | KeyChange | Recoding | Remark | Closing
@@ -158,6 +159,7 @@ def read_closing(read: Reader) -> Closing:
         codes=read.newer(lambda: read.optional(read.hash), None),
         bills=read.newer(lambda: read.optional(lambda: Bills(read.hash(), read.hash())), None),
         corrected=read.newer(lambda: read.optional(corrected), None),
+        total_drawn=read_draws(read),
     )
 
 

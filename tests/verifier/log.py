@@ -3,7 +3,8 @@
 from . import merkle
 from .checkpoint import Checkpoint, Key, base64, parse_key
 from .encoding import Reader, hash_of, read_document, require
-from .headers import ClosingHeader, Header, header_of, read_header
+from .facts import Draws
+from .headers import ClosingHeader, Header, SaltedCarry, header_of, read_header, read_salted_carry
 from .leaves import Closing, KeyChange, Leaf, RulesChange, read_leaf
 from .month import Blobs
 
@@ -108,11 +109,17 @@ class Log:
         assert isinstance(change, RulesChange)
         return change
 
+    def salted_carry(self, index: int) -> SaltedCarry:
+        salted = self.blobs(self.closings[index].carry)
+        return read_document(salted, "salted-carry", read_salted_carry)
+
+    def total_drawn_before(self, size: int) -> Draws:
+        sealed = [index for index in self.closings if index < size and self.is_sealed(index)]
+        return self.salted_carry(sealed[-1]).total_drawn if sealed else {}
+
     def carry_of(self, index: int) -> str:
         if self.is_sealed(index):
-            salted = self.blobs(self.closings[index].carry)
-            _salt, carry = read_document(salted, "salted-carry", lambda it: (it.hash(), it.hash()))
-            return carry
+            return self.salted_carry(index).carry
         closing = self.plain[index].event
         assert isinstance(closing, Closing)
         return closing.carry

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from .arithmetic import rounded
 from .encoding import read_document
+from .exchange import convert
 from .facts import Carry, Pool, read_facts
 from .hours import Hour, first_local_hour, hours_of, local_hours
 from .messages import Response, manifest_of
@@ -34,7 +35,9 @@ class Month:
         for number, (book, setup) in enumerate(zip(self.rules.steps, run.setups, strict=True)):
             manifest = manifest_of(blobs(book.module))
             response = Response(blobs(setup))
-            self.steps.append(set_up(number, book, manifest, response, self.tree, self.engine))
+            offset = self.rules.fiscal_offset
+            step = set_up(number, book, manifest, response, self.tree, self.engine, offset)
+            self.steps.append(step)
         self.filters = {step.match: step.book.conditions for step in self.steps if step.match}
         self.stretch_starts = {center: self.starts_of(center) for center in self.tree.keys}
 
@@ -47,10 +50,20 @@ class Month:
     def is_own_currency(self, currency: str) -> bool:
         return currency in ("", self.rules.currency)
 
+    def converted(self, decimal: int, currency: str) -> int:
+        """An amount in a currency with no rate counts as 0."""
+        if self.is_own_currency(currency):
+            return decimal
+        conversion = self.facts.conversions.get(currency)
+        return 0 if conversion is None else convert(decimal, currency, conversion)
+
     def costs(self) -> dict[str, int]:
-        sums: Counter[str] = Counter()
+        by_currency: Counter[tuple[str, str]] = Counter()
         for cost in self.facts.costs:
-            sums[cost.pool] += cost.amount if self.is_own_currency(cost.currency) else 0
+            by_currency[cost.pool, cost.currency] += cost.amount
+        sums: Counter[str] = Counter()
+        for (pool, currency), amount in by_currency.items():
+            sums[pool] += self.converted(amount, currency)
         return {pool: self.money(sums[pool]) for pool in sorted(sums)}
 
     def steps_of(self, pool: str) -> list[Step]:

@@ -29,6 +29,7 @@ class Line:
     quantity: int = 0
     amount: int = 0
     parts: dict[Parents, Part] = field(default_factory=dict)
+    is_draw: bool = False
 
 
 class Transfer(NamedTuple):
@@ -60,6 +61,7 @@ def read_line(read: Reader) -> Line:
         quantity=read.signed(),
         amount=read.signed(),
         parts=read.newer(parts, {}),
+        is_draw=read.newer(read.flag, False),
     )
 
 
@@ -84,6 +86,7 @@ def encode_line(line: Line, layout: int) -> bytes:
             many(map(text, parents)) + signed(part.quantity) + signed(part.amount)
             for parents, part in sorted(line.parts.items())
         )
+        out += uint(line.is_draw)
     return out
 
 

@@ -2,8 +2,20 @@
 
 from typing import NamedTuple
 
+from .assets import AssetTerms, Disposal, read_asset, read_disposal
 from .encoding import Mismatch, Reader, Span, require
-from .facts import Capacity, Cost, DriverRow, read_capacity, read_cost, read_driver
+from .facts import (
+    Capacity,
+    Cost,
+    Credit,
+    DriverRow,
+    Rate,
+    read_capacity,
+    read_cost,
+    read_credit,
+    read_driver,
+    read_rate,
+)
 from .leaves import read_person, read_proposal
 
 SEGMENT_KINDS = ("usage", "voided", "amended", "withdrawn")
@@ -40,7 +52,7 @@ class TableRow(NamedTuple):
     cells: tuple[str, ...]
 
 
-Row = Cost | DriverRow | Capacity | Collected | TableRow
+Row = Cost | DriverRow | Capacity | Collected | TableRow | AssetTerms | Disposal | Rate | Credit
 
 
 class RowsChange(NamedTuple):
@@ -68,6 +80,14 @@ def read_row(read: Reader) -> Row:
             return Collected(cluster, start, until, gpus, read.uint(), read.optional(read.text))
         case "table-header" | "table-row":
             return TableRow(read.text(), name == "table-header", read.texts())
+        case "asset":
+            return read_asset(read)
+        case "disposal":
+            return read_disposal(read)
+        case "exchange-rate":
+            return read_rate(read)
+        case "credit":
+            return read_credit(read)
     raise Mismatch(f"the row {name} is not specified")
 
 

@@ -55,7 +55,7 @@ def corrections(now: Movements, month: Month, before: Movements, month_before: M
 
 
 def encode_bill(salt: bytes, tenant: str, currency: str, digits: int, lines: list[Line]) -> bytes:
-    layout = 2 if any(line.parts for line in lines) else 1
+    layout = 2 if any(line.parts or line.is_draw for line in lines) else 1
     fields = salt + text(tenant) + text(currency) + uint(digits)
     return document("team-bill", fields + many(encode_line(it, layout) for it in lines), layout)
 

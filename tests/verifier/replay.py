@@ -1,5 +1,6 @@
 """Checks a bundle's closings against their runs and against the log."""
 
+from collections import Counter
 from dataclasses import fields
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from .arithmetic import key
 from .bundle import Bundle
 from .changes import Changes
 from .check import Verified, compare, verify
+from .drivers import without_zeros
 from .encoding import Span, hash_of, read_document, require
 from .facts import Facts, encode_carry
 from .hours import MICROSECONDS_PER_HOUR, local_hours
@@ -144,7 +146,7 @@ class Replay:
         recorded = own.month.facts
         for size in (own.closing.facts_at, own.leaf):
             changes = self.changes.at(size)
-            logged = logged_facts(changes, recorded, self.calendar.period, own.run.engine)
+            logged = logged_facts(changes, own.month)
             for field in fields(Facts):
                 what = f"the {field.name} of leaf {own.leaf} and of the log"
                 compare(what, [getattr(recorded, field.name)], [getattr(logged, field.name)])
@@ -176,7 +178,17 @@ class Replay:
         compare(f"the movements that leaf {own.leaf} posts", [self.posted_by(closing)], [due])
         self.check_entries(own)
         self.check_earlier(own)
+        self.check_draws(own, before)
         check_acceptances(own)
+
+    def check_draws(self, own: Own, before: Own | None) -> None:
+        draws = Counter(self.log.total_drawn_before(own.leaf))
+        draws.subtract(before.run.carry.drawn if before else {})
+        facts = own.month.facts
+        by_others = {key(credit.name): draws[key(credit.name)] for credit in facts.credits}
+        compare("the other periods' draws", [facts.drawn], [without_zeros(by_others)])
+        draws.update(own.run.carry.drawn)
+        compare("the total draws", [own.closing.total_drawn], [without_zeros(draws)])
 
     def check_entries(self, own: Own) -> None:
         entries = []

@@ -1,4 +1,4 @@
-"""A month's costs, drivers, capacity, gaps and tables, as they follow from the log's rows."""
+"""A month's facts other than usage, as they follow from the log's rows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypeVar
 
+from .assets import AssetTerms, Disposal, costs_of_assets
 from .changes import Change
 from .encoding import require
-from .facts import Capacity, Cost, DriverRow, Facts, Gap, Table
-from .hours import local_hours
+from .exchange import conversion_of
+from .facts import Capacity, Conversion, Cost, Credit, DriverRow, Facts, Gap, Rate, Table
+from .month import Month
 from .parts import Collected, Row, RowsChange, TableRow
 from .rules import Term
 
@@ -108,10 +110,29 @@ def tables_of(rows: list[Row]) -> dict[str, Table]:
     return tables
 
 
-def logged_facts(changes: list[Change], recorded: Facts, period: int, engine: int) -> Facts:
-    """Only the entries, the earlier periods and the tables' names come from `recorded`."""
-    hours = local_hours(period)
+def costs_of(rows: list[Row], month: Month) -> list[Cost]:
+    terms, disposals = of_kind(rows, AssetTerms), of_kind(rows, Disposal)
+    return of_kind(rows, Cost) + costs_of_assets(terms, disposals, month.period, month.minor_unit)
+
+
+def conversions_of(costs: list[Cost], rates: list[Rate], month: Month) -> dict[str, Conversion]:
+    rules = month.rules
+    return {
+        code: conversion
+        for code in {cost.currency for cost in costs if not month.is_own_currency(cost.currency)}
+        if (conversion := conversion_of(code, rules.currency, rates, month.period, rules.exchange))
+    }
+
+
+def logged_facts(changes: list[Change], month: Month) -> Facts:
+    """Only the entries, the earlier periods, `drawn` and the tables' names come from the run."""
+    recorded, engine, hours = month.facts, month.engine, month.local_hours
     sources = rows_by_source(changes)
+    all_rows = [row for rows in sources for row in rows]
+    costs = sorted(cost for rows in sources for cost in costs_of(rows, month))
+    credits = [
+        it for it in of_kind(all_rows, Credit) if Term(it.start, it.until).holds(month.period)
+    ]
     collectors = [of_kind(rows, Collected) for rows in sources]
     declared = [row for rows in sources for row in declared_capacity(rows, hours)]
     seen = [row for collected in collectors for row in seen_capacity(collected, hours)]
@@ -119,10 +140,12 @@ def logged_facts(changes: list[Change], recorded: Facts, period: int, engine: in
     tables = {name: table for rows in sources for name, table in tables_of(rows).items()}
     return replace(
         recorded,
-        costs=of_kind((row for rows in sources for row in rows), Cost),
+        costs=costs,
         drivers=sorted((row for rows in sources for row in drivers_of(rows, hours)), key=order),
         capacity=sorted(declared + standing, key=order),
         gaps=sorted((gap for it in collectors for gap in gaps_of(it, hours)), key=order),
         tables={name: table for name, table in tables.items() if name in recorded.tables},
         collected_clusters=tuple(sorted({row.cluster for row in seen})) if engine >= 2 else (),
+        conversions=conversions_of(costs, of_kind(all_rows, Rate), month),
+        credits=credits if engine >= 2 else [],
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from .arithmetic import key
-from .encoding import Reader
+from .encoding import Reader, require
+
+EXCHANGES = ("closing", "average")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Rules:
     owners: list[Owner]
     steps: list[BookStep]
     showback: bool
+    fiscal_offset: int
+    exchange: str
 
 
 def read_rules(read: Reader) -> Rules:
@@ -103,7 +107,7 @@ def read_rules(read: Reader) -> Rules:
             replaces=read.newer(read.texts, ()),
         )
 
-    return Rules(
+    rules = Rules(
         tenant=read.text(),
         currency=read.text(),
         digits=read.uint(),
@@ -114,4 +118,8 @@ def read_rules(read: Reader) -> Rules:
         owners=read.many(lambda: Owner(conditions(), term(), read.text())),
         steps=read.many(step),
         showback=read.flag(),
+        fiscal_offset=read.newer(read.uint, 0),
+        exchange=read.newer(read.text, "closing"),
     )
+    require(rules.exchange in EXCHANGES, f"the exchange {rules.exchange} is not specified")
+    return rules

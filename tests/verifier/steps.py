@@ -41,6 +41,7 @@ class Step:
     pool: str
     scope: str | None
     term: Term
+    fiscal_offset: int
     match: str
     """The name of the step's match."""
 
@@ -50,7 +51,7 @@ class Step:
 
     def window(self, period: int) -> range:
         months = WINDOW_MONTHS[self.book.window]
-        first = period - period % months
+        first = period - (period - self.fiscal_offset) % months
         return range(first, first + months)
 
     def share_of(self, money: int) -> int:
@@ -66,7 +67,13 @@ def term_in_force(book: BookStep, stage: str, tree: Tree) -> Term:
 
 
 def set_up(
-    number: int, book: BookStep, manifest: dict[str, Any], setup: Response, tree: Tree, engine: int
+    number: int,
+    book: BookStep,
+    manifest: dict[str, Any],
+    setup: Response,
+    tree: Tree,
+    engine: int,
+    fiscal_offset: int,
 ) -> Step:
     stage = manifest["stage"]
     added_rules = map(
@@ -95,5 +102,6 @@ def set_up(
         pool=key(book.pool),
         scope=tree.find(book.scope),
         term=term_in_force(book, stage, tree),
+        fiscal_offset=fiscal_offset,
         match=match_name(book.conditions),
     )
