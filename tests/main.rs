@@ -23,6 +23,7 @@ mod id_index;
 mod library;
 #[cfg(target_os = "linux")]
 mod limits;
+mod litellm;
 mod month_end;
 mod pins;
 mod prometheus;

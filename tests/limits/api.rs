@@ -63,6 +63,7 @@ fn a_body_past_its_limit_is_refused_unread() {
     for (line, size) in [
         ("POST /usage", 4 * GIB),
         ("POST /imports/sacct", 4 * GIB),
+        ("POST /imports/litellm", 4 * GIB),
         ("POST /imports/focus?pool=gpu", 4 * GIB),
         ("PUT /sheets", 128 * MIB),
         ("POST /proposals", 128 * MIB),

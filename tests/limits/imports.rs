@@ -1,4 +1,4 @@
-//! The limits on what comes from Slurm, a cloud bill and Prometheus.
+//! The limits on what comes from Slurm, LiteLLM, a cloud bill and Prometheus.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -49,8 +49,28 @@ fn sacct(book: &TestBook, jobs: impl Iterator<Item = String>) -> String {
     "import sacct jobs".to_owned()
 }
 
+const SPEND_LOG: &str = "request_id,startTime,model,prompt_tokens,completion_tokens,messages\n";
+const TOKENS: &str = "2026-01-05 00:00:00,chat,1,1,";
+
+fn litellm(book: &TestBook, requests: impl Iterator<Item = String>) -> String {
+    stream(book, "log", SPEND_LOG, requests);
+    "import litellm log".to_owned()
+}
+
 pub fn all() -> Vec<Limit> {
     vec![
+        limit("a row of LiteLLM", 64 * MIB, "longer than 64 MiB", |book, size| {
+            litellm(book, [padded(&format!("r,{TOKENS}"), "x", size - 1) + "\n"].into_iter())
+        })
+        .dear(),
+        limit("an id of LiteLLM", 1000, "longer than 1,000 bytes", |book, size| {
+            litellm(book, [format!("{},{TOKENS}\n", "r".repeat(size))].into_iter())
+        }),
+        limit("requests of LiteLLM", 5_000_000, "more than 5 million requests", |book, count| {
+            litellm(book, (0..count).map(|id| format!("{id},{TOKENS}\n")))
+        })
+        .dear()
+        .edge(When::Never),
         limit("a line of sacct", MIB, "longer than 1 MiB", |book, size| {
             sacct(book, [padded(&format!("1|{HOUR}|"), "x", size - 3) + "|a\n"].into_iter())
         }),

@@ -17,7 +17,7 @@ const ALLOWED: [(&str, &str); 12] = [
     ("V", "contest"),
     ("p", "reject_dispute settle_dispute uphold_dispute"),
     ("UpdV", "list_periods activity budgets anomalies variance list_disputes keys prove_bill"),
-    ("i", "ingest list_files void put_sheets import_sacct import_focus"),
+    ("i", "ingest list_files void put_sheets import_sacct import_litellm import_focus"),
     ("U", "put_module propose"),
     ("Upd", "list_proposals review"),
     ("upd", "rules_in_force list_versions version list_jobs job job_result"),

@@ -175,6 +175,8 @@ pub enum Command {
 pub enum ImportCommand {
     /// Usage, from the output of Slurm's sacct
     Sacct(importing::SacctArgs),
+    /// Usage in tokens, from LiteLLM's spend logs
+    Litellm(importing::LitellmArgs),
     /// Costs, from a cloud bill in the FOCUS format
     Focus(importing::FocusArgs),
 }
@@ -191,6 +193,7 @@ pub fn dispatch(session: &Session<'_>, command: Command) -> Result<Ending> {
         Command::Ingest(args) => facts::ingest(session, &args),
         Command::Collect(args) => collecting::collect(session, args),
         Command::Import(ImportCommand::Sacct(args)) => importing::sacct(session, args),
+        Command::Import(ImportCommand::Litellm(args)) => importing::litellm(session, args),
         Command::Import(ImportCommand::Focus(args)) => importing::focus(session, args),
         Command::Export(args) => exporting::export(session, args),
         Command::Report(args) => insight::report(session, args),

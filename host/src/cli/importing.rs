@@ -1,9 +1,10 @@
-//! `import sacct` and `import focus`.
+//! `import sacct`, `import litellm` and `import focus`.
 
 use std::path::{Path, PathBuf};
 
 use chargebook_app::facts::cloud_bill::ImportFocus;
 use chargebook_app::facts::ingest::open_input;
+use chargebook_app::facts::litellm::{self, ImportLitellm};
 use chargebook_app::facts::slurm::{self, ImportSacct};
 use chargebook_base::error::Result;
 use chargebook_import::files::focus::{CostColumn, Filter};
@@ -16,6 +17,14 @@ use super::session::{Ending, IfMissing, Needs, Session, local_only};
 #[derive(clap::Args)]
 pub struct SacctArgs {
     /// What `sacct -a -X -D -P` wrote, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    storing: Storing,
+}
+
+#[derive(clap::Args)]
+pub struct LitellmArgs {
+    /// Spend logs as CSV, JSON or JSON Lines, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     storing: Storing,
@@ -54,14 +63,19 @@ fn standard_input(path: &Path) -> Option<UsageFile> {
     (path == Path::new("-")).then(|| UsageFile { name: "stdin".to_owned(), path: None })
 }
 
+/// An export of usage, named in messages as it was typed.
+fn export_at(session: &Session<'_>, path: &Path) -> UsageFile {
+    standard_input(path).unwrap_or_else(|| UsageFile {
+        name: path.display().to_string(),
+        path: Some(session.input_path(path)),
+    })
+}
+
 pub fn sacct(
     session: &Session<'_>,
     SacctArgs { file: path, storing }: SacctArgs,
 ) -> Result<Ending> {
-    let file = standard_input(&path).unwrap_or_else(|| UsageFile {
-        name: path.display().to_string(),
-        path: Some(session.input_path(&path)),
-    });
+    let file = export_at(session, &path);
     if storing.dry_run {
         let rows = slurm::preview(
             &session.open_book()?,
@@ -72,6 +86,27 @@ pub fn sacct(
         return print_rows(session, rows);
     }
     let request = ImportSacct {
+        amend: storing.amend.amend,
+        reason: storing.amend.reason,
+        personal: personal_labels(session),
+        file: Some(file),
+    };
+    match session.client()? {
+        Some(client) => session.show_upload(client, &request, &path),
+        None => session.print(&session.perform(request, Needs::Book(IfMissing::Create))?),
+    }
+}
+
+pub fn litellm(
+    session: &Session<'_>,
+    LitellmArgs { file: path, storing }: LitellmArgs,
+) -> Result<Ending> {
+    let file = export_at(session, &path);
+    if storing.dry_run {
+        let rows = litellm::preview(&session.open_book()?, &file, session.terminal)?;
+        return print_rows(session, rows);
+    }
+    let request = ImportLitellm {
         amend: storing.amend.amend,
         reason: storing.amend.reason,
         personal: personal_labels(session),

@@ -6,6 +6,7 @@ pub mod collect;
 pub mod ingest;
 pub mod intake;
 pub mod labels;
+pub mod litellm;
 pub(crate) mod load;
 pub mod near_miss;
 pub mod sent_files;

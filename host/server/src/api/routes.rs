@@ -31,6 +31,7 @@ use chargebook_app::facts::cloud_bill::ImportFocus;
 use chargebook_app::facts::collect::Collect;
 use chargebook_app::facts::ingest::Ingest;
 use chargebook_app::facts::labels::people::{ErasePerson, FindPerson};
+use chargebook_app::facts::litellm::ImportLitellm;
 use chargebook_app::facts::sheets::{ListBookFiles, PutSheets};
 use chargebook_app::facts::slurm::ImportSacct;
 use chargebook_app::facts::void::Void;
@@ -59,6 +60,7 @@ pub fn all() -> Vec<Route> {
         Route::printed::<Void>(),
         Route::with_warnings::<PutSheets>(),
         Route::with_warnings::<ImportSacct>(),
+        Route::with_warnings::<ImportLitellm>(),
         Route::with_warnings::<ImportFocus>(),
         Route::job::<Collect>().handled_by(collect),
         Route::printed::<FindPerson>(),
