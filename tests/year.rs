@@ -7,6 +7,7 @@ mod sharing;
 
 use serde_json::Value;
 
+use crate::controls::verifier::assert_agrees;
 use crate::support::{TestBook, assert_conserved, bills, items};
 
 const COLUMNS: &str = "id,start,end,sku,cost_center,gpu_count\n";
@@ -37,7 +38,7 @@ fn owed(statement: &Value) -> String {
     bills.map(|(team, amount)| format!("{team}={amount}")).collect::<Vec<_>>().join(" ")
 }
 
-/// The report of the last period. None of them may await a restatement.
+/// The report of the last period. The second verifier must agree, and none may await a restatement.
 #[track_caller]
 fn replayed(book: &TestBook, periods: &[&str]) -> Value {
     book.run("verify").exits(0);
@@ -45,6 +46,7 @@ fn replayed(book: &TestBook, periods: &[&str]) -> Value {
     for period in periods {
         book.run(&format!("bundle {period} -o out.zip")).exits(0);
         report = book.json("replay out.zip");
+        assert_agrees(book, &book.path("out.zip"));
         assert_eq!(report["awaits_restatement"], Value::Null, "{period}");
     }
     report

@@ -11,7 +11,7 @@ use chargebook_engine::program::Program;
 use chargebook_engine::run::{Computation, DayStore};
 use chargebook_format::EngineVersion;
 use chargebook_format::calendar::{Calendar, Day, Period};
-use chargebook_format::facts::{FactNeeds, DayUsage, Facts, SourceFacts, Usage};
+use chargebook_format::facts::{DayUsage, FactNeeds, Facts, SourceFacts, Usage};
 use chargebook_report::{Statement, Status};
 
 use chargebook_app::facts::check::read_inputs;

@@ -92,7 +92,8 @@ def over_window(month: Month, step: Step, driver: str, now: dict[str, int]) -> d
     for carry in month.earlier(step):
         require(match in carry.drivers, f"an earlier period lacks the match of {step.book.name}")
         earlier = carry.drivers[match]
-        needs_charges = earlier and match and driver == "charges" and month.engine >= 2
+        has_usage = any(name in earlier for name in MEASURED)
+        needs_charges = has_usage and match and driver == "charges" and month.engine >= 2
         if needs_charges or is_measure(month, driver):
             require(driver in earlier, f"an earlier period lacks the {driver} of {step.book.name}")
         for name, value in earlier.get(driver, {}).items():

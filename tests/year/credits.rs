@@ -146,3 +146,13 @@ fn a_step_may_be_named_credit_until_there_are_credits() {
     book.write("credits.csv", [HEADER, "grant,a,1,2026-01-01,\n"].concat());
     book.run("run 2026-01").exits(1).says(&["give the step another name"]);
 }
+
+#[test]
+fn a_true_up_cannot_share_out_what_credits_cost() {
+    let book = book("", &[job("u1", "01-05", "a", 5)]);
+    let true_up = "[[step]]\nname = \"true-up\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nwindow = \"year\"\nparams.weights = { b = 1 }\n";
+    book.write("book.toml", book.read("book.toml") + true_up);
+    book.write("credits.csv", "credit,cost_center,amount,from,pool\ngrant,a,30,2026-01,gpu\n");
+    book.run("run 2026-01").exits(1).says(&["a pool of its own"]);
+    assert_eq!(owed(&book.edit("credits.csv", ",gpu", ",").json("run 2026-01")), "a=70");
+}

@@ -9,7 +9,7 @@ use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_format::rules::Parents;
 use chargebook_format::scaled::Weight;
 use chargebook_format::{Error, Result};
-use chargebook_sdk::abi::fold;
+use chargebook_sdk::abi::{Stage, fold};
 
 use super::books::Books;
 
@@ -33,6 +33,7 @@ impl Books<'_> {
             return Ok(draws);
         }
         self.check_credit_names()?;
+        self.check_credit_pools()?;
         let mut owed = Owed::new();
         for (center, line) in &self.lines {
             for (parents, part) in line.parts_at(&plan.program.tree, plan.last_hour()) {
@@ -65,6 +66,28 @@ impl Books<'_> {
             )),
             None => Ok(()),
         }
+    }
+
+    /// A true-up would bill the draws of its window's earlier months to other teams.
+    fn check_credit_pools(&self) -> Result<()> {
+        let program = self.plan.program;
+        let true_ups = program
+            .steps
+            .iter()
+            .filter(|step| step.stage == Stage::Allocate && step.spec.window.is_some());
+        let by_pool: BTreeMap<_, _> =
+            true_ups.map(|step| (&program.pool_of(step).key, &step.spec.name)).collect();
+        for Credit { name, pool, .. } in &self.plan.facts.credits {
+            if let Some(step) = by_pool.get(pool) {
+                return Err(Error::refused(
+                    format!(
+                        "the credit `{name}` is paid by the pool `{pool}`, so step `{step}` would bill its draws to other teams"
+                    ),
+                    "give the credit a pool of its own, or leave its `pool` empty",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn draw_on(&mut self, credit: &Credit, owed: &mut Owed) -> Result<Money> {

@@ -63,7 +63,8 @@ impl<'a> Drivers<'a> {
             name == "charges" && !key.is_empty() && plan.engine.requires_measured_charges();
         let is_a_measure = is_measured && !USAGE_DRIVERS.contains(&name);
         let is_complete = |drivers: &&Measures| {
-            drivers.contains_key(name) || !(is_a_measure || (needs_charges && !drivers.is_empty()))
+            let has_usage = USAGE_DRIVERS.iter().any(|driver| drivers.contains_key(*driver));
+            drivers.contains_key(name) || !(is_a_measure || (needs_charges && has_usage))
         };
         for carry in plan.earlier(step) {
             let drivers = carry.drivers.get(key).filter(is_complete).ok_or_else(|| {

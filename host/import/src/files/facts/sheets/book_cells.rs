@@ -60,16 +60,10 @@ pub fn own_currency(text: &str, notation: &Notation<'_>) -> CellResult<()> {
 
 /// A month, or its first day.
 pub fn first_of_month(text: &str, notation: &Notation<'_>) -> CellResult<Period> {
-    notation.period(text).or_else(|_| {
-        let date = notation.date(text)?;
-        let period = Period::of(date).filter(|period| period.first_day() == date);
-        period.ok_or_else(|| {
-            fault(
-                text,
-                "is not the first of a month",
-                "give the first day of the month from which it counts, or no longer counts",
-            )
-        })
+    let Ok(date) = notation.date(text) else { return notation.period(text) };
+    Period::of(date).filter(|period| period.first_day() == date).ok_or_else(|| {
+        let remedy = "give the first day of the month from which it counts, or no longer counts";
+        fault(text, "is not the first of a month", remedy)
     })
 }
 
