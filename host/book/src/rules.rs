@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::time_zone;
-use chargebook_format::facts::Exchange;
 use chargebook_format::money::Currency;
 use chargebook_format::rules::{
-    Condition, CostCenter, Move, Owner, Rules, Sku, Step, Term, Window, name_fault,
+    Condition, CostCenter, Exchange, Move, Owner, Rules, Sku, Step, Term, Window, name_fault,
 };
 use chargebook_format::words::{excerpt, suggest};
 use chargebook_import::files::cells::{label_name, reserved_memory};

@@ -7,9 +7,10 @@ use chargebook_sdk::{Date, Decimal};
 use ethnum::U256;
 
 use crate::calendar::Period;
+use crate::canonical;
 use crate::codec::{Canonical, get_text, put_text};
+use crate::rules::Exchange;
 use crate::scaled::Amount;
-use crate::{canonical, named_enum};
 
 /// The most that one unit of a currency may buy of another. It keeps a conversion within 256 bits.
 pub const MAX_RATE: u32 = 1_000_000_000;
@@ -46,16 +47,6 @@ impl Canonical for CurrencyCode {
 
     fn get(input: &mut &[u8]) -> Option<Self> {
         Self::new(get_text(input)?)
-    }
-}
-
-named_enum! {
-    /// Which of a period's rates count.
-    #[derive(Default)]
-    pub enum Exchange {
-        #[default]
-        Closing = "closing",
-        Average = "average",
     }
 }
 

@@ -43,7 +43,7 @@ pub use self::credit::{CREDITS_POOL, Credit, Draws, changed_draws, drawn_by_othe
 pub use self::day::DayUsage;
 pub use self::delivery::{Delivery, RowSample, SharedRows};
 pub use self::dictionary::Dictionary;
-pub use self::exchange::{Conversion, CurrencyCode, Exchange, ExchangeRate, MAX_RATE, PeriodRates};
+pub use self::exchange::{Conversion, CurrencyCode, ExchangeRate, MAX_RATE, PeriodRates};
 pub use self::fraction::GpuFraction;
 pub use self::quantities::Quantities;
 pub use self::rows::{FactRow, Reach, RowDifference};

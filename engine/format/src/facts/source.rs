@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_sdk::Date;
 
 use super::{
-    AssetList, Capacity, Collected, Conversion, Cost, Credit, Delivery, DriverValue, Exchange,
-    ExchangeRate, Facts, PeriodRates, Table,
+    AssetList, Capacity, Collected, Conversion, Cost, Credit, Delivery, DriverValue, ExchangeRate,
+    Facts, PeriodRates, Table,
 };
 use crate::calendar::Period;
 use crate::money::Currency;
-use crate::rules::{Rules, Term};
+use crate::rules::{Exchange, Rules, Term};
 use crate::{EngineVersion, canonical};
 
 canonical! {

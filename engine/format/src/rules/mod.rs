@@ -9,7 +9,6 @@ use std::ops::Range;
 use chargebook_sdk::{Decimal, LocalHour};
 
 use crate::blob::Hash;
-use crate::facts::Exchange;
 use crate::money::Currency;
 use crate::{canonical, named_enum};
 
@@ -102,6 +101,16 @@ named_enum! {
     pub enum Window {
         Quarter = "quarter",
         Year = "year",
+    }
+}
+
+named_enum! {
+    /// Which of a period's exchange rates count.
+    #[derive(Default)]
+    pub enum Exchange {
+        #[default]
+        Closing = "closing",
+        Average = "average",
     }
 }
 

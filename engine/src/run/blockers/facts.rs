@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use chargebook_format::facts::Exchange;
 use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_format::rules::Exchange;
 use chargebook_format::scaled::Amount;
 use chargebook_format::words::about;
 

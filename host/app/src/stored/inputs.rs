@@ -11,12 +11,12 @@ use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::{Calendar, Day};
 use chargebook_format::codec::Document;
 use chargebook_format::facts::{
-    Carry, DayUsage, Exchange, FactNeeds, Facts, Segments, Usage, drawn_by_others,
+    Carry, DayUsage, FactNeeds, Facts, Segments, Usage, drawn_by_others,
 };
 use chargebook_format::log::Event;
 use chargebook_format::money::Currency;
 use chargebook_format::record::Blocker;
-use chargebook_format::rules::Rules;
+use chargebook_format::rules::{Exchange, Rules};
 use chargebook_format::{EngineVersion, canonical};
 use chargebook_sdk::abi::fold;
 use chargebook_store::Db;
