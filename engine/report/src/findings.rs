@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_engine::replay::{ReplayedRun, RunFacts, is_logged};
 use chargebook_format::Result;
 use chargebook_format::bundle::Bundle;
-use chargebook_format::calendar::Calendar;
+use chargebook_format::calendar::{Calendar, overlaps};
 use chargebook_format::codec::Document;
 use chargebook_format::ledger::AccountCodes;
 use chargebook_format::log::{Event, Leaf};
@@ -106,12 +106,8 @@ impl<'a> Findings<'a> {
             }
         } else {
             let span = recorded.run.calendar.whole_span();
-            let touches_month = |later: &&Leaf| {
-                later
-                    .event
-                    .touches()
-                    .is_some_and(|own| own.start < span.end && own.end > span.start)
-            };
+            let touches_month =
+                |later: &&Leaf| later.event.touches().is_some_and(|own| overlaps(&own, &span));
             if let Some(later) = history.plain.iter().skip(leaf.index as usize).find(touches_month)
             {
                 return Ok(Some(format!("its usage, which leaf {} touches", later.index)));

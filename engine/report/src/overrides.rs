@@ -2,6 +2,7 @@
 
 use chargebook_engine::replay::second_person::withdraws;
 use chargebook_format::blob::Fetch;
+use chargebook_format::calendar::overlaps;
 use chargebook_format::facts::FactNeeds;
 use chargebook_format::log::{Event, History, Leaf, Person, RowsChange};
 use chargebook_format::month::{Logged, LoggedRows, MonthLog};
@@ -137,11 +138,7 @@ impl OverrideFinder<'_> {
         }
         let month = self.log.calendar.whole_span();
         for leaf in &self.history.plain {
-            if leaf
-                .event
-                .touches()
-                .is_some_and(|span| span.start < month.end && span.end > month.start)
-            {
+            if leaf.event.touches().is_some_and(|span| overlaps(&span, &month)) {
                 rows.push(self.of_fact(self.with_second_person(LogRow::new(leaf), &leaf.person())));
             }
         }

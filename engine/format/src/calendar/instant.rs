@@ -22,6 +22,12 @@ pub struct Instant(i64);
 /// From an instant up to, and without, a later one.
 pub type Span = Range<Instant>;
 
+/// Whether each span starts before the other ends.
+#[inline]
+pub fn overlaps(one: &Span, other: &Span) -> bool {
+    one.start < other.end && other.start < one.end
+}
+
 encoded_as! {
     Instant as i64: Instant::micros, |micros| Some(Instant(micros));
 }

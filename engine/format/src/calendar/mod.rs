@@ -8,6 +8,6 @@ mod period;
 
 pub use self::hours::{Calendar, Day, Hour};
 pub use self::instant::{
-    DAY, HOUR, Instant, SECOND, Span, in_hours, length_of, show_utc, time_zone,
+    DAY, HOUR, Instant, SECOND, Span, in_hours, length_of, overlaps, show_utc, time_zone,
 };
 pub use self::period::Period;

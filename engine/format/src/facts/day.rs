@@ -2,7 +2,7 @@
 
 use super::text_column::TextColumn;
 use super::usage::Usage;
-use crate::calendar::{Instant, Span};
+use crate::calendar::{Instant, Span, overlaps};
 
 /// The records that touch one local day, in the order of start and id, each id once.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,7 @@ impl DayUsage {
         for (index, part) in parts.iter().enumerate() {
             let live = (0..part.len()).filter(|row| {
                 let extent = part.extent(*row);
-                extent.start < span.end && extent.end > span.start && is_live(index, *row)
+                overlaps(&extent, span) && is_live(index, *row)
             });
             rows.extend(live.map(|row| (part.span(row).start, (index as u32, row as u32))));
         }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::day::DayUsage;
 use super::usage::Usage;
 use crate::blob::Hash;
-use crate::calendar::{Day, Span};
+use crate::calendar::{Day, Span, overlaps};
 use crate::codec::Canonical;
 use crate::{canonical, named_enum};
 
@@ -66,9 +66,7 @@ pub struct Segments(pub Vec<Segment>);
 
 impl Segments {
     pub fn of(&self, day: &Day) -> impl Iterator<Item = &Segment> {
-        self.0.iter().filter(|segment| {
-            segment.extent.start < day.span.end && segment.extent.end > day.span.start
-        })
+        self.0.iter().filter(|segment| overlaps(&segment.extent, &day.span))
     }
 
     /// The hash of the day's list of segments. While it is unchanged, so is the day's usage.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::person::{ApprovedProposal, Person};
 use crate::blob::Hash;
-use crate::calendar::{Period, Span};
+use crate::calendar::{Period, Span, overlaps};
 use crate::facts::{Draws, FactRow, Segment};
 use crate::{canonical, canonical_enum};
 
@@ -108,7 +108,7 @@ impl Scope {
         match change {
             Change::Usage(change) => self.span.as_ref().is_some_and(|span| {
                 let mut extents = change.segments.iter().map(|segment| &segment.extent);
-                extents.all(|extent| extent.start < span.end && span.start < extent.end)
+                extents.all(|extent| overlaps(extent, span))
             }),
             Change::Rows(change) => {
                 let mut rows = change.removed.iter().chain(change.added.iter().map(|(row, _)| row));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::blob::Fetch;
-use crate::calendar::{Calendar, Instant, Period};
+use crate::calendar::{Calendar, Instant, Period, overlaps};
 use crate::log::{
     Change, Closing, Event, History, Leaf, Part, Person, RowsChange, Scope, UsageChange,
 };
@@ -56,7 +56,7 @@ impl MonthLog {
     ) -> Result<Self> {
         let month = calendar.whole_span();
         let bears_on_month = |scope: &Scope| match (&scope.span, &scope.table) {
-            (Some(span), _) => span.start < month.end && month.start < span.end,
+            (Some(span), _) => overlaps(span, &month),
             (None, Some(table)) => tables.contains(table.as_str()),
             (None, None) => scope.months.holds(calendar.period),
         };

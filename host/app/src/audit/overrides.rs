@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_base::error::Result;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Facts;
+use chargebook_format::month::MonthLog;
 use chargebook_format::record::{BlockerKind, Run};
 use chargebook_format::rules::Rules;
 use chargebook_report::{OverrideFinder, OverrideRow};
@@ -18,7 +19,7 @@ use crate::context::Viewer;
 use crate::operation::{Body, Endpoint, Operation, UseCase};
 use crate::stored::inputs::RunInputs;
 use crate::stored::late;
-use crate::stored::log::{controls, history, month_log, with_fetch};
+use crate::stored::log::{controls, history, with_fetch};
 use crate::stored::rules::in_force;
 
 #[derive(Serialize, JsonSchema)]
@@ -80,7 +81,8 @@ fn overrides(db: &mut Db<'_>, period: Period) -> Result<Overrides> {
     let tables = tables_read(db, period)?;
     let history = history(db, NOW)?;
     let closings = db.closings(NOW)?;
-    let log = month_log(db, &calendar, &tables.iter().map(String::as_str).collect(), NOW)?;
+    let tables = tables.iter().map(String::as_str).collect();
+    let log = with_fetch(db, |fetch| MonthLog::read(&history, &calendar, &tables, fetch))?;
     let table_loads = log.rows.iter().filter(|logged| logged.change.table().is_some());
     let sizes = closings.of(period).map(|stored| stored.closing.facts_at);
     let mut controls_by_size = BTreeMap::new();

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub(crate) mod carry_over;
+pub(crate) mod closed;
 pub(crate) mod codes;
 pub(crate) mod histories;
 pub(crate) mod inputs;

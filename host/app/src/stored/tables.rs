@@ -10,7 +10,7 @@ use chargebook_import::files::sheets::{FileKind, LoadedFile};
 use chargebook_store::{Db, Keep, NOW, Proposal, ProposedTable};
 
 use super::log::controls;
-use super::sheets::{Load, latest_source_facts, put_source_facts};
+use super::sheets::{Load, all_source_facts, latest_source_facts, put_source_facts};
 use crate::context::WholeTenant;
 
 /// Tables that were sent under one source, with their files.
@@ -20,13 +20,9 @@ pub(crate) struct SentTables<'a> {
     pub files: &'a [LoadedFile],
 }
 
-/// The tables that a run would now read, by their keys.
-fn tables_in_force(db: &mut Db<'_>) -> Result<BTreeMap<String, Table>> {
-    let mut tables = BTreeMap::new();
-    for hash in db.sheets(NOW)?.into_values() {
-        tables.extend(db.document::<SourceFacts>(hash)?.tables);
-    }
-    Ok(tables)
+/// The tables that a run would have read when the log had that size, by their keys.
+fn tables_in_force(db: &mut Db<'_>, log_size: u64) -> Result<BTreeMap<String, Table>> {
+    Ok(all_source_facts(db, log_size)?.into_iter().flat_map(|source| source.tables).collect())
 }
 
 impl SentTables<'_> {
@@ -37,7 +33,7 @@ impl SentTables<'_> {
             return Ok(BTreeMap::new());
         }
         let controls = controls(db, NOW)?;
-        let in_force = tables_in_force(db)?;
+        let in_force = tables_in_force(db, NOW)?;
         let mut proposed = BTreeMap::new();
         for (key, mut table) in self.tables {
             table.sort();
@@ -93,15 +89,15 @@ pub(crate) fn table_texts(
     proposal: &Proposal,
     log_size: u64,
 ) -> Result<Vec<TableTexts>> {
+    if proposal.tables.is_empty() {
+        return Ok(Vec::new());
+    }
     let text = |table: Option<&Table>| -> String {
         let rows =
             table.into_iter().flat_map(|table| [&table.header].into_iter().chain(&table.rows));
         rows.map(|cells| cells.join(", ") + "\n").collect()
     };
-    let mut before = BTreeMap::new();
-    for hash in db.sheets(log_size)?.into_values().filter(|_| !proposal.tables.is_empty()) {
-        before.extend(db.document::<SourceFacts>(hash)?.tables);
-    }
+    let before = tables_in_force(db, log_size)?;
     let texts = |(key, table): (String, Table)| TableTexts {
         before: text(before.get(&key)),
         after: text(Some(&table)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chargebook_base::error::Result;
-use chargebook_format::calendar::{Calendar, DAY, Period, Span};
+use chargebook_format::calendar::{Calendar, DAY, Period, Span, overlaps};
 use chargebook_format::facts::{Segment, Usage};
 use chargebook_format::log::{Change, Scope, UsageChange};
 use chargebook_format::rules::Rules;
@@ -47,7 +47,7 @@ impl MonthCutter {
         while let Some(period) = next {
             let span = self.span(period)?;
             next = Period::of(period.next().first_day()).filter(|_| span.end < extent.end);
-            if span.start < extent.end && extent.start < span.end {
+            if overlaps(&span, extent) {
                 months.push((period, span));
             }
         }
@@ -109,10 +109,7 @@ fn cut(
     records: &Usage,
     month: &Span,
 ) -> Result<Option<Segment>> {
-    let touches = |row| {
-        let extent = records.extent(row);
-        extent.start < month.end && month.start < extent.end
-    };
+    let touches = |row| overlaps(&records.extent(row), month);
     if (0..records.len()).all(touches) {
         return Ok(Some(segment.clone()));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_base::error::Result;
 use chargebook_base::record_ids::id_hash;
 use chargebook_book::Book;
-use chargebook_format::calendar::Span;
+use chargebook_format::calendar::{Span, overlaps};
 use chargebook_format::facts::{NumberField, Record, TextField, Usage};
 use chargebook_format::words::{count, excerpt};
 use chargebook_import::collect::{Row, Rows};
@@ -90,7 +90,7 @@ pub fn each_stored(
     mut visit: impl FnMut(&Usage, usize),
 ) -> Result<()> {
     let mut segments = db.segments_of(source)?;
-    segments.retain(|segment| segment.extent.start < span.end && span.start < segment.extent.end);
+    segments.retain(|segment| overlaps(&segment.extent, span));
     each_standing(db, &segments, |_, records, row| {
         if span.contains(&records.span(row).start) {
             visit(records, row);

@@ -5,7 +5,6 @@
 //! erasing a person (`people`) removes one link and changes no fact. `unreadable` tells of rules that
 //! meet records which were stored under another setting.
 
-mod closed;
 pub mod people;
 mod pseudonyms;
 mod rewrite;
@@ -26,11 +25,11 @@ use chargebook_store::{Db, TreatedLabel};
 pub(crate) use self::survey::survey;
 pub(crate) use self::unreadable::{unreadable_label_blockers, warn_of_unreadable_records};
 
-use self::closed::closed_until;
 use self::pseudonyms::Pseudonyms;
 use self::rewrite::{Purpose, Rewriter};
 use super::intake::{Intake, Sighting, take_in};
 use crate::context::{ConflictOptions, WholeTenant};
+use crate::stored::closed::closed_until;
 
 const RENEWAL_REASON: &str = "[labels] has changed";
 

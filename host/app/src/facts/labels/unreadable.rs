@@ -10,8 +10,8 @@ use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_import::files::labels::{PersonalLabels, Treatment};
 use chargebook_store::TreatedLabel;
 
-use super::closed::closed_until;
 use crate::context::WholeTenant;
+use crate::stored::closed::closed_until;
 use crate::stored::inputs::UsageSince;
 use crate::stored::log::month_log;
 

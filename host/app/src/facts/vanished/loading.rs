@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use chargebook_base::error::Result;
 use chargebook_format::blob::Hash;
-use chargebook_format::calendar::{Calendar, Instant, Period};
+use chargebook_format::calendar::Period;
 use chargebook_format::facts::SourceFacts;
-use chargebook_format::rules::{Rules, Tree};
+use chargebook_format::rules::Tree;
 use chargebook_format::words::{count, excerpt};
 use chargebook_import::files::sheets::{LoadedFile, SheetFiles};
 use chargebook_import::files::{InputFile, Inputs, Report, Settings};
@@ -15,7 +15,7 @@ use chargebook_store::{Db, Listing, NOW, PartState, SheetParts, Source};
 use super::monthly::{Comparison, UNKNOWN_FILE, join, with_rows_of};
 use super::{files, rows};
 use crate::context::WholeTenant;
-use crate::stored::rules::in_force;
+use crate::stored::closed::closed_until;
 use crate::stored::sheets::{Load, add_reference_rates, latest_source_facts, put_source_facts};
 
 /// The topic of the log's notes about lost facts.
@@ -83,14 +83,6 @@ pub fn sift_all(db: &mut Db<'_>) -> Result<Vec<(String, Listing)>> {
     Ok(listings)
 }
 
-/// The instant at which the last closed period ends.
-fn closed_until(db: &mut Db<'_>) -> Result<Instant> {
-    let Some(first_open) = db.closings(NOW)?.first_open() else { return Ok(Instant::MIN) };
-    let version = in_force(db)?;
-    let rules: Rules = db.document(version.rules)?;
-    Ok(Calendar::new(first_open, &rules.timezone)?.start())
-}
-
 /// Stores what a source's files give. `fingerprint` is theirs, if the source keeps one.
 pub(crate) fn store_sheet_files(
     tenant: &WholeTenant<'_>,
@@ -106,11 +98,12 @@ pub(crate) fn store_sheet_files(
         // A store of schema 4 does not say which file gave which cost.
         old.insert((UNKNOWN_FILE.to_owned(), PartState::Given), latest_source_facts(db, source)?);
     }
-    let closed = db.closings(NOW)?.closed_periods();
+    let closings = db.closings(NOW)?;
+    let closed = closings.closed_periods();
     let parts = Comparison { old: &old, new: &read.parts, closed: &closed, tree }.parts();
     let load = Load { files: &read.files, parts: Some(&parts), ..Load::because(reason) };
     let mut facts = with_rows_of(read.facts, &parts);
-    let first_open = db.closings(NOW)?.first_open().unwrap_or(Period::FIRST);
+    let first_open = closings.first_open().unwrap_or(Period::FIRST);
     let has_assets = !facts.assets.terms.is_empty();
     facts.assets.counts_from =
         latest_source_facts(db, source)?.assets.counts_from.or(has_assets.then_some(first_open));

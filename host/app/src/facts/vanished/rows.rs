@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use chargebook_base::error::{Error, Result};
 use chargebook_base::record_ids::{IdEntry, id_hash};
-use chargebook_format::calendar::{Instant, Span};
+use chargebook_format::calendar::{Instant, Span, overlaps};
 use chargebook_format::facts::Usage;
 use chargebook_store::{Db, Listing, RowSet, Segment};
 
@@ -33,8 +33,7 @@ fn look_up(
     spans: &[Span],
     mut visit: impl FnMut(&mut Db<'_>, Found<'_>) -> Result<()>,
 ) -> Result<()> {
-    let touches =
-        |extent: &Span| spans.iter().any(|span| extent.start < span.end && extent.end > span.start);
+    let touches = |extent: &Span| spans.iter().any(|span| overlaps(extent, span));
     let mut wanted: Vec<(usize, Segment)> = Vec::new();
     for (set, rows) in sets.iter().enumerate() {
         let touching = segments(db, rows)?.into_iter().filter(|segment| touches(&segment.extent));
