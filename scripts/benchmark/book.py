@@ -14,6 +14,8 @@ PRICES = {
     "gpu": ({"H100": "2.85", "A100": "1.64", "L40S": "0.97", "T4": "0.31"}, "0.6"),
     "support": ({"H100": "0.21", "A100": "0.17", "L40S": "0.09", "T4": "0.04"}, "0.25"),
 }
+USAGE_INPUT = 'usage = ["usage.csv"]\n'
+INPUTS = USAGE_INPUT + 'costs = ["costs.csv"]\ndrivers = ["drivers.csv"]'
 HEADER = (
     "id,start,end,sku,cost_center,gpu_count,gpu_fraction,class,"
     "utilization,energy_kwh,workload,cluster\n"
@@ -93,25 +95,57 @@ def rates(pool: str) -> str:
     return f"params = {{ rates = [{', '.join(prices)}] }}"
 
 
-def rules() -> str:
-    inputs = 'usage = ["usage.csv"]\ncosts = ["costs.csv"]\ndrivers = ["drivers.csv"]'
-    text = head(inputs, TEAMS, UNITS)
-    for pool, (_, discount) in PRICES.items():
-        text += step(f"{pool}-rate", "rate-card", pool, rates(pool))
-        text += step(f"{pool}-spot", "spot-discount", pool, f"params = {{ discount = {discount} }}")
+def later_steps() -> str:
+    """A commitment and two allocations."""
     commitment = 'for = "company"\nparams = { sku = "H100", gpus = 300, price = 1.9 }'
-    text += step("commitment", "commit-discount", "gpu", commitment)
+    text = step("commitment", "commit-discount", "gpu", commitment)
     text += step("idle", "activity-based", "gpu", "params = { drivers = { gpu_hours = 1 } }")
     return text + step("staff", "headcount-split", "staff")
 
 
+def rules() -> str:
+    text = head(INPUTS, TEAMS, UNITS)
+    for pool, (_, discount) in PRICES.items():
+        text += step(f"{pool}-rate", "rate-card", pool, rates(pool))
+        text += step(f"{pool}-spot", "spot-discount", pool, f"params = {{ discount = {discount} }}")
+    return text + later_steps()
+
+
+def write_rules_and_sheets(folder: Path, text: str, periods: list[str], records: int) -> None:
+    """Each period gets the costs of a cluster that has so many records a month."""
+    (folder / "book.toml").write_text(text)
+    costs = "".join(f"{period},gpu,{records * 2}\n{period},staff,250000\n" for period in periods)
+    (folder / "costs.csv").write_text("period,pool,amount\n" + costs)
+    heads = (f"headcount,team-{n:03},{3 + n % 17},{it}\n" for it in periods for n in range(TEAMS))
+    (folder / "drivers.csv").write_text("driver,cost_center,value,period\n" + "".join(heads))
+
+
 def write(folder: Path, records: int) -> None:
     write_usage(folder / "usage.csv", records)
-    (folder / "book.toml").write_text(rules())
-    costs = f"period,pool,amount\n{PERIOD},gpu,{records * 2}\n{PERIOD},staff,250000\n"
-    (folder / "costs.csv").write_text(costs)
-    heads = "".join(f"headcount,team-{n:03},{3 + n % 17},{PERIOD}\n" for n in range(TEAMS))
-    (folder / "drivers.csv").write_text("driver,cost_center,value,period\n" + heads)
+    write_rules_and_sheets(folder, rules(), [PERIOD], records)
+
+
+def write_without_usage(folder: Path, periods: list[str], records: int) -> None:
+    """A book whose usage is to be sent to it."""
+    folder.mkdir(parents=True)
+    write_rules_and_sheets(folder, rules().replace(USAGE_INPUT, ""), periods, records)
+
+
+def moved_to(period: str, april: bytes) -> bytes:
+    """April's file for another month, with jobs and ids of its own. February loses two days."""
+    year, month = map(int, period.split("-"))
+    if month == 2:
+        april = april[: april.rindex(b"\n", 0, april.index(f"{PERIOD}-29T".encode())) + 1]
+    following = f"{year + month // 12}-{month % 12 + 1:02}"
+    # The last hour ends at the start of the next month, or of the 31st.
+    last_end = f"{following}-01" if month in (4, 6, 9, 11) else f"{period}-31"
+    april = april.replace(b"job-", b"%03d-" % ((year * 12 + month) % 1000))
+    april = april.replace(b"2026-05-01T", b"LAST").replace(PERIOD.encode(), period.encode())
+    return april.replace(b"LAST", f"{last_end}T".encode())
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 def write_daily(folder: Path, whole: Path) -> None:

@@ -8,19 +8,20 @@ from pathlib import Path
 import book
 from timing import Bench, decimals, require, totals
 
+NAMES = ("rate", "peak", "spot", "energy")
 
-def rules() -> str:
+
+def steps() -> str:
     """The same steps are in zen/src/decision.json."""
     weekdays = '["mon", "tue", "wed", "thu", "fri"]'
     window = f"{{ days = {weekdays}, from = 9, until = 18, multiplier = 1.25 }}"
-    steps = [
+    four = [
         ("rate", "rate-card", "gpu", book.rates("gpu")),
         ("peak", "time-of-use", "gpu", f"params = {{ windows = [{window}] }}"),
         ("spot", "spot-discount", "gpu", "params = { discount = 0.6 }"),
         ("energy", "energy", "power", "params = { price = 0.12, overhead = { gpu = 1.4 } }"),
     ]
-    head = book.head('usage = ["../usage.csv"]', book.TEAMS, book.UNITS)
-    return head + "".join(book.step(*step) for step in steps)
+    return "".join(book.step(*step) for step in four)
 
 
 def build_zen() -> str:
@@ -36,7 +37,8 @@ def beside_zen(bench: Bench) -> None:
     zen, ours = build_zen(), str(Path(bench.binary).parent / "examples" / "in_memory")
     bench = replace(bench, folder=bench.folder / "four")
     bench.folder.mkdir()
-    (bench.folder / "book.toml").write_text(rules())
+    head = book.head('usage = ["../usage.csv"]', book.TEAMS, book.UNITS)
+    (bench.folder / "book.toml").write_text(head + steps())
     close = bench.chargebook("close", book.PERIOD).output
     bench.chargebook("bundle", book.PERIOD, "-o", "month.zip")
 

@@ -10,10 +10,15 @@ from pathlib import Path
 
 import book
 from advice import find_advice
+from age import after_two_years
 from four_steps import beside_zen
 from ingest import over_http
-from timing import Bench, Timed, require, require_same_prices
+from posts import many_posts
+from rich import rich_book
+from sizes import a_hundred_times, ten_times
+from timing import Bench, close_and_replay, require, require_same_prices
 from wide import ten_times_as_wide
+from workers import two_workers
 from year import query_a_year
 
 
@@ -26,7 +31,7 @@ def beside_duckdb(bench: Bench) -> None:
     ours, theirs, peak_mib, evaluations = bench.medians(one_round)
     records, store = bench.records, bench.folder / ".chargebook"
     csv_bytes = (bench.folder / "usage.csv").stat().st_size
-    stored = sum(file.stat().st_size for file in store.iterdir())
+    stored = book.folder_bytes(store)
     with closing(sqlite3.connect(store / "store.db")) as database:
         query = "SELECT sum(length(packed)) FROM blobs WHERE kind = 'result'"
         audit = database.execute(query).fetchone()[0]
@@ -36,14 +41,6 @@ def beside_duckdb(bench: Bench) -> None:
     print(f"Peak memory           {peak_mib:.0f} MiB")
     print(f"Audit bytes a record  {audit / records:.1f}")
     print(f"Store bytes a record  {stored / records:.1f}, {stored / csv_bytes:.2f} times the CSV's")
-
-
-def close_and_replay(bench: Bench) -> list[Timed]:
-    close = bench.chargebook("close", book.PERIOD)
-    bundle = bench.chargebook("bundle", book.PERIOD, "-o", "month.zip")
-    replay = bench.chargebook("replay", "month.zip", "--key", bundle.output["key"])
-    require(replay.output["digest"] == close.output["digest"], "the replay's digest")
-    return [close, bundle, replay]
 
 
 def replay(bench: Bench) -> None:
@@ -85,30 +82,19 @@ def one_more_day(bench: Bench) -> None:
     print(f"One more day          {more:.2f} s, {more / full:.2f} times the full draft")
 
 
-def ten_times(bench: Bench) -> None:
-    large = replace(bench, folder=bench.folder / "large", records=10 * bench.records)
-    large.folder.mkdir()
-    book.write(large.folder, large.records)
-
-    def one_round() -> list[float]:
-        small, big = bench.afresh(), large.afresh()
-        require(big.output["records"] == large.records, "records billed")
-        return [small.seconds, big.seconds, big.peak_mib]
-
-    small, big, peak_mib = bench.medians(one_round)
-    _, bundle, again = close_and_replay(large)
-    print(f"Ten times the records {big:.2f} s, {big / small:.2f} times the time")
-    print(f"  Peak MiB: run {peak_mib:.0f}, bundle {bundle.peak_mib}, replay {again.peak_mib}")
-
-
 PARTS = {
     "zen": beside_zen,
     "duckdb": beside_duckdb,
+    "rich": rich_book,
     "replay": replay,
     "threads": threads,
     "day": one_more_day,
     "http": over_http,
+    "workers": two_workers,
+    "posts": many_posts,
+    "age": after_two_years,
     "large": ten_times,
+    "huge": a_hundred_times,
     "wide": ten_times_as_wide,
     "query": query_a_year,
     "advice": find_advice,

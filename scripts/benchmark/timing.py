@@ -92,3 +92,11 @@ def decimals(amounts: dict[str, str]) -> dict[str, Decimal]:
 def require_same_prices(draft: Timed, query: dict[str, Any]) -> None:
     lines = (line for line in draft.output["lines"] if line["step"].endswith(("-rate", "-spot")))
     require(totals(lines) == decimals(query["totals"]), "the teams' price totals")
+
+
+def close_and_replay(bench: Bench) -> list[Timed]:
+    close = bench.chargebook("close", PERIOD)
+    bundle = bench.chargebook("bundle", PERIOD, "-o", "month.zip")
+    replay = bench.chargebook("replay", "month.zip", "--key", bundle.output["key"])
+    require(replay.output["digest"] == close.output["digest"], "the replay's digest")
+    return [close, bundle, replay]

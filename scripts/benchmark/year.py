@@ -1,13 +1,11 @@
 """A year's query, beside one month's draft and beside DuckDB on the year's Parquet export."""
 
 import calendar
-import re
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 
@@ -17,15 +15,10 @@ from timing import Bench, require
 YEAR = "2026-01..2026-12"
 
 
-def write_year(bench: Bench, april: Path) -> None:
+def write_year(bench: Bench) -> None:
     """Closes twelve months. Each has as many records as April, of jobs of its own."""
-    bench.folder.mkdir()
-    (bench.folder / "book.toml").write_text(re.sub(r"usage = .*\n", "", book.rules()))
     periods = [f"2026-{month:02}" for month in range(1, 13)]
-    for name in ("costs.csv", "drivers.csv"):
-        header, rows = (april / name).read_text().split("\n", 1)
-        copies = (rows.replace(book.PERIOD, period) for period in periods)
-        (bench.folder / name).write_text(f"{header}\n{''.join(copies)}")
+    book.write_without_usage(bench.folder, periods, bench.records)
     for month, period in enumerate(periods, start=1):
         days = min(calendar.monthrange(2026, month)[1], 30)
         book.write_usage(bench.folder / f"{period}.csv", bench.records, month=month, days=days)
@@ -36,7 +29,7 @@ def write_year(bench: Bench, april: Path) -> None:
 
 def query_a_year(bench: Bench) -> None:
     year = replace(bench, folder=bench.folder / "year")
-    write_year(year, bench.folder)
+    write_year(year)
     export = [year.binary, "export", "costs", YEAR, "-o", "costs.parquet"]
     subprocess.run(export, cwd=year.folder, env=year.environment(), stderr=sys.stdout, check=True)
     by_workload = (
