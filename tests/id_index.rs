@@ -1,4 +1,4 @@
-//! `verify` holds the id index against the usage that is stored.
+//! The id index: `verify` holds it against the stored usage, and a hit in it is confirmed.
 
 use crate::support::{COLUMNS, TestBook, row};
 
@@ -50,5 +50,23 @@ fn verify_finds_an_index_that_has_lost_gained_or_moved_ids() {
         )
         .unwrap();
     }
+    book.run("verify").exits(0);
+}
+
+#[test]
+fn a_large_load_tells_a_lone_repeat_from_an_id_with_the_same_hash() {
+    let (stored, twin) = ("id164512", "id2076877");
+    let hash = |id: &str| xxhash_rust::xxh3::xxh3_64(id.as_bytes()) >> 24;
+    assert_eq!(hash(stored), hash(twin));
+    let book = TestBook::flat(&[row(stored, 1, "a")]);
+    book.run("ingest usage/usage.csv").exits(0);
+    let load = |name: &str, last: String| {
+        let rows = String::from_iter((0..5000).map(|id| row(&format!("{name}{id}"), 1, "b")));
+        book.write(name, [COLUMNS, &rows, &last].concat())
+            .run(&format!("--format json ingest {name}"))
+    };
+    load("changed.csv", row(stored, 2, "a")).exits(1).says(&["is already stored"]);
+    assert_eq!(load("twin.csv", row(twin, 2, "a")).exits(0).json()["loaded"][0]["added"], 5001);
+    assert_eq!(load("again.csv", row(twin, 2, "a")).exits(0).json()["loaded"][0]["repeated"], 1);
     book.run("verify").exits(0);
 }

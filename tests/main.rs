@@ -39,6 +39,7 @@ mod saved_files;
 mod service;
 mod signing;
 mod slurm;
+mod small_posts;
 mod starting;
 mod steering;
 mod support;

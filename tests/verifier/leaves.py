@@ -202,8 +202,15 @@ def read_event(read: Reader, kind: str) -> Event:
         case "note":
             _topic, _text = read.text(), read.text()
             return Remark(read.newer(lambda: read.optional(read.uint), None))
+
+    def receipt() -> object:
+        return read.signed(), read.hash(), read.uint(), read.uint()
+
+    def posts() -> object:
+        return read.newer(lambda: read.many(receipt), [])
+
     unused_fields: dict[str, list[Callable[[], object]]] = {
-        "usage": [read.text, read.hash, read.uint, read.uint, read.uint, touches, hashes],
+        "usage": [read.text, read.hash, read.uint, read.uint, read.uint, touches, hashes, posts],
         "sheet": [read.text, read.hash],
         "void-records": [read.texts, touches, hashes],
         "void-source": [read.text, read.uint, touches],

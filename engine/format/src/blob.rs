@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 
+use zstd::bulk::Compressor;
+
 use crate::as_text::as_text;
 use crate::{Error, Result};
 
@@ -62,27 +64,37 @@ pub struct Blob {
 }
 
 thread_local! {
-    static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = const { RefCell::new(None) };
+    static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
+}
+
+fn compress(compressor: &mut Compressor<'_>, plain: &[u8]) -> std::io::Result<Vec<u8>> {
+    // A negative level builds no Huffman table, which is half of the work on a small blob.
+    compressor.set_compression_level(if plain.len() < 16 << 10 { -1 } else { 1 })?;
+    compressor.compress(plain)
 }
 
 impl Blob {
     /// The hash of some bytes, unless they are too many for a blob. A bundle may later need one.
     pub fn hash_of(plain: &[u8]) -> Result<Hash> {
-        if plain.len() > MAX_BLOB_BYTES {
+        Self::check_size(plain.len() as u64).map(|()| Hash::of(plain))
+    }
+
+    pub(crate) fn check_size(plain_bytes: u64) -> Result<()> {
+        if plain_bytes > MAX_BLOB_BYTES as u64 {
             return Err(Error::refused(
                 "one day's facts or one result is over the limit of 1 GiB",
                 "report usage in fewer, longer records, or split the tenant",
             ));
         }
-        Ok(Hash::of(plain))
+        Ok(())
     }
 
     pub fn pack(plain: &[u8]) -> Result<Self> {
         let hash = Self::hash_of(plain)?;
         let mut packed = COMPRESSOR
             .with_borrow_mut(|slot| match slot {
-                Some(compressor) => compressor.compress(plain),
-                None => slot.insert(zstd::bulk::Compressor::new(1)?).compress(plain),
+                Some(compressor) => compress(compressor, plain),
+                None => compress(slot.insert(Compressor::default()), plain),
             })
             .map_err(|error| Error::Host(error.into()))?;
         packed.shrink_to_fit();

@@ -94,7 +94,11 @@ fn describe(event: &Event) -> String {
                 .filter(|(number, _)| *number > 0);
             let others: String =
                 others.map(|(number, word)| format!(", {number} {word}")).collect();
-            format!("{}: {}{others}", load.source, count(load.added, "new record"))
+            let posts = match load.posts.first() {
+                Some(first) => format!(", in {} posts since {}", load.posts.len(), first.time),
+                None => String::new(),
+            };
+            format!("{}: {}{others}{posts}", load.source, count(load.added, "new record"))
         }
         Event::SourceFacts(load) => {
             format!("costs, drivers, capacity and tables of {}", load.source)

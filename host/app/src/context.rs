@@ -18,6 +18,7 @@ use crate::access::{Access, Caller, Visibility};
 use crate::keys::Keys;
 use crate::reason::{self, Reason};
 use crate::runtime::Runtime;
+use crate::usage_log::queue::log_queued_posts;
 
 /// The parts of the process that every use case needs.
 #[derive(Clone, Copy)]
@@ -230,6 +231,10 @@ impl<'a> WholeTenant<'a> {
         self.0.local_book
     }
 
+    pub(crate) fn book(&self) -> Option<&'a Book> {
+        self.0.local_book.map(|local| local.book)
+    }
+
     pub(crate) fn dispatch(&self) -> Option<DayDispatch> {
         self.0.dispatch
     }
@@ -242,11 +247,28 @@ impl<'a> WholeTenant<'a> {
         self.store().read(self.name(), work)
     }
 
-    /// The request's first write also claims its idempotency key, in the same transaction.
+    /// Like `read`, once the queued posts are in the log. For work that needs all usage or all leaves.
+    pub(crate) fn read_latest<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        if self.read(|db| db.has_queued_posts())? {
+            self.write_unclaimed(|_| Ok(()))?;
+        }
+        self.read(work)
+    }
+
+    /// The queued posts go into the log first, so `work` meets all usage there.
     pub(crate) fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        self.write_beside_queue(|db| self.empty_queue(db).and_then(|()| work(db)))
+    }
+
+    /// For a write that sees to the queued posts itself. The request's first write also claims its
+    /// idempotency key, in the same transaction.
+    pub(crate) fn write_beside_queue<T>(
+        &self,
+        work: impl FnOnce(&mut Db<'_>) -> Result<T>,
+    ) -> Result<T> {
         let unclaimed = self.0.idempotency_key.filter(|key| !key.claimed.load(Ordering::Relaxed));
-        let Some(key) = unclaimed else { return self.write_unclaimed(work) };
-        let result = self.write_unclaimed(|db| {
+        let Some(key) = unclaimed else { return self.store().write(self.name(), work) };
+        let result = self.store().write(self.name(), |db| {
             let result = work(db)?;
             if !db.claim(key)? {
                 let cause = "another request with this Idempotency-Key came first";
@@ -263,12 +285,22 @@ impl<'a> WholeTenant<'a> {
         &self,
         work: impl FnOnce(&mut Db<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.store().write(self.name(), work)
+        self.store().write(self.name(), |db| self.empty_queue(db).and_then(|()| work(db)))
+    }
+
+    /// Puts the queued posts into the log.
+    pub(crate) fn empty_queue(&self, db: &mut Db<'_>) -> Result<()> {
+        log_queued_posts(db, self.book())
     }
 
     /// For what nothing refers to yet: see [`Store::stage`].
     pub(crate) fn stage<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         self.store().stage(self.name(), work)
+    }
+
+    /// For a cache: see [`Store::stage_if_free`].
+    pub(crate) fn stage_if_free(&self, work: impl FnOnce(&mut Db<'_>) -> Result<()>) -> Result<()> {
+        self.store().stage_if_free(self.name(), work)
     }
 
     /// Adds a leaf that changes no fact or rule, and is in no bundle.

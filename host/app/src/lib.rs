@@ -12,6 +12,7 @@ pub mod access;
 pub mod keys;
 pub mod reason;
 pub mod runtime;
+mod usage_log;
 
 pub mod context;
 

@@ -41,6 +41,11 @@ impl IdEntry {
         self.0 as usize % Self::PLACES
     }
 
+    /// The least entry that a page can have.
+    pub fn first_of_page(page: u64, bits: u64) -> Self {
+        Self(page.checked_shl(64 - bits.min(32) as u32).unwrap_or(0))
+    }
+
     /// The entry's page, in an index run whose pages go by the first `bits` of the hash.
     #[inline]
     pub fn page(self, bits: u64) -> u64 {

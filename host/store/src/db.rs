@@ -54,6 +54,7 @@ enum Mode {
     Read,
     Write,
     Stage,
+    StageIfFree,
 }
 
 enum Transaction {
@@ -108,10 +109,31 @@ impl Store {
         self.transact(Mode::Stage, tenant, work)
     }
 
+    /// Like `stage`, and fails if another writer keeps the tenant for more than a moment. It suits a
+    /// reader that fills a cache.
+    pub fn stage_if_free(
+        &self,
+        tenant: &str,
+        work: impl FnOnce(&mut Db<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.transact(Mode::StageIfFree, tenant, work)
+    }
+
     pub fn pool_use(&self) -> PoolUse {
         match &self.pool {
             Pool::Sqlite(pool) => PoolUse::of(pool),
             Pool::Postgres(pool) => PoolUse::of(pool),
+        }
+    }
+
+    /// Starts to copy SQLite's write-ahead log into the file, so that closing it has less to do.
+    pub fn checkpoint_in_background(&self) {
+        if let Pool::Sqlite(pool) = &self.pool {
+            let pool = pool.clone();
+            // What this fails to copy, a later checkpoint will.
+            self.runtime.spawn(async move {
+                sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(&pool).await.map(drop)
+            });
         }
     }
 
@@ -120,7 +142,7 @@ impl Store {
         let Pool::Sqlite(pool) = &self.pool else { return Ok(()) };
         let _context = self.runtime.enter();
         // VACUUM makes a copy of the whole database, which must not be in memory.
-        let sql = "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
+        let sql = "PRAGMA busy_timeout = 300000; PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
         self.wait(sqlx::raw_sql(sql).execute(pool)).map(drop)
     }
 
@@ -130,7 +152,7 @@ impl Store {
         tenant: &str,
         work: impl FnOnce(&mut Db<'_>) -> Result<T>,
     ) -> Result<T> {
-        let turn = (mode != Mode::Read).then(|| {
+        let turn = matches!(mode, Mode::Write | Mode::Stage).then(|| {
             let queue = if matches!(self.pool, Pool::Sqlite(_)) { "" } else { tenant };
             let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(turns.entry(queue.to_owned()).or_default())
@@ -152,9 +174,16 @@ impl Store {
 
     fn begin(&self, mode: Mode) -> Result<Transaction> {
         let sqlite = match mode {
-            Mode::Read => "BEGIN",
-            Mode::Write => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
-            Mode::Stage => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+            Mode::Read => "PRAGMA busy_timeout = 300000; BEGIN",
+            Mode::Write => {
+                "PRAGMA busy_timeout = 300000; PRAGMA synchronous = FULL; BEGIN IMMEDIATE"
+            }
+            Mode::Stage => {
+                "PRAGMA busy_timeout = 300000; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
+            }
+            Mode::StageIfFree => {
+                "PRAGMA busy_timeout = 100; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
+            }
         };
         match &self.pool {
             Pool::Sqlite(pool) => self.wait(pool.begin_with(sqlite)).map(Transaction::Sqlite),
@@ -176,7 +205,13 @@ impl Store {
         // all that there is. The timeouts free the lock if the writer stops sending, or stops
         // receiving a long answer.
         let limit_ms = self.options.takeover_ms();
-        let staging = if mode == Mode::Stage { "SET LOCAL synchronous_commit = off; " } else { "" };
+        let staging = match mode {
+            Mode::Read | Mode::Write => "",
+            Mode::Stage => "SET LOCAL synchronous_commit = off; ",
+            Mode::StageIfFree => {
+                "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = 100; "
+            }
+        };
         format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; \
              SET LOCAL idle_in_transaction_session_timeout = {limit_ms}; \

@@ -29,29 +29,86 @@ pub(super) fn encode(entries: &[IdEntry]) -> Vec<u8> {
     page
 }
 
-pub(super) fn decode(page: &[u8]) -> Result<impl ExactSizeIterator<Item = IdEntry>> {
-    let damaged = || Error::corrupt("a page of the id index is damaged");
-    let [first @ .., place_bits, width] =
-        *page.first_chunk::<HEADER_BYTES>().ok_or_else(damaged)?;
-    let first = u64::from_le_bytes(first);
-    let width = usize::from(width);
-    let length = page.len() - HEADER_BYTES;
-    if u32::from(place_bits) > PLACE_BITS
-        || !(1..=8).contains(&width)
-        || !length.is_multiple_of(width)
-    {
-        return Err(damaged());
+/// A page that is read in place.
+pub(super) struct Page<'a> {
+    bytes: &'a [u8],
+    first: u64,
+    place_bits: u8,
+    width: usize,
+    rows: usize,
+}
+
+impl<'a> Page<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self> {
+        let damaged = || Error::corrupt("a page of the id index is damaged");
+        let [first @ .., place_bits, width] =
+            *bytes.first_chunk::<HEADER_BYTES>().ok_or_else(damaged)?;
+        let width = usize::from(width);
+        let length = bytes.len() - HEADER_BYTES;
+        if u32::from(place_bits) > PLACE_BITS
+            || !(1..=8).contains(&width)
+            || !length.is_multiple_of(width)
+        {
+            return Err(damaged());
+        }
+        Ok(Self {
+            bytes,
+            first: u64::from_le_bytes(first),
+            place_bits,
+            width,
+            rows: length / width,
+        })
     }
-    Ok((0..length / width).map(move |row| {
+
+    #[inline]
+    fn entry(&self, row: usize) -> IdEntry {
         // The eight bytes that end with the entry.
-        let bytes =
-            page[..HEADER_BYTES + (row + 1) * width].last_chunk().copied().unwrap_or_default();
-        let number = u64::from_le_bytes(bytes) >> (64 - 8 * width);
-        IdEntry::new(
-            first.wrapping_add(number >> place_bits),
-            (number & ((1 << place_bits) - 1)) as usize,
-        )
-    }))
+        let end = HEADER_BYTES + (row + 1) * self.width;
+        let bytes = self.bytes[..end].last_chunk().copied().unwrap_or_default();
+        let number = u64::from_le_bytes(bytes) >> (64 - 8 * self.width);
+        let place = number & ((1 << self.place_bits) - 1);
+        IdEntry::new(self.first.wrapping_add(number >> self.place_bits), place as usize)
+    }
+
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = IdEntry> {
+        (0..self.rows).map(|row| self.entry(row))
+    }
+
+    /// The first row whose hash is not below `hash`. The search has no branch for the processor to guess.
+    #[inline]
+    fn search(&self, hash: u64) -> usize {
+        let mut low = 0;
+        let mut rows = self.rows + 1;
+        while rows > 1 {
+            let middle = low + rows / 2;
+            let is_before = self.entry(middle - 1).hash() < hash;
+            low = std::hint::select_unpredictable(is_before, middle, low);
+            rows -= rows / 2;
+        }
+        low
+    }
+
+    /// Visits each entry that has the hash of one of `wanted`, which are sorted.
+    pub fn find(&self, wanted: &[IdEntry], mut visit: impl FnMut(IdEntry)) {
+        // A search takes about as long as passing this many entries.
+        let is_sparse = wanted.len() * 64 < self.rows;
+        let mut row = 0;
+        for hash in wanted.iter().map(|entry| entry.hash()) {
+            if is_sparse {
+                row = row.max(self.search(hash));
+            }
+            while row < self.rows {
+                let stored = self.entry(row);
+                if stored.hash() > hash {
+                    break;
+                }
+                if stored.hash() == hash {
+                    visit(stored);
+                }
+                row += 1;
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -73,9 +130,27 @@ mod tests {
             let last = IdEntry::new((1 << hash_bits) - 1, (1 << place_bits) - 1);
             let entries = [IdEntry::new(0, 0), IdEntry::new(last.hash() / 3, 0), last];
             let page = encode(&entries);
-            assert!(decode(&page).unwrap().eq(entries));
-            assert!(decode(&page[..9]).is_err());
-            assert_eq!(decode(&page[..page.len() - 1]).is_err(), hash_bits + place_bits > 8);
+            assert!(Page::read(&page).unwrap().entries().eq(entries));
+            assert!(Page::read(&page[..9]).is_err());
+            assert_eq!(Page::read(&page[..page.len() - 1]).is_err(), hash_bits + place_bits > 8);
+        }
+    }
+
+    #[test]
+    fn few_or_many_wanted_hashes_find_each_of_their_entries_once() {
+        let stored =
+            Vec::from_iter((0..600).map(|row| IdEntry::new(10 + row / 2 * 3, row as usize)));
+        let page = encode(&stored);
+        for step in [1, 2, 227, 907] {
+            let wanted =
+                Vec::from_iter((0..999).step_by(step).flat_map(|it| [IdEntry::new(it, 0); 2]));
+            let mut found = Vec::new();
+            Page::read(&page).unwrap().find(&wanted, |entry| found.push(entry));
+            let is_wanted = |entry: &&IdEntry| entry.hash().is_multiple_of(step as u64);
+            assert!(
+                !found.is_empty() && found.iter().eq(stored.iter().filter(is_wanted)),
+                "{step}"
+            );
         }
     }
 }

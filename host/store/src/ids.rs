@@ -1,21 +1,17 @@
 //! The id index: which segments may hold a record. A hit must be confirmed against the segment.
 //!
-//! Each load adds a sorted run of entries, and small runs merge as they pile up. A run
+//! Each load adds a sorted run of entries, and `id_merge` joins runs as they pile up. A run
 //! is cut into pages by the hash's first bits, so a small load reads only a few pages of each.
-
-use std::sync::LazyLock;
 
 use chargebook_base::error::{Error, Result};
 use chargebook_base::record_ids::IdEntry;
 
 use crate::db::Db;
-use crate::id_page::{decode, encode};
-use crate::insert::Insert;
-use crate::value::values;
+use crate::id_page::Page;
+use crate::value::{Value, values};
 
-const PAGE_ENTRIES: usize = 2048;
-/// Merging takes memory, so runs stop growing here.
-const MERGED_ENTRIES: u64 = 1 << 22;
+/// How many pages one statement asks for.
+const PAGES_AT_ONCE: usize = 16;
 
 /// A segment that holds an id with this hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,20 +20,24 @@ pub struct IdHit {
     pub segment: u64,
 }
 
-struct IdRun {
-    first_segment: u64,
-    entries: u64,
-    page_bits: u64,
+pub(super) struct IdRun {
+    pub first_segment: u64,
+    pub entries: u64,
+    pub page_bits: u64,
 }
 
 impl IdRun {
+    pub fn page_count(&self) -> u64 {
+        1 << self.page_bits.min(24)
+    }
+
     fn hit(&self, entry: IdEntry) -> IdHit {
         IdHit { hash: entry.hash(), segment: self.first_segment + entry.place() as u64 }
     }
 }
 
 impl Db<'_> {
-    fn id_runs(&mut self) -> Result<Vec<IdRun>> {
+    pub(super) fn id_runs(&mut self) -> Result<Vec<IdRun>> {
         let sql = "SELECT first_segment, entries, page_bits FROM id_runs WHERE tenant = $1 ORDER BY first_segment";
         self.rows(sql, values![], |row| {
             Ok(IdRun {
@@ -48,48 +48,63 @@ impl Db<'_> {
         })
     }
 
-    fn id_pages(&mut self, run: &IdRun, first: u64, last: u64) -> Result<Vec<Vec<u8>>> {
-        let sql = "SELECT entries FROM id_pages WHERE tenant = $1 AND first_segment = $2 AND page BETWEEN $3 AND $4 ORDER BY page";
-        self.rows(sql, values![run.first_segment, first, last], |row| row.bytes(0))
-    }
-
     /// The hits for the hashes of `wanted`, in order. `wanted` must be sorted.
     pub fn find_ids(&mut self, wanted: &[IdEntry]) -> Result<Vec<IdHit>> {
+        self.find_ids_from(wanted, 0)
+    }
+
+    /// Like `find_ids`, among the segments from `first_segment` on.
+    pub fn find_ids_from(&mut self, wanted: &[IdEntry], first_segment: u64) -> Result<Vec<IdHit>> {
         let mut hits = Vec::new();
-        for run in self.id_runs()? {
-            let page = |entry: &IdEntry| entry.page(run.page_bits);
-            for group in
-                wanted.chunk_by(|a, b| page(b) - page(a) <= 1 && page(a) / 64 == page(b) / 64)
-            {
-                let mut rest = group;
-                let pages = self.id_pages(&run, page(&group[0]), page(&group[group.len() - 1]))?;
-                for page in &pages {
-                    for stored in decode(page)? {
-                        while rest.first().is_some_and(|entry| entry.hash() < stored.hash()) {
-                            rest = &rest[1..];
-                        }
-                        if rest.first().is_some_and(|entry| entry.hash() == stored.hash()) {
-                            hits.push(run.hit(stored));
-                        }
-                    }
-                }
-            }
+        if wanted.is_empty() {
+            return Ok(hits);
         }
+        let runs = self.id_runs()?;
+        // A run ends where the next begins.
+        let earlier = runs.partition_point(|run| run.first_segment <= first_segment);
+        for run in &runs[earlier.saturating_sub(1)..] {
+            self.find_in_run(run, wanted, &mut hits)?;
+        }
+        hits.retain(|hit| hit.segment >= first_segment);
         hits.sort_unstable();
         Ok(hits)
+    }
+
+    fn find_in_run(
+        &mut self,
+        run: &IdRun,
+        wanted: &[IdEntry],
+        hits: &mut Vec<IdHit>,
+    ) -> Result<()> {
+        let page_of = |entry: &IdEntry| entry.page(run.page_bits);
+        let by_page = Vec::from_iter(wanted.chunk_by(|a, b| page_of(a) == page_of(b)));
+        for some in by_page.chunks(PAGES_AT_ONCE) {
+            let sql = "SELECT page, entries FROM id_pages WHERE tenant = $1 AND first_segment = $2
+                       AND page IN ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
+            let numbers = some.iter().map(|own| page_of(&own[0])).cycle().take(PAGES_AT_ONCE);
+            let asked =
+                Vec::from_iter([run.first_segment].into_iter().chain(numbers).map(Value::from));
+            for (number, bytes) in
+                self.rows(sql, &asked, |row| Ok((row.count(0)?, row.bytes(1)?)))?
+            {
+                let own = some.iter().find(|own| page_of(&own[0]) == number);
+                let own = own.copied().unwrap_or_default();
+                Page::read(&bytes)?.find(own, |stored| hits.push(run.hit(stored)));
+            }
+        }
+        Ok(())
     }
 
     /// Visits each hit that `find_ids` can find, once.
     pub fn each_id(&mut self, mut visit: impl FnMut(IdHit)) -> Result<()> {
         for run in self.id_runs()? {
-            let pages = 1u64 << run.page_bits.min(24);
-            for first in (0..pages).step_by(64) {
+            for first in (0..run.page_count()).step_by(64) {
                 let sql = "SELECT page, entries FROM id_pages WHERE tenant = $1 AND first_segment = $2 AND page BETWEEN $3 AND $4";
                 let range = values![run.first_segment, first, first + 63];
                 for (page, bytes) in
                     self.rows(sql, range, |row| Ok((row.count(0)?, row.bytes(1)?)))?
                 {
-                    let mut all: Vec<IdEntry> = decode(&bytes)?.collect();
+                    let mut all: Vec<IdEntry> = Page::read(&bytes)?.entries().collect();
                     if !all.is_sorted() || all.iter().any(|it| it.page(run.page_bits) != page) {
                         return Err(Error::corrupt("a page of the id index is out of order"));
                     }
@@ -101,91 +116,5 @@ impl Db<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Adds sorted entries for the segments from `first_segment` on, which are the newest.
-    pub fn index_ids(&mut self, mut first_segment: u64, mut all: Vec<IdEntry>) -> Result<()> {
-        if all.is_empty() {
-            return Ok(());
-        }
-        for run in self.id_runs()?.iter().rev() {
-            let count = all.len() as u64;
-            if run.entries > 2 * count || run.entries + count > MERGED_ENTRIES {
-                break;
-            }
-            // Each segment has an entry, so places stay below the number of entries.
-            let before = (first_segment - run.first_segment) as usize;
-            for entry in &mut all {
-                *entry = IdEntry::new(entry.hash(), before + entry.place());
-            }
-            for page in self.id_pages(run, 0, u32::MAX.into())? {
-                all.extend(decode(&page)?);
-            }
-            all.sort();
-            first_segment = run.first_segment;
-            self.execute(
-                "DELETE FROM id_pages WHERE tenant = $1 AND first_segment = $2",
-                values![first_segment],
-            )?;
-            self.execute(
-                "DELETE FROM id_runs WHERE tenant = $1 AND first_segment = $2",
-                values![first_segment],
-            )?;
-        }
-        let bits = u64::from(all.len().div_ceil(PAGE_ENTRIES).next_power_of_two().ilog2());
-        let sql = "INSERT INTO id_runs (tenant, first_segment, entries, page_bits) VALUES ($1, $2, $3, $4)";
-        self.execute(sql, values![first_segment, all.len() as u64, bits])?;
-        static INSERT: LazyLock<Insert> = LazyLock::new(|| {
-            Insert::new("INSERT INTO id_pages (tenant, first_segment, page, entries)", "")
-        });
-        let mut rest = &all[..];
-        let mut next_page = || {
-            let page = rest.first()?.page(bits);
-            let entries = rest.split_off(..rest.partition_point(|it| it.page(bits) == page))?;
-            Some((page, encode(entries)))
-        };
-        loop {
-            let pages: Vec<(u64, Vec<u8>)> = std::iter::from_fn(&mut next_page).take(64).collect();
-            if pages.is_empty() {
-                return Ok(());
-            }
-            self.insert(&INSERT, &pages, |(page, entries)| {
-                [first_segment.into(), (*page).into(), entries[..].into()]
-            })?;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use chargebook_base::record_ids::id_hash;
-
-    use super::*;
-    use crate::connect::Location;
-    use crate::db::Store;
-
-    #[test]
-    fn every_id_is_found_after_runs_merge_and_only_by_its_tenant() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(Location::Sqlite(folder.path().join("db")), 4).unwrap();
-        let load = |segment: u64| {
-            let ids = (0..1 + segment * 700 % 5000)
-                .map(|row| IdEntry::new(id_hash(&format!("{segment}-{row}")), 0));
-            let mut ids: Vec<IdEntry> = ids.collect();
-            ids.sort();
-            ids
-        };
-        for segment in 0..40 {
-            store
-                .write("a", |db| db.enrol().and_then(|()| db.index_ids(segment, load(segment))))
-                .unwrap();
-        }
-        assert!(store.read("a", |db| db.id_runs()).unwrap().len() < 8);
-        for segment in 0..40 {
-            let wanted: Vec<_> =
-                load(segment).iter().map(|entry| IdHit { hash: entry.hash(), segment }).collect();
-            assert_eq!(store.read("a", |db| db.find_ids(&load(segment))).unwrap(), wanted);
-            assert_eq!(store.read("b", |db| db.find_ids(&load(segment))).unwrap(), []);
-        }
     }
 }

@@ -187,9 +187,20 @@ impl Db<'_> {
         event: Event,
         parts: Vec<(Scope, Change)>,
     ) -> Result<u64> {
+        self.append_at(Instant::from_micros(now()), author, event, parts)
+    }
+
+    /// Like `append_with_parts`, for an event that happened earlier, though after the last leaf.
+    pub fn append_at(
+        &mut self,
+        time: Instant,
+        author: Author<'_>,
+        event: Event,
+        parts: Vec<(Scope, Change)>,
+    ) -> Result<u64> {
         let leaf = Leaf {
             index: self.log_size()?,
-            time: Instant::from_micros(now()),
+            time,
             actor: author.actor.to_owned(),
             reason: author.reason.to_owned(),
             event,

@@ -90,6 +90,12 @@ impl Db<'_> {
         self.rows(standing!("source = $3 AND kind = 'usage'"), values![i64::MAX, source], segment)
     }
 
+    /// Whether the source has at least that many segments, standing or not.
+    pub fn has_segments(&mut self, source: &str, count: u64) -> Result<bool> {
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM segments WHERE tenant = $1 AND source = $2 LIMIT $3) AS found";
+        Ok(self.number(sql, values![source, count])? == count)
+    }
+
     /// The leaf that brought a segment.
     pub fn leaf_of_segment(&mut self, id: u64) -> Result<Leaf> {
         let seq =

@@ -45,6 +45,8 @@ impl Db<'_> {
         let sql = "SELECT CAST(
               (SELECT coalesce(sum(length(packed)), 0) FROM blobs WHERE tenant = $1)
             + (SELECT coalesce(sum(length(entries)), 0) FROM id_pages WHERE tenant = $1)
+            + (SELECT coalesce(sum(length(post)), 0) FROM queued_posts WHERE tenant = $1)
+            + (SELECT coalesce(sum(length(packed)), 0) FROM cost_summaries WHERE tenant = $1)
             + (SELECT coalesce(sum(length(marks)), 0) FROM archived_segments WHERE tenant = $1) AS BIGINT),
             CAST((SELECT coalesce(sum(bytes), 0) FROM blob_objects WHERE tenant = $1) AS BIGINT)";
         let size = self.row(sql, values![], |row| {

@@ -17,6 +17,11 @@ pub struct Night {
 impl Db<'_> {
     /// When usage was last stored.
     pub fn last_ingest(&mut self) -> Result<Option<Instant>> {
+        let sql = "SELECT posted_at FROM queued_posts WHERE tenant = $1 AND starts_at < ends_at
+                   ORDER BY number DESC LIMIT 1";
+        if let Some(posted_at) = self.row(sql, values![], |row| row.integer(0))? {
+            return Ok(Some(Instant::from_micros(posted_at)));
+        }
         let sql = "SELECT seq FROM segments WHERE tenant = $1 AND kind = 'usage' ORDER BY id DESC LIMIT 1";
         let seq = self.row(sql, values![], |row| row.count(0))?;
         seq.map(|seq| Ok(self.leaf(seq)?.time)).transpose()

@@ -24,29 +24,40 @@ impl DayUsage {
         is_live: impl Fn(usize, usize) -> bool,
         source: impl Fn(usize, usize) -> &'a str,
     ) -> Self {
-        let mut rows: Vec<(Instant, Pick)> = Vec::new();
-        for (index, part) in parts.iter().enumerate() {
-            let live = (0..part.len()).filter(|row| {
-                let extent = part.extent(*row);
-                overlaps(&extent, span) && is_live(index, *row)
-            });
-            rows.extend(live.map(|row| (part.span(row).start, (index as u32, row as u32))));
-        }
-        // Files mostly come in the order of time, which this sort is quick to see.
-        rows.sort_by_key(|(start, _)| *start);
-        let mut picks = Vec::with_capacity(rows.len());
-        let mut keys = Vec::new();
-        let id = |(part, row): Pick| parts[part as usize].id_bytes(row as usize);
-        for together in rows.chunk_by(|a, b| a.0 == b.0) {
-            keys.clear();
-            keys.extend(together.iter().map(|(_, pick)| (0, *pick)));
-            sort_by_id(&mut keys, id);
-            keys.dedup_by(|a, b| a.0 == b.0 && id(a.1) == id(b.1));
-            picks.extend(keys.iter().map(|(_, pick)| *pick));
-        }
+        let picks = canonical_order(parts, span, is_live);
         let sources = picks.iter().map(|(part, row)| source(*part as usize, *row as usize));
         Self { sources: TextColumn::of_runs(sources), records: Usage::gather(parts, &picks) }
     }
+}
+
+/// The rows of `parts` that `DayUsage::merge` keeps, in its order.
+pub(super) fn canonical_order(
+    parts: &[&Usage],
+    span: &Span,
+    is_live: impl Fn(usize, usize) -> bool,
+) -> Vec<Pick> {
+    let mut rows: Vec<(Instant, Pick)> =
+        Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+    for (index, part) in parts.iter().enumerate() {
+        let live = (0..part.len()).filter(|row| {
+            let extent = part.extent(*row);
+            overlaps(&extent, span) && is_live(index, *row)
+        });
+        rows.extend(live.map(|row| (part.span(row).start, (index as u32, row as u32))));
+    }
+    // Files mostly come in the order of time, which this sort is quick to see.
+    rows.sort_by_key(|(start, _)| *start);
+    let mut picks = Vec::with_capacity(rows.len());
+    let mut keys = Vec::new();
+    let id = |(part, row): Pick| parts[part as usize].id_bytes(row as usize);
+    for together in rows.chunk_by(|a, b| a.0 == b.0) {
+        keys.clear();
+        keys.extend(together.iter().map(|(_, pick)| (0, *pick)));
+        sort_by_id(&mut keys, id);
+        keys.dedup_by(|a, b| a.0 == b.0 && id(a.1) == id(b.1));
+        picks.extend(keys.iter().map(|(_, pick)| *pick));
+    }
+    picks
 }
 
 /// Sorts by id and then by pick. Comparing texts is slow, so each key gets the eight bytes that follow what

@@ -63,6 +63,18 @@ impl Dictionary {
         Self { texts, table: HashTable::new(), entered: 0, hasher: Default::default() }
     }
 
+    /// The texts of another dictionary. `None` unless the first is empty.
+    pub fn of_distinct(texts: Texts) -> Option<Self> {
+        let is_sound = texts.iter().next() == Some("");
+        is_sound.then(|| Self::of(texts))
+    }
+
+    /// Makes room for that many more texts.
+    pub fn reserve(&mut self, more: usize) {
+        let Self { texts, table, hasher, .. } = self;
+        table.reserve(more, |(key, number)| hash(hasher, *key, || texts.get(*number as usize)));
+    }
+
     #[inline]
     pub fn texts(&self) -> &Texts {
         &self.texts

@@ -7,7 +7,7 @@ use super::picks::{Picks, trimmed};
 use crate::codec::Canonical;
 
 /// Each cell is a number plus one, with 0 for none, up to the last row that has one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct NumberColumn {
     low: Vec<u64>,
     /// The upper halves, up to the last that is not 0.
@@ -15,6 +15,10 @@ pub(super) struct NumberColumn {
 }
 
 impl NumberColumn {
+    pub fn with_rows(rows: usize) -> Self {
+        Self { low: Vec::with_capacity(rows), high: Vec::new() }
+    }
+
     /// Sets the row after the last one set, or a later one.
     #[inline]
     pub fn set(&mut self, row: usize, number: u128) {

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::day::DayUsage;
+use super::day::{DayUsage, canonical_order};
+use super::text_column::TextColumn;
 use super::usage::Usage;
 use crate::blob::Hash;
 use crate::calendar::{Day, Span, overlaps};
@@ -82,14 +83,21 @@ impl Segments {
     }
 
     /// The day's usage. `decoded` has the records of each of the day's segments, in order.
-    pub fn merge(&self, day: &Day, decoded: &[Usage]) -> DayUsage {
+    pub fn merge(&self, day: &Day, decoded: Vec<Usage>) -> DayUsage {
         let (usage, withdrawals): (Vec<_>, Vec<_>) =
             self.of(day).zip(decoded).partition(|(segment, _)| segment.is_usage());
-        let withdrawn = Withdrawn::by(withdrawals);
-        let parts: Vec<&Usage> = usage.iter().map(|(_, records)| *records).collect();
-        let segments: Vec<&Segment> = usage.iter().map(|(segment, _)| *segment).collect();
-        let stands = |part: usize, row| withdrawn.is_live(segments[part], parts[part].id(row));
-        DayUsage::merge(&parts, &day.span, stands, |part, _| &segments[part].source)
+        let withdrawn =
+            Withdrawn::by(withdrawals.iter().map(|(segment, records)| (*segment, records)));
+        let (segments, parts): (Vec<&Segment>, Vec<Usage>) = usage.into_iter().unzip();
+        let stands = |part: usize, row| {
+            withdrawals.is_empty() || withdrawn.is_live(segments[part], parts[part].id(row))
+        };
+        let picks = canonical_order(&Vec::from_iter(&parts), &day.span, stands);
+        let sources = picks.iter().map(|(part, _)| segments[*part as usize].source.as_str());
+        DayUsage {
+            sources: TextColumn::of_runs(sources),
+            records: Usage::gather_from(parts, picks),
+        }
     }
 }
 

@@ -74,6 +74,8 @@ impl TextColumn {
             part.cells.iter().map(move |cell| first + cell)
         }));
         let mut numbers = vec![u32::MAX; texts.len()];
+        let most_texts = parts.iter().map(|part| part.dictionary.texts().len()).max();
+        dictionary.reserve(most_texts.unwrap_or(0).min(cells.len()));
         for cell in &mut cells {
             let number = &mut numbers[*cell as usize];
             if *number == u32::MAX {

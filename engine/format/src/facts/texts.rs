@@ -10,8 +10,13 @@ pub struct Texts {
 }
 
 impl Texts {
-    pub fn with_rows(rows: usize) -> Self {
-        Self { bytes: String::with_capacity(rows * 24), ends: Vec::with_capacity(rows) }
+    pub fn with_capacity(rows: usize, bytes: usize) -> Self {
+        Self { bytes: String::with_capacity(bytes), ends: Vec::with_capacity(rows) }
+    }
+
+    /// The length of all the strings together.
+    pub fn byte_count(&self) -> usize {
+        self.bytes.len()
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use super::numbers::NumberColumn;
 use super::picks::Picks;
 use super::text_column::TextColumn;
 use super::texts::Texts;
+use crate::blob::{Blob, Hash};
 use crate::calendar::{DAY, Instant, Span};
 use crate::codec::{Canonical, Document, get_many};
 use crate::named_enum;
@@ -267,7 +268,7 @@ impl Usage {
 
     /// The picked (part, row)s of `parts`, in that order.
     pub fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
-        let mut ids = Texts::with_rows(picks.len());
+        let mut ids = Texts::with_capacity(picks.len(), picks.len() * 24);
         for (part, row) in picks {
             ids.push(parts[*part as usize].id(*row as usize));
         }
@@ -290,6 +291,33 @@ impl Usage {
         }
     }
 
+    /// Like `gather`. It frees the parts a column at a time, so the records are never held twice.
+    pub(super) fn gather_from(mut parts: Vec<Self>, picks: Vec<(u32, u32)>) -> Self {
+        fn take<T: Default>(parts: &mut [Usage], column: impl Fn(&mut Usage) -> &mut T) -> Vec<T> {
+            parts.iter_mut().map(|part| std::mem::take(column(part))).collect()
+        }
+        let part_ids = take(&mut parts, |part| &mut part.ids);
+        let mut ids =
+            Texts::with_capacity(picks.len(), part_ids.iter().map(Texts::byte_count).sum());
+        for (part, row) in &picks {
+            ids.push(part_ids[*part as usize].get(*row as usize));
+        }
+        drop(part_ids);
+        let places = Picks::new(parts.iter().map(Self::len), &picks);
+        drop(picks);
+        let starts = places.of(take(&mut parts, |part| &mut part.starts).into_iter());
+        let ends = places.of(take(&mut parts, |part| &mut part.ends).into_iter());
+        let texts = std::array::from_fn(|field| {
+            let columns = take(&mut parts, |part| &mut part.texts[field]);
+            TextColumn::gather(&Vec::from_iter(&columns), &places)
+        });
+        let numbers = std::array::from_fn(|field| {
+            let columns = take(&mut parts, |part| &mut part.numbers[field]);
+            NumberColumn::gather(&Vec::from_iter(&columns), &places)
+        });
+        Self { ids, starts, ends, texts, numbers }
+    }
+
     pub fn record(&self, row: usize) -> Record<'_> {
         Record {
             id: self.id(row),
@@ -300,10 +328,54 @@ impl Usage {
         }
     }
 
+    /// The ids alone, of an encoded document.
+    pub fn decode_ids(bytes: &[u8]) -> crate::Result<Texts> {
+        let (_, mut fields) = Self::split_tag(bytes)?;
+        let damaged = || crate::Error::Corrupt("the ids of some usage cannot be read".to_owned());
+        <Texts as Canonical>::get(&mut fields).ok_or_else(damaged)
+    }
+
     /// From the first record's start to the last record's end.
     pub fn whole_extent(&self) -> Span {
         let extents = (0..self.len()).map(|row| self.extent(row));
         extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+    }
+}
+
+impl Usage {
+    /// `between` is given `out` after each column, and may empty it.
+    fn put_columns(&self, out: &mut Vec<u8>, mut between: impl FnMut(&mut Vec<u8>)) {
+        self.ids.put(out);
+        between(out);
+        let first = self.starts.iter().copied().min().unwrap_or(0);
+        first.put(out);
+        put_multiples(self.starts.iter().map(|start| (start - first) as u64), out);
+        put_multiples(self.starts.iter().zip(&self.ends).map(|(from, to)| (to - from) as u64), out);
+        for column in &self.texts {
+            between(out);
+            column.put(out);
+        }
+        for column in &self.numbers {
+            between(out);
+            column.put(out);
+        }
+    }
+
+    /// What `Blob::hash_of` gives for the document, which is never held whole.
+    pub fn blob_hash(&self) -> crate::Result<Hash> {
+        let mut hasher = blake3::Hasher::new();
+        let mut out = Self::default().encode();
+        out.truncate(out.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        out.reserve(self.ids.byte_count() + (self.len() * 32).min(8 << 20));
+        // Hashing is quickest on long stretches.
+        self.put_columns(&mut out, |out| {
+            if out.len() > 8 << 20 {
+                hasher.update(out);
+                out.clear();
+            }
+        });
+        Blob::check_size(hasher.update(&out).count())?;
+        Ok(hasher.finalize().into())
     }
 }
 
@@ -313,18 +385,8 @@ impl Document for Usage {
 
 impl Canonical for Usage {
     fn put(&self, out: &mut Vec<u8>) {
-        out.reserve(self.len() * 48);
-        self.ids.put(out);
-        let first = self.starts.iter().copied().min().unwrap_or(0);
-        first.put(out);
-        put_multiples(self.starts.iter().map(|start| (start - first) as u64), out);
-        put_multiples(self.starts.iter().zip(&self.ends).map(|(from, to)| (to - from) as u64), out);
-        for column in &self.texts {
-            column.put(out);
-        }
-        for column in &self.numbers {
-            column.put(out);
-        }
+        out.reserve(self.ids.byte_count() + self.len() * 32);
+        self.put_columns(out, |_| {});
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {

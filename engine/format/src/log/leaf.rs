@@ -80,6 +80,18 @@ canonical! {
         pub touches: Option<Span>,
         /// What was stored: the records that the amendments withdrew, then the new records.
         pub segments: Vec<Hash>,
+        /// The small posts that share this leaf, in order. Empty for a single load.
+        pub posts: Vec<Receipt> [since V2],
+    }
+
+    /// One post of records, as it was answered.
+    #[derive(Copy)]
+    pub struct Receipt {
+        pub time: Instant,
+        /// The hash of the post's bytes.
+        pub file: Hash,
+        pub added: u64,
+        pub repeated: u64,
     }
 
     pub struct SourceFactsLoad {
@@ -158,6 +170,16 @@ canonical! {
         pub codes: BTreeMap<u64, Hash>,
         /// The periods that those closings are for or were posted in, in order.
         pub periods: Vec<Period> [since V2],
+    }
+}
+
+impl Receipt {
+    /// What a leaf of these posts has as its `file`.
+    pub fn joint_file(receipts: &[Self]) -> Hash {
+        match receipts {
+            [only] => only.file,
+            _ => Hash::of(&Vec::from_iter(receipts.iter().flat_map(|receipt| receipt.file.0))),
+        }
     }
 }
 

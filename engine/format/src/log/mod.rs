@@ -25,7 +25,8 @@ pub use self::invoices::InvoicesRoot;
 pub use self::keys::{KeyChain, LoggedKey};
 pub use self::leaf::{
     Approval, CarryOver, Closing, CorrectedUnder, Event, KeyChange, Leaf, ManualEntry, Note,
-    OtherRules, Recoding, RecordsVoid, RulesChange, SourceFactsLoad, SourceVoid, UsageLoad,
+    OtherRules, Receipt, Recoding, RecordsVoid, RulesChange, SourceFactsLoad, SourceVoid,
+    UsageLoad,
 };
 pub use self::part::{Change, Months, Part, RowsChange, SaltedCarry, Scope, UsageChange};
 pub use self::person::{ApprovedProposal, Authentication, Identity, Person};

@@ -40,7 +40,7 @@ pub fn day_usage(
         }
         decoded.push(adjust(segment, read_segment(segment, &bytes)?));
     }
-    Ok(segments.merge(day, &decoded))
+    Ok(segments.merge(day, decoded))
 }
 
 impl MonthLog {

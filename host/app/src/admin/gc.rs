@@ -27,7 +27,7 @@ pub struct Freed {
     pub moved: Option<Moved>,
 }
 
-/// Drops the days that no run can reuse. Returns the results that are still needed.
+/// Drops the days and summaries that nothing can use. Returns the results that are still needed.
 fn drop_unused_days(db: &mut Db<'_>) -> Result<BTreeSet<Hash>> {
     let mut needed = BTreeSet::new();
     let mut reusable = BTreeSet::new();
@@ -48,6 +48,9 @@ fn drop_unused_days(db: &mut Db<'_>) -> Result<BTreeSet<Hash>> {
         if let Some(costs) = inputs.costs {
             needed.extend(db.document::<CostIndex>(costs)?.days.into_iter().chain([costs]));
         }
+    }
+    for run in db.summarised_runs()?.into_iter().filter(|run| !needed.contains(run)) {
+        db.drop_cost_summary(run)?;
     }
     for StoredDay { key, period, totals } in db.days()? {
         if reusable.contains(&key) || leased.contains(&period) {

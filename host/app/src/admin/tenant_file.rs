@@ -132,7 +132,7 @@ fn write_table(
 pub fn export(tenant: &WholeTenant<'_>, out: impl Write + Seek) -> Result<Contents> {
     let mut zip = ZipWriter::new(out);
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-    let contents = tenant.read(|db| {
+    let contents = tenant.read_latest(|db| {
         let tables = travelling_tables(db)?.into_iter();
         let tables = tables.map(|table| write_table(db, &mut zip, table)).collect::<Result<_>>()?;
         let blobs = db.readable_blobs()?;

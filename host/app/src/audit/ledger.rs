@@ -108,9 +108,9 @@ impl Listing for Log {
     type Item = LogRow;
 
     fn fetch(viewer: &Viewer<'_>, first: u64, limit: u64) -> Result<Vec<LogRow>> {
-        viewer
-            .whole_tenant()?
-            .read(|db| db.leaves_from(first, limit)?.iter().map(|leaf| log_row(db, leaf)).collect())
+        viewer.whole_tenant()?.read_latest(|db| {
+            db.leaves_from(first, limit)?.iter().map(|leaf| log_row(db, leaf)).collect()
+        })
     }
 
     fn cursor_after(item: &LogRow) -> u64 {
@@ -126,7 +126,7 @@ pub fn recent_log(
     limit: u64,
 ) -> Result<Vec<LogRow>> {
     const LEAVES_AT_ONCE: u64 = 200;
-    let mut end = tenant.read(|db| db.log_size())?.min(before);
+    let mut end = tenant.read_latest(|db| db.log_size())?.min(before);
     let mut rows = Vec::new();
     while end > 0 && (rows.len() as u64) < limit {
         let start = end.saturating_sub(LEAVES_AT_ONCE);

@@ -17,7 +17,7 @@ use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, Listing, Operation, UseCase};
 use crate::reason::Reason;
 use crate::stored::period::StoredPeriod;
-use crate::stored::rules::{active_program, tree_of};
+use crate::stored::rules::{program_in_force, tree_of};
 use crate::stored::view::View;
 
 const MAX_COMMENTS: usize = 100;
@@ -292,7 +292,7 @@ impl UseCase for UpholdDispute {
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<Dispute> {
         let tenant = viewer.whole_tenant()?;
-        let (program, _) = active_program(tenant)?;
+        let program = program_in_force(tenant)?;
         let dispute = tenant.read(|db| open_dispute(db, self.id))?;
         let standing = standing_line(tenant, &dispute)?;
         if self.amount.is_none() && standing.is_none() {

@@ -53,6 +53,10 @@ impl Outdated {
             let change = late::change_since_draft(db, &draft.inputs, log_size)?;
             found.causes.extend(change.map(|words| format!("its {words}")));
         }
+        let has_queued_usage = db.has_queued_usage(&draft.run.calendar.whole_span())?;
+        if has_queued_usage && found.causes.is_empty() {
+            found.causes.push("usage has been posted since".to_owned());
+        }
         if has_log_grown {
             found.compare_blockers(db, draft, log_size)?;
         }

@@ -17,8 +17,10 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::intake::Intake;
+use super::intake::{Arrival, Intake};
 use super::labels::{check_in_force, take_in_treated};
+use super::lookup::EarlyHits;
+use super::small_posts::SmallPost;
 use super::vanished::{after_load, last_listing, sift_all};
 use crate::access::Access;
 use crate::context::{ConflictOptions, Viewer, WholeTenant};
@@ -170,19 +172,26 @@ pub fn ingest_files(
     let settings = &with_current_book(tenant, |book| Ok(book.file_settings()))?;
     let sendings: BTreeMap<String, Sending> =
         files.iter().map(|(sending, file)| (file.name.clone(), *sending)).collect();
-    let mut known = tenant.read(|db| db.sources())?;
+    let mut known = tenant.read(|db| sources_named(db, sendings.keys()))?;
     known.retain(|name, source| {
         sendings.get(name).is_some_and(|sending| may_pass_over(*sending, source, conflicts))
     });
     let mut report = Report::default();
     let files = files.into_iter().map(|(_, file)| file).collect();
-    let (batch, unchanged) = read_usage(tenant, files, &known, settings, &mut report)?;
+    let mut read = read_usage(tenant, files, &known, settings, &mut report)?;
+    let unchanged = std::mem::take(&mut read.unchanged);
     warn_and_check(tenant.progress(), &mut report)?;
     // The files of a book come one at a time, so their lost rows are checked once all have come.
-    let sifts = batch.files.iter().any(|(name, _)| sendings[name] == Sending::File);
-    let (loaded, listings) = tenant.write(|db| {
+    let sifts = read.batch.files.iter().any(|(name, _)| sendings[name] == Sending::File);
+    let (loaded, listings) = tenant.write_beside_queue(|db| {
         db.enrol()?;
-        let loaded = store_usage(tenant, db, batch, settings, conflicts, |name| sendings[name])?;
+        if sendings.values().all(|sending| *sending == Sending::Records) {
+            read.small_post = SmallPost::of(db, &mut read.batch)?;
+        }
+        if read.small_post.is_none() && !read.batch.files.is_empty() {
+            tenant.empty_queue(db)?;
+        }
+        let loaded = store_usage(tenant, db, read, settings, conflicts, |name| sendings[name])?;
         Ok((loaded, if sifts { sift_all(db)? } else { Vec::new() }))
     })?;
     for (name, listing) in listings.iter().filter(|(name, _)| sendings.contains_key(name)) {
@@ -194,6 +203,17 @@ pub fn ingest_files(
         }
     }
     Ok(Ingested { loaded, unchanged, ..Ingested::default() })
+}
+
+fn sources_named<'a>(
+    db: &mut Db<'_>,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<BTreeMap<String, Source>> {
+    let mut known = BTreeMap::new();
+    for name in names {
+        known.extend(db.source(name)?.map(|source| (name.clone(), source)));
+    }
+    Ok(known)
 }
 
 /// Naming a file is asking for it, even if it was voided or has been amended since. A book's file
@@ -210,14 +230,23 @@ pub(crate) fn warn_and_check(progress: &dyn Progress, report: &mut Report) -> Re
     report.check()
 }
 
-/// Reads the files that differ from their latest load, and names the others.
+/// Usage files that have been read, and not yet stored.
+pub(crate) struct ReadUsage {
+    pub batch: Batch,
+    /// The files that equal their latest load, and so were not read.
+    pub unchanged: Vec<String>,
+    early_hits: EarlyHits,
+    small_post: Option<SmallPost>,
+}
+
+/// Reads the files that differ from their latest load.
 pub(crate) fn read_usage(
     tenant: &WholeTenant<'_>,
     files: Vec<UsageFile>,
     known: &BTreeMap<String, Source>,
     settings: &Settings,
     report: &mut Report,
-) -> Result<(Batch, Vec<String>)> {
+) -> Result<ReadUsage> {
     tenant.runtime().sandbox.work(|| {
         let is_unchanged = |file: &UsageFile| {
             let Some(source) = known.get(&file.name) else { return Ok(false) };
@@ -237,12 +266,12 @@ pub(crate) fn read_usage(
                 changed.push(file);
             }
         }
-        let sizes =
-            changed.iter().filter_map(|file| Some(file.path.as_ref()?.metadata().ok()?.len()));
+        let sizes = changed.iter().map(UsageFile::size);
         tenant.progress().begin("Reading usage", WorkSize::Bytes(sizes.sum()));
-        let batch =
+        let mut batch =
             usage::read(&changed, settings, report, &|bytes| tenant.progress().advance(bytes))?;
-        Ok((batch, unchanged))
+        let early_hits = EarlyHits::of(tenant, &mut batch)?;
+        Ok(ReadUsage { batch, unchanged, early_hits, small_post: None })
     })
 }
 
@@ -250,15 +279,16 @@ pub(crate) fn read_usage(
 pub(crate) fn store_usage(
     tenant: &WholeTenant<'_>,
     db: &mut Db<'_>,
-    batch: Batch,
+    read: ReadUsage,
     settings: &Settings,
     conflicts: ConflictOptions<'_>,
     sending: impl Fn(&str) -> Sending,
 ) -> Result<Vec<Intake>> {
+    let ReadUsage { batch, early_hits, small_post, .. } = read;
     if batch.files.is_empty() {
         return Ok(Vec::new());
     }
-    let known = db.sources()?;
+    let known = sources_named(db, batch.files.iter().map(|(name, _)| name))?;
     let mut files: Vec<(String, Hash)> = Vec::new();
     let mut reread = BTreeSet::new();
     for (place, (name, content)) in batch.files.iter().enumerate() {
@@ -280,8 +310,9 @@ pub(crate) fn store_usage(
         earlier.push(if is_compared { last_listing(db, name)? } else { Listing::default() });
     }
     let is_compared = Vec::from_iter(earlier.iter().map(|it| !it.present.is_empty()));
+    let arrival = Arrival { is_compared: &is_compared, early_hits: &early_hits, small_post };
     let (intakes, sightings) =
-        take_in_treated(tenant, db, batch, &settings.labels, &reread, conflicts, &is_compared)?;
+        take_in_treated(tenant, db, batch, &settings.labels, &reread, conflicts, arrival)?;
     let mut listings = BTreeMap::new();
     for (((name, fingerprint), listing), sighting) in files.into_iter().zip(earlier).zip(sightings)
     {

@@ -7,11 +7,12 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use chargebook_base::clock::now;
 use chargebook_base::error::{Problem, Result};
 use chargebook_base::record_ids::{IdEntry, id_hash};
 use chargebook_format::calendar::{Instant, Span};
 use chargebook_format::facts::Usage;
-use chargebook_format::log::{Event, UsageChange, UsageLoad};
+use chargebook_format::log::{Event, Person, Receipt, UsageChange, UsageLoad};
 use chargebook_format::words::excerpt;
 use chargebook_import::files::usage::Batch;
 use chargebook_import::files::{Packed, Piece, Report};
@@ -19,11 +20,13 @@ use chargebook_store::{Db, IdHit, NewSegment, RowSet, Segment, SegmentKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::lookup::EarlyHits;
+use super::small_posts::SmallPost;
 use crate::context::{ConflictOptions, WholeTenant};
 use crate::stored::histories::{ByDay, Held, History, Indexed, SegmentCache, covering, histories};
 use crate::stored::marks::content_mark;
 use crate::stored::room::check_room;
-use crate::stored::usage_parts::MonthCutter;
+use crate::usage_log::months::MonthCutter;
 
 /// What became of one file's records.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -140,24 +143,39 @@ struct Sorter<'a> {
     sorted: Sorted,
 }
 
-/// Appends a leaf for each file. An error lists every conflict. `is_compared` says for each file
-/// whether its sighting needs the times of its rows.
+/// What is known of a batch before its records are sorted.
+pub struct Arrival<'a> {
+    /// By file, whether its sighting needs the times of its rows.
+    pub is_compared: &'a [bool],
+    pub early_hits: &'a EarlyHits,
+    /// Set if the queue of posts has not been emptied, since the batch may join it.
+    pub small_post: Option<SmallPost>,
+}
+
+/// Appends a leaf for each file, or queues a small post. An error lists every conflict.
 pub fn take_in(
     tenant: &WholeTenant<'_>,
     db: &mut Db<'_>,
     mut batch: Batch,
     conflicts: ConflictOptions<'_>,
-    is_compared: &[bool],
+    mut arrival: Arrival<'_>,
 ) -> Result<(Vec<Intake>, Vec<Sighting>)> {
-    let mut sorted = sort_batch(db, &mut batch, conflicts, is_compared)?;
-    let segments_by_file = store_segments(db, &mut batch, &mut sorted)?;
+    if arrival.small_post.take_if(|_| conflicts.amend || conflicts.restore).is_some() {
+        tenant.empty_queue(db)?;
+    }
+    let mut sorted = sort_batch(db, &mut batch, conflicts, &arrival)?;
     for (sku, spelling) in &batch.spellings {
         db.add_spelling(sku, spelling)?;
     }
+    if let Some(post) = arrival.small_post {
+        queue_post(tenant, db, batch, &mut sorted, &post)?;
+        return Ok((sorted.intakes, sorted.sightings));
+    }
+    let segments_by_file = store_segments(db, &mut batch, &mut sorted)?;
     if segments_by_file.iter().any(|segments| !segments.is_empty()) {
         check_room(tenant, db)?;
     }
-    let mut cutter = MonthCutter::new(tenant, db)?;
+    let mut cutter = MonthCutter::new(db, tenant.book())?;
     for (place, ((source, file), segments)) in
         batch.files.into_iter().zip(segments_by_file).enumerate()
     {
@@ -174,10 +192,55 @@ pub fn take_in(
             UsageChange { source: source.clone(), file: Some(file), ..UsageChange::default() };
         let parts = cutter.parts(db, &blank, &segments)?;
         let segments = segments.iter().map(|segment| segment.blob).collect();
-        let load = UsageLoad { source, file, added, repeated, amended, touches, segments };
+        let load = UsageLoad {
+            source,
+            file,
+            added,
+            repeated,
+            amended,
+            touches,
+            segments,
+            posts: Vec::new(),
+        };
         db.append_with_parts(tenant.because(reason), Event::Usage(load), parts)?;
     }
     Ok((sorted.intakes, sorted.sightings))
+}
+
+/// The batch is one file, and amends nothing.
+fn queue_post(
+    tenant: &WholeTenant<'_>,
+    db: &mut Db<'_>,
+    mut batch: Batch,
+    sorted: &mut Sorted,
+    post: &SmallPost,
+) -> Result<()> {
+    let intake = &mut sorted.intakes[0];
+    let mut records = Usage::default();
+    for kept in kept_pieces(&batch.pieces, &sorted.trimmed, &[]) {
+        let sent = batch.spool.records(kept.piece)?;
+        for row in 0..sent.len() {
+            if post.queued_ids.contains(sent.id(row)) {
+                intake.added = intake.added.saturating_sub(1);
+                intake.repeated += 1;
+            } else {
+                records.push(&sent.record(row));
+            }
+        }
+    }
+    let Intake { added, repeated, .. } = *intake;
+    let receipt =
+        Receipt { time: Instant::from_micros(now()), file: batch.files[0].1, added, repeated };
+    let sender =
+        Person { name: tenant.actor().to_owned(), identity: tenant.caller().identity.clone() };
+    db.queue_post(&intake.source, sender, receipt, &records)?;
+    if !records.is_empty() {
+        check_room(tenant, db)?;
+    }
+    if post.fills_queue {
+        tenant.empty_queue(db)?;
+    }
+    Ok(())
 }
 
 /// Decides what becomes of each record, and stores nothing. An error lists every conflict.
@@ -185,15 +248,16 @@ fn sort_batch(
     db: &mut Db<'_>,
     batch: &mut Batch,
     conflicts: ConflictOptions<'_>,
-    is_compared: &[bool],
+    arrival: &Arrival<'_>,
 ) -> Result<Sorted> {
+    let is_compared = arrival.is_compared;
     let mut report = Report::default();
     let intakes = batch
         .files
         .iter()
         .map(|(source, _)| Intake { source: source.clone(), ..Intake::default() })
         .collect();
-    let hits = db.find_ids(&batch.ids)?;
+    let hits = arrival.early_hits.completed(db, batch)?;
     let mut sorter = Sorter {
         batch,
         conflicts,

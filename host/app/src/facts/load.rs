@@ -43,7 +43,8 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
         changed_facts = Some(facts);
     }
     let files = inputs.usage.iter().map(UsageFile::from);
-    let (batch, unchanged) = read_usage(tenant, files.collect(), &known, &settings, &mut report)?;
+    let mut read = read_usage(tenant, files.collect(), &known, &settings, &mut report)?;
+    let unchanged = std::mem::take(&mut read.unchanged);
     warn_and_check(tenant.progress(), &mut report)?;
     let changed_facts = changed_facts
         .map(|facts| ReadFacts::new(facts, &sheet_files, &inputs, &program.tree, &settings))
@@ -59,7 +60,7 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
             let tree = &program.tree;
             store_sheet_files(tenant, db, BOOK_SOURCE, facts, Some(fingerprint), tree, reason)?;
         }
-        let intakes = store_usage(tenant, db, batch, &settings, conflicts, |_| Sending::BookFile)?;
+        let intakes = store_usage(tenant, db, read, &settings, conflicts, |_| Sending::BookFile)?;
         if !is_listed {
             store_book_files(tenant, db, &names)?;
         }
@@ -69,6 +70,7 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
         Ok((intakes, db.log_size()?))
     };
     let (intakes, log_size) = tenant.write(store)?;
+    tenant.store().checkpoint_in_background();
 
     for name in unchanged.iter().filter(|name| known[*name].void) {
         tenant

@@ -23,8 +23,8 @@ use crate::stored::histories::{ByDay, Held, SegmentCache, covering, histories};
 use crate::stored::sheets::{
     BOOK_SOURCE, Load, latest_source_facts, put_source_facts, store_source_facts,
 };
-use crate::stored::usage_parts::MonthCutter;
 use crate::stored::withdrawn::{count_standing, withdraw};
+use crate::usage_log::months::MonthCutter;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Voided {
@@ -164,7 +164,7 @@ fn void_source(tenant: &WholeTenant<'_>, names: &[String], reason: &str) -> Resu
         // A gap that is withdrawn must show among the overrides of its month, as usage does.
         let seen = collected.extent();
         let touches = covering(segments.iter().map(|segment| &segment.extent).chain(&seen));
-        let parts = MonthCutter::new(tenant, db)?.void_parts(name, &segments)?;
+        let parts = MonthCutter::new(db, tenant.book())?.void_parts(name, &segments)?;
         let seq = db.append_with_parts(
             tenant.because(reason),
             Event::VoidSource(SourceVoid { source: name.clone(), records, touches }),

@@ -153,7 +153,7 @@ pub fn compute_effect(
 }
 
 fn effect_months(tenant: &WholeTenant<'_>, program: &Program) -> Result<Months> {
-    tenant.read(|db| {
+    tenant.read_latest(|db| {
         let usage_end = db.usage_end()?;
         let last_moment = if usage_end > 0 { now().min(usage_end - 1) } else { now() };
         Ok(Months {
@@ -179,7 +179,7 @@ fn effect_on(
     let base = tenant.read(|db| base_version(db, proposal))?;
     let before = base.map(|base| stored_program(tenant, base.rules)).transpose()?;
     let before = before.filter(|before| before.rules.currency == after.rules.currency);
-    let log_size = tenant.read(|db| db.log_size())?;
+    let log_size = tenant.read_latest(|db| db.log_size())?;
     let unit = proposal.cost_center.as_deref();
     let tables = tenant.read(|db| proposed_tables(db, proposal))?;
     let after = Proposed { program: after, tables: &tables };

@@ -9,8 +9,8 @@ use chargebook_store::{Db, NOW};
 
 use super::logged_rows::check_logged_rows;
 use super::sheets::Load;
-use super::usage_parts::MonthCutter;
 use crate::context::WholeTenant;
+use crate::usage_log::months::MonthCutter;
 
 /// How many leaves the first release wrote, unless it wrote none or their facts are carried over.
 fn leaves_to_carry_over(db: &mut Db<'_>) -> Result<Option<u64>> {
@@ -33,7 +33,7 @@ pub(crate) fn carry_over(tenant: &WholeTenant<'_>) -> Result<()> {
         check_logged_rows(db)?;
         let segments = db.segments(&(Instant::MIN..Instant::MAX), leaves)?;
         let mut parts =
-            MonthCutter::new(tenant, db)?.parts(db, &UsageChange::default(), &segments)?;
+            MonthCutter::new(db, tenant.book())?.parts(db, &UsageChange::default(), &segments)?;
         for (source, hash) in db.sheets(leaves)? {
             parts.extend(Load::default().parts(
                 &source,

@@ -137,14 +137,14 @@ pub(crate) fn day_blobs(db: &mut Db<'_>, segments: &Segments, day: &Day) -> Resu
 
 /// The day's usage, from the `blobs` of its segments.
 pub(crate) fn merged(segments: &Segments, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
-    // The records are held twice while they are merged.
+    // Decoded records take about twice the room of their plain bytes.
     let sizes = blobs.iter().filter_map(Blob::stated_size);
     memory::check_room(sizes.fold(0, usize::saturating_add).saturating_mul(2))?;
     let decode = |blob: &Blob| {
         memory::check()?;
         Ok(Usage::decode(&blob.unpack()?)?)
     };
-    Ok(segments.merge(day, &blobs.iter().map(decode).collect::<Result<Vec<_>>>()?))
+    Ok(segments.merge(day, blobs.iter().map(decode).collect::<Result<Vec<_>>>()?))
 }
 
 /// How to spell each SKU: as `[skus]` does, else as usage first did, else as parameters do.

@@ -25,6 +25,5 @@ pub(crate) mod signing;
 pub(crate) mod simulation;
 pub(crate) mod tables;
 pub(crate) mod transfers;
-pub(crate) mod usage_parts;
 pub mod view;
 pub(crate) mod withdrawn;

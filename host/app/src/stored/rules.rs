@@ -98,8 +98,12 @@ pub(crate) fn program_of_book(tenant: &WholeTenant<'_>, book: &Book) -> Result<P
 
 /// The rules in force, and the size of the log at that moment.
 pub(crate) fn active_program(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
-    let (version, log_size) = tenant.read(|db| Ok((in_force(db)?, db.log_size()?)))?;
+    let (version, log_size) = tenant.read_latest(|db| Ok((in_force(db)?, db.log_size()?)))?;
     Ok((stored_program(tenant, version.rules)?, log_size))
+}
+
+pub(crate) fn program_in_force(tenant: &WholeTenant<'_>) -> Result<Program> {
+    stored_program(tenant, tenant.read(in_force)?.rules)
 }
 
 pub(crate) fn stored_program(tenant: &WholeTenant<'_>, rules: Hash) -> Result<Program> {
@@ -163,7 +167,7 @@ pub(crate) fn store_rules(
 pub(crate) fn current_program(tenant: &WholeTenant<'_>) -> Result<Program> {
     match tenant.local_book() {
         Some(local) => program_of_book(tenant, local.book),
-        None => active_program(tenant).map(|(program, _)| program),
+        None => program_in_force(tenant),
     }
 }
 
@@ -174,7 +178,13 @@ pub(crate) fn with_current_book<T>(
 ) -> Result<T> {
     match tenant.local_book() {
         Some(local) => work(local.book),
-        None => work(&active_book(tenant)?),
+        None => {
+            // Reading a large book takes longer than all the rest of a small post.
+            let text = tenant.read(in_force)?.book;
+            let read = || Book::of_text(&tenant.read(|db| book_text(db, text))?);
+            let key = format!("book {} {text}", tenant.name());
+            work(&*tenant.runtime().recent.get_or_compute(key, read)?)
+        }
     }
 }
 

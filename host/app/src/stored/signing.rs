@@ -117,7 +117,7 @@ pub(crate) fn todays_checkpoint(tenant: &WholeTenant<'_>) -> Result<Checkpoint> 
         let log_size = db.log_size()?;
         Ok(db.latest_checkpoint()?.filter(|latest| latest.size == log_size))
     };
-    if let Some(checkpoint) = tenant.read(current)? {
+    if let Some(checkpoint) = tenant.read_latest(current)? {
         return Ok(checkpoint);
     }
     tenant.read(|db| {

@@ -7,8 +7,8 @@ use chargebook_format::log::{Event, RecordsVoid, UsageChange};
 use chargebook_store::{Db, Keep, NOW, NewSegment, Segment, SegmentKind};
 
 use super::histories::{ByDay, covering};
-use super::usage_parts::MonthCutter;
 use crate::context::WholeTenant;
+use crate::usage_log::months::MonthCutter;
 
 /// How many records of these segments stand.
 pub fn count_standing(db: &mut Db<'_>, segments: &[Segment]) -> Result<u64> {
@@ -87,7 +87,8 @@ pub fn withdraw(
         segments: segments.iter().map(|new| new.segment.blob).collect(),
     };
     let segments: Vec<Segment> = segments.into_iter().map(|new| new.segment).collect();
-    let parts = MonthCutter::new(tenant, db)?.parts(db, &UsageChange::default(), &segments)?;
+    let parts =
+        MonthCutter::new(db, tenant.book())?.parts(db, &UsageChange::default(), &segments)?;
     db.append_with_parts(tenant.because(reason), Event::VoidRecords(void), parts)?;
     Ok(id_count)
 }

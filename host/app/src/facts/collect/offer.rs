@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::{ConflictOptions, WholeTenant};
-use crate::facts::ingest::{Sending, read_usage, store_usage, warn_and_check};
+use crate::facts::ingest::{ReadUsage, Sending, read_usage, store_usage, warn_and_check};
 use crate::facts::labels::comparable_pieces;
 use crate::stored::histories::{ByDay, SegmentCache, histories};
 use crate::stored::rules::check_fixed;
@@ -41,14 +41,14 @@ pub const DIFFERS: &str = "the stored records bill other amounts than the data n
 pub struct Offer<'a> {
     source: &'a str,
     rows: Rows,
-    batch: Option<Batch>,
+    read: Option<ReadUsage>,
     settings: Settings,
 }
 
 impl Offer<'_> {
     /// Whether the id is offered. Only hashes are compared, so rarely it is true of another id.
     pub fn has(&self, id: &str) -> bool {
-        let ids = self.batch.as_ref().map_or(&[][..], |batch| &batch.ids);
+        let ids = self.read.as_ref().map_or(&[][..], |read| &read.batch.ids);
         ids.binary_search_by_key(&id_hash(id), |entry| entry.hash()).is_ok()
     }
 }
@@ -180,7 +180,7 @@ pub(crate) fn read_offer<'o>(
     mut rows: Rows,
 ) -> Result<Offer<'o>> {
     let settings = Settings::of(&book.rules).with_labels(book.labels.clone());
-    Ok(Offer { batch: read_rows(tenant, source, &mut rows, &settings)?, source, rows, settings })
+    Ok(Offer { read: read_rows(tenant, source, &mut rows, &settings)?, source, rows, settings })
 }
 
 fn read_rows(
@@ -188,15 +188,15 @@ fn read_rows(
     source: &str,
     rows: &mut Rows,
     settings: &Settings,
-) -> Result<Option<Batch>> {
+) -> Result<Option<ReadUsage>> {
     if rows.is_empty() {
         return Ok(None);
     }
     let file = UsageFile { name: source.to_owned(), path: Some(rows.path()?.to_owned()) };
     let mut report = Report::default();
-    let (batch, _) = read_usage(tenant, vec![file], &BTreeMap::new(), settings, &mut report)?;
+    let read = read_usage(tenant, vec![file], &BTreeMap::new(), settings, &mut report)?;
     warn_and_check(tenant.progress(), &mut report)?;
-    Ok(Some(batch))
+    Ok(Some(read))
 }
 
 /// Where a record differs from the stored one of its id, `replaces` decides from their spans,
@@ -213,9 +213,9 @@ pub(crate) fn take_offer(
 ) -> Result<Outcome> {
     db.enrol()?;
     check_fixed(db, book)?;
-    let Offer { source, mut rows, mut batch, settings } = offer;
-    let Comparison { mut outcome, left_out, example } = match &mut batch {
-        Some(batch) => {
+    let Offer { source, mut rows, mut read, settings } = offer;
+    let Comparison { mut outcome, left_out, example } = match &mut read {
+        Some(ReadUsage { batch, .. }) => {
             let pieces = comparable_pieces(tenant, db, batch, &settings.labels)?;
             compare(db, source, batch, &pieces, tolerance, replaces)?
         }
@@ -231,12 +231,12 @@ pub(crate) fn take_offer(
                 rest.push(row)?;
             }
         }
-        batch = read_rows(tenant, source, &mut rest, &settings)?;
+        read = read_rows(tenant, source, &mut rest, &settings)?;
     }
     let reason = if conflicts.amend { conflicts.reason } else { "more of its data has come" };
     let conflicts = ConflictOptions { amend: true, restore: false, reason };
-    if let Some(batch) = batch {
-        for intake in store_usage(tenant, db, batch, &settings, conflicts, |_| Sending::Records)? {
+    if let Some(read) = read {
+        for intake in store_usage(tenant, db, read, &settings, conflicts, |_| Sending::Records)? {
             taken.added = intake.added;
             taken.repeated = intake.repeated;
             taken.amended = intake.amended;

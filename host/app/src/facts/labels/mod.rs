@@ -27,7 +27,7 @@ pub(crate) use self::unreadable::{unreadable_label_blockers, warn_of_unreadable_
 
 use self::pseudonyms::Pseudonyms;
 use self::rewrite::{Purpose, Rewriter};
-use super::intake::{Intake, Sighting, take_in};
+use super::intake::{Arrival, Intake, Sighting, take_in};
 use crate::context::{ConflictOptions, WholeTenant};
 use crate::stored::closed::closed_until;
 
@@ -78,11 +78,11 @@ pub(crate) fn take_in_treated(
     labels: &PersonalLabels,
     reread: &BTreeSet<usize>,
     mut conflicts: ConflictOptions<'_>,
-    is_compared: &[bool],
+    arrival: Arrival<'_>,
 ) -> Result<(Vec<Intake>, Vec<Sighting>)> {
     let treated = db.treated_labels()?;
     if labels.is_empty() && treated.is_empty() && reread.is_empty() {
-        return take_in(tenant, db, batch, conflicts, is_compared);
+        return take_in(tenant, db, batch, conflicts, arrival);
     }
     let mut report = Report::default();
     let seen = survey(&mut batch, labels, &treated, &mut report)?;
@@ -107,7 +107,7 @@ pub(crate) fn take_in_treated(
     if !labels.is_empty() {
         hide_file_hashes(&mut batch);
     }
-    let taken = take_in(tenant, db, batch, conflicts, is_compared)?;
+    let taken = take_in(tenant, db, batch, conflicts, arrival)?;
 
     rewriter.into_pseudonyms().store(db)?;
     for (label, ends_at) in seen {

@@ -30,7 +30,7 @@ use super::vanished::store_sheet_files;
 use crate::context::{App, WholeTenant};
 use crate::reason::{self, Reason};
 use crate::stored::log::log_row;
-use crate::stored::rules::{active_book, active_program, tree_of};
+use crate::stored::rules::{active_book, program_in_force, tree_of};
 use crate::stored::sheets::latest_source_facts;
 
 /// An uploaded file is named as if it lay in this folder, so it is never taken for one of the book's.
@@ -164,7 +164,7 @@ fn changes_from(db: &mut Db<'_>, first_leaf: u64) -> Result<Vec<ChangeRow>> {
 }
 
 fn warn_of_what_no_step_takes(tenant: &WholeTenant<'_>, facts: &SourceFacts) -> Result<()> {
-    let (program, _) = active_program(tenant)?;
+    let program = program_in_force(tenant)?;
     let mut credits = Vec::new();
     for hash in tenant.read(|db| db.sheets(NOW))?.into_values() {
         credits.extend(tenant.read(|db| db.document::<SourceFacts>(hash))?.credits);

@@ -17,7 +17,7 @@ pub struct GivingSource {
 }
 
 fn giving_sources(app: &App<'_>, prefix: &str) -> Result<Vec<GivingSource>> {
-    app.viewer_for::<Void>()?.whole_tenant()?.read(|db| {
+    app.viewer_for::<Void>()?.whole_tenant()?.read_latest(|db| {
         let mut sources = Vec::new();
         for (name, hash) in db.sheets(NOW)?.into_iter().filter(|(it, _)| it.starts_with(prefix)) {
             let rows = row_count(&db.document(hash)?);

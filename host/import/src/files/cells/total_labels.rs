@@ -113,7 +113,9 @@ pub fn names_total(text: &str) -> bool {
         matches!(first[0] | 0x20, b't' | b's')
             && [b"total", b"subto", b"sub-t"].iter().any(|word| first.eq_ignore_ascii_case(*word))
     });
-    let ends = bytes.last_chunk::<5>().is_some_and(|last| last.eq_ignore_ascii_case(b"total"));
+    let ends = bytes
+        .last_chunk::<5>()
+        .is_some_and(|last| last[4] | 0x20 == b'l' && last.eq_ignore_ascii_case(b"total"));
     (starts || ends) && TotalLabel::of(text).is_some()
 }
 

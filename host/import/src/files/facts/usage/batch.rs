@@ -50,6 +50,15 @@ impl Batch {
         }
     }
 
+    /// Makes room for the records of files of that size, going by a block that has been read. A list
+    /// that doubled as it grew would hold a large load's hashes twice over.
+    pub(super) fn reserve(&mut self, file_bytes: u64, block_bytes: u64, block_records: usize) {
+        if self.hashes.is_empty() && block_bytes >= 1 << 20 {
+            let expected = (file_bytes / block_bytes) as usize * block_records;
+            self.hashes.reserve((expected + expected / 8).min(MAX_RECORDS));
+        }
+    }
+
     pub(super) fn add(&mut self, packed: Packed, hashes: &[u64]) -> Result<()> {
         // Amendments can add as many segments again.
         if self.hashes.len() + hashes.len() > MAX_RECORDS

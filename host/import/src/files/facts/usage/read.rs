@@ -63,6 +63,8 @@ impl Feed<'_> {
 /// What the threads have gathered so far.
 struct Gathered<'r> {
     batch: Batch,
+    /// The size of all files, as far as it is known.
+    file_bytes: u64,
     resolver: Resolver,
     report: &'r mut Report,
 }
@@ -75,8 +77,13 @@ pub fn read(
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<Batch> {
     let feed = Mutex::new(Feed { files, settings, current: None, contents: Vec::new() });
-    let gathered =
-        Mutex::new(Gathered { batch: Batch::default(), resolver: Resolver::default(), report });
+    let file_bytes = files.iter().map(UsageFile::size).sum();
+    let gathered = Mutex::new(Gathered {
+        batch: Batch::default(),
+        file_bytes,
+        resolver: Resolver::default(),
+        report,
+    });
     read_blocks(&gathered, settings, progress, |report| Ok(lock(&feed).next(report)))?;
     {
         let Gathered { resolver, report, .. } = &mut *lock(&gathered);
@@ -111,17 +118,20 @@ fn read_blocks(
                 });
                 (task, attempt)
             });
-            let Gathered { batch, resolver, report } = &mut *lock(gathered);
+            let Gathered { batch, file_bytes, resolver, report } = &mut *lock(gathered);
             report.merge(own_report);
             let Some((task, attempt)) = attempted.filter(|_| !report.is_full()) else {
                 return Ok(());
             };
-            progress(task.block.file_bytes);
+            let block_bytes = task.block.file_bytes;
+            progress(block_bytes);
             let records = resolver.note(task, attempt, report)?.transpose()?;
             let Some(records) = records.filter(|_| report.is_clean()) else { continue };
             for (sku, typed) in records.spellings {
                 batch.add_spelling(sku, typed);
             }
+            let block_records = records.pieces.iter().map(|(_, hashes)| hashes.len()).sum();
+            batch.reserve(*file_bytes, block_bytes, block_records);
             for (packed, id_hashes) in records.pieces {
                 batch.add(packed, &id_hashes)?;
             }

@@ -30,6 +30,11 @@ impl UsageFile {
         })
     }
 
+    /// In bytes, or 0 if it is not known.
+    pub fn size(&self) -> u64 {
+        self.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |found| found.len())
+    }
+
     /// The hash of its bytes, if it can be read a second time.
     pub fn content(&self) -> Result<Option<Hash>> {
         let Some(path) = self.path.as_ref().filter(|path| path.is_file()) else { return Ok(None) };

@@ -102,7 +102,7 @@ impl<'a> CsvReader<'a> {
             delimiter,
             at: 0,
             parser,
-            text: vec![0; bytes.len().min(MAX_ROW_BYTES) + 1],
+            text: Vec::new(),
             ends: vec![0; MAX_COLUMNS],
             tidied: String::new(),
         }
@@ -127,6 +127,9 @@ impl<'a> CsvReader<'a> {
 
     #[inline(never)]
     fn parse(&mut self) -> Result<CsvCells<'_>, Problem> {
+        if self.text.is_empty() {
+            self.text = vec![0; (self.bytes.len() - self.at).min(MAX_ROW_BYTES) + 1];
+        }
         let (result, read, written, cells) =
             self.parser.read_record(&self.bytes[self.at..], &mut self.text, &mut self.ends);
         self.at =

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use chargebook_base::error::Result;
+use chargebook_book::Book;
 use chargebook_format::calendar::{Calendar, DAY, Period, Span, overlaps};
 use chargebook_format::facts::{Segment, Usage};
 use chargebook_format::log::{Change, Scope, UsageChange};
 use chargebook_format::rules::Rules;
 use chargebook_store::{Db, Keep};
-
-use crate::context::WholeTenant;
 
 /// The months of the tenant's time zone, each with its instants.
 pub(crate) struct MonthCutter {
@@ -18,11 +17,11 @@ pub(crate) struct MonthCutter {
 }
 
 impl MonthCutter {
-    /// With no book at hand it goes by UTC. Each part says which instants it is for, so the zone
+    /// `book` is the local book. With no rules at all it goes by UTC. Each part says which instants it is for, so the zone
     /// decides only how much of the neighbouring months a bundle shows.
-    pub fn new(tenant: &WholeTenant<'_>, db: &mut Db<'_>) -> Result<Self> {
-        let zone = match (tenant.local_book(), db.latest_rules()?) {
-            (Some(local), _) => local.book.rules.timezone.clone(),
+    pub fn new(db: &mut Db<'_>, book: Option<&Book>) -> Result<Self> {
+        let zone = match (book, db.latest_rules()?) {
+            (Some(book), _) => book.rules.timezone.clone(),
             (None, Some(rules)) => db.document::<Rules>(rules)?.timezone,
             (None, None) => "UTC".to_owned(),
         };
