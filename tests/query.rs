@@ -260,3 +260,52 @@ print(json.dumps([types, [' '.join(str(cell or '-') for cell in row) for row in 
         assert_eq!(read[1], json!(wanted));
     }
 }
+
+#[test]
+fn a_summary_answers_as_the_cells_do_and_a_wrong_one_is_not_believed() {
+    let book = book();
+    book.run("close 2026-01").exits(0);
+    book.write(
+        "usage/late.csv",
+        [COLUMNS, "u5,2026-01-07T00:00Z,2026-01-07T03:00Z,H100,b,1,,late,x\n"].concat(),
+    );
+    book.run("restate 2026-01 --reason late").exits(0);
+    book.write(
+        "usage/more.csv",
+        [COLUMNS, "u6,2026-02-02T00:00Z,2026-02-04T00:00Z,H100,b,1,,batch,y\n"].concat(),
+    );
+    book.run("run 2026-02").exits(0);
+    assert_eq!(book.count("cost_summaries"), 1);
+    let queries = [
+        "2026-01..2026-02 --by period,cost_center,workload,label.project,class,sku",
+        "2026-01..2026-02 --by workload --where cost_center=lab --corrected",
+        "2026-02 --by cost_center --compare 2026-01",
+    ];
+    // A filter on steps that keeps them all has the query read the cells.
+    let figures = |query: &str, more: &str| {
+        let mut rows = book.json(&format!("query {query} {more}"))["rows"].take();
+        for row in rows.as_array_mut().unwrap() {
+            for of_hours in ["gpu_hours", "rate", "before", "change"] {
+                row.as_object_mut().unwrap().remove(of_hours);
+            }
+        }
+        rows
+    };
+    let answers = || queries.map(|query| book.json(&format!("query {query}")));
+    book.sql("DELETE FROM cost_summaries").unwrap();
+    let first_answers = answers();
+    assert_eq!(book.count("cost_summaries"), 3);
+    assert_eq!(answers(), first_answers);
+    for query in queries {
+        assert_eq!(figures(query, ""), figures(query, "--where step=*"), "{query}");
+    }
+    book.sql(
+        "UPDATE cost_summaries SET (hash, packed) =
+         (SELECT hash, packed FROM cost_summaries ORDER BY run LIMIT 1)",
+    )
+    .unwrap();
+    assert_eq!(answers(), first_answers);
+    book.run("discard 2026-02").exits(0);
+    book.run("gc").exits(0);
+    assert_eq!(book.count("cost_summaries"), 2);
+}

@@ -12,7 +12,7 @@ pub(crate) use self::caller::{CallMonitor, Caller, Request};
 pub(crate) use self::findings::{Finding, Findings, Occurrences};
 pub use self::observer::{EvaluatedInput, Evaluation, Input, Observer, SliceView};
 pub(crate) use self::output::{CellCharge, Output, Payer, Sum, SumKey, compact};
-pub use self::output::{GroupCharge, Subtotal};
+pub use self::output::{GroupCharges, Subtotal};
 pub use self::response::{Charge, Outcome};
 pub(crate) use self::response::{InputCounts, Response, Verdict};
 pub use self::saved::{FailedCall, Rerun, SavedCall};

@@ -41,15 +41,13 @@ canonical! {
         pub key: SumKey,
         pub subtotal: Subtotal,
     }
+}
 
-    /// What one rule charged one of a day's groups of usage.
-    #[derive(Copy)]
-    pub struct GroupCharge {
-        pub group: u32,
-        pub step: u16,
-        pub rule: u32,
-        pub subtotal: Subtotal,
-    }
+/// What one rule of one call charged some of a day's groups of usage. A group may come more than once.
+pub struct GroupCharges {
+    pub step: u16,
+    pub rule: u32,
+    pub charges: Vec<(u32, Subtotal)>,
 }
 
 /// What one rule of an adjust step charged the usage of one kind in one hour, or in one era.
@@ -154,7 +152,7 @@ pub struct Output {
     pub sums: Vec<Sum>,
     pub findings: Findings,
     /// Empty unless the caller traces usage, like `by_cell`.
-    pub by_group: Vec<GroupCharge>,
+    pub by_group: Vec<GroupCharges>,
     pub by_cell: Vec<CellCharge>,
 }
 
@@ -164,7 +162,11 @@ impl Output {
         self.responses.append(&mut later.responses);
         self.sums.append(&mut later.sums);
         self.by_group.append(&mut later.by_group);
-        self.by_cell.append(&mut later.by_cell);
+        if self.by_cell.is_empty() {
+            self.by_cell = later.by_cell;
+        } else {
+            self.by_cell.append(&mut later.by_cell);
+        }
         self.findings.merge(later.findings);
     }
 }

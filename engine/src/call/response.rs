@@ -231,6 +231,33 @@ impl<'a> Response<'a> {
         }
     }
 
+    /// Like `each_verdict`, and quick to pass over those that were skipped.
+    #[inline]
+    pub fn each_unskipped(&self, mut visit: impl FnMut(Verdict)) {
+        let mut first_row = 0;
+        let mut next_charge = 0;
+        let mut inputs = Vec::new();
+        for (rule, spec) in self.step.rules.iter().enumerate() {
+            let outcomes = &self.outcomes[first_row..][..self.inputs.of(spec.on)];
+            // Skips come in no pattern, so the others are listed with no branch to guess.
+            inputs.resize(outcomes.len(), 0);
+            let mut count = 0;
+            for (outcome, input) in outcomes.iter().zip(0u32..) {
+                inputs[count] = input;
+                count += usize::from(*outcome != SKIPPED);
+            }
+            for input in inputs[..count].iter().map(|input| *input as usize) {
+                let row = first_row + input;
+                let outcome =
+                    if outcomes[input] == APPLIED { Outcome::Applied } else { Outcome::Unrated };
+                let charges = next_charge..next_charge + usize::from(self.counts[row]);
+                next_charge = charges.end;
+                visit(Verdict { rule, input, outcome, reason: self.reasons[row].into(), charges });
+            }
+            first_row += outcomes.len();
+        }
+    }
+
     #[inline(always)]
     fn charge(&self, row: usize) -> Charge {
         Charge {

@@ -1,6 +1,7 @@
 //! A program, applied to one period's calendar and facts.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use chargebook_format::calendar::Calendar;
 use chargebook_format::facts::{Facts, PoolCosts, is_usage_driver};
@@ -21,6 +22,8 @@ pub struct Plan<'a> {
     pub facts: &'a Facts,
     /// How users spell each lower-case SKU. No digest covers this.
     pub spellings: &'a BTreeMap<String, String>,
+    /// The period's.
+    pub(crate) local_hours: Range<LocalHour>,
     /// For each hour, the first hour of its era: a stretch in which no rule starts, ends or moves.
     pub(crate) eras: Vec<u32>,
     pub(crate) era_starts: Vec<LocalHour>,
@@ -49,6 +52,7 @@ impl<'a> Plan<'a> {
             calendar,
             facts,
             spellings,
+            local_hours: calendar.period.hours(),
             era_starts: starts.collect(),
             eras,
             lengths: (0..calendar.hours.len()).map(|hour| calendar.length(hour)).collect(),
@@ -59,7 +63,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn last_hour(&self) -> LocalHour {
-        self.calendar.period.last_hour()
+        LocalHour::from_hours(self.local_hours.end.hours() - 1)
     }
 
     /// The local time of the hour with that place in the calendar.
@@ -70,7 +74,7 @@ impl<'a> Plan<'a> {
 
     /// Whether a cost center was open for any of the period.
     pub fn is_open(&self, center: u32) -> bool {
-        self.program.tree.is_open(center, self.calendar.period.hours().start)
+        self.program.tree.is_open(center, self.local_hours.start)
     }
 
     pub fn price_lists<'p>(&self, pool: &'p Pool) -> &'p [PriceList] {

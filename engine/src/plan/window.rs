@@ -32,6 +32,9 @@ impl<'a> Plan<'a> {
     pub(crate) fn charged_earlier(&self, step: &Step, center: u32) -> PoolCharges {
         let pool_key = &self.program.pool_of(step).key;
         let mut sum = PoolCharges::default();
+        if self.facts.earlier.is_empty() {
+            return sum;
+        }
         for pool in self.earlier(step).filter_map(|carry| carry.pools.get(pool_key)) {
             for charges in self.program.tree.keys(center).filter_map(|key| pool.charged.get(key)) {
                 sum.priced.add(charges.priced);

@@ -24,6 +24,13 @@ impl Step {
     }
 }
 
+impl PriceList {
+    /// Whether the step's charges are part of the list price.
+    pub fn counts(&self, step: usize) -> bool {
+        self.sources.contains(&step) || self.modifiers.contains(&step)
+    }
+}
+
 /// Gives the pool its distinct price lists, and each step that needs a list the place of that list.
 pub(super) fn assign(pool: &mut Pool, steps: &mut [Step]) -> Result<(), RuleFault> {
     let where_holds = |test: fn(&Step) -> bool| -> Vec<usize> {

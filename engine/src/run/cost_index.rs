@@ -15,6 +15,7 @@ use crate::plan::{Kinds, Plan};
 use crate::program::Step;
 
 canonical! {
+    #[derive(Default)]
     pub struct CostIndex as "chargebook/cost-index" {
         /// The hash of each day's `DayCosts`.
         pub days: Vec<Hash>,

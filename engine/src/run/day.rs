@@ -2,28 +2,21 @@
 //!
 //! No day depends on another, so days run on any thread in any order, and can be reused.
 
+use chargebook_format::Result;
 use chargebook_format::blob::Blob;
 use chargebook_format::calendar::Day;
 use chargebook_format::codec::Document;
 use chargebook_format::facts::DayUsage;
-use chargebook_format::scaled::Amount;
-use chargebook_format::{Result, canonical};
 
 use super::activity::Workloads;
 use super::day_costs::GroupCosts;
 use super::day_pricing::{DayPricing, FirstFailures};
 use super::day_totals::DayTotals;
+use super::pass_usage::{PackedPass, PassUsage};
 use super::store::DayStore;
 use super::survey::{Survey, find_overlaps, find_unassigned};
-use crate::call::{Caller, SliceView, compact};
+use crate::call::{Caller, CellCharge, SliceView, compact};
 use crate::plan::{Kinds, Passes};
-
-canonical! {
-    /// What price steps charged each slice of a pass.
-    struct PassAmounts as "chargebook/pass-amounts" {
-        by_slice: Vec<Amount>,
-    }
-}
 
 /// The day's totals, and the blobs that are to be kept: its responses and its costs.
 pub(super) fn compute(
@@ -39,8 +32,8 @@ pub(super) fn compute(
     let mut workloads = Workloads::default();
     let mut survey: Option<Survey> = None;
     let mut kinds = Kinds::default();
-    // Adjust steps run after the last pass, so the amounts of the others wait here, packed.
-    let mut waiting: Vec<(&Day, Blob)> = Vec::new();
+    let has_adjustments = passes.all.len() > 1 && pricing.has_adjustments();
+    let mut waiting: Vec<PackedPass> = Vec::new();
     for pass in &passes.all {
         let slices = passes.cut(pass)?;
         caller.with_observer(|observer| {
@@ -48,7 +41,7 @@ pub(super) fn compute(
                 observer.slice(&SliceView::new(&slices, index));
             }
         });
-        let groups = costs.as_mut().map(|costs| costs.groups_of(&slices)).unwrap_or_default();
+        let groups = costs.as_mut().map(|costs| costs.add_usage(&slices)).unwrap_or_default();
         let priced = pricing.run_pass(pass, &slices, &groups)?;
         let output = &mut pricing.output;
         find_unassigned(&slices, &mut output.findings);
@@ -59,11 +52,14 @@ pub(super) fn compute(
         }
         let is_last = pass.hours.end == day.hours.end;
         if let Some(costs) = &mut costs {
-            costs.add_priced(&slices, &groups, std::mem::take(&mut output.by_group));
-            costs.add_adjusted(pass, &slices, &groups, &priced, &output.by_cell);
-            costs.compact();
-            if !is_last {
-                waiting.push((pass, Blob::pack(&PassAmounts { by_slice: priced }.encode())?));
+            costs.add_priced(std::mem::take(&mut output.by_group));
+            if is_last {
+                let is_adjusted = adjusted_kinds(&slices.kinds, &output.by_cell);
+                let usage =
+                    PassUsage::of(&slices, &groups, &priced, |kind| is_adjusted[kind as usize]);
+                costs.add_adjusted(&usage, &output.by_cell);
+            } else if has_adjustments {
+                waiting.push(PassUsage::of(&slices, &groups, &priced, |_| true).pack()?);
             }
         }
         if !is_last {
@@ -73,13 +69,9 @@ pub(super) fn compute(
     }
     let DayPricing { mut output, cells, faults, whole, .. } = pricing;
     if let Some(costs) = costs.as_mut().filter(|_| !output.by_cell.is_empty()) {
-        for (pass, packed) in waiting {
+        for packed in waiting {
             store.proceed()?;
-            let slices = passes.cut(pass)?;
-            let groups = costs.groups_of(&slices);
-            let priced = PassAmounts::decode(&packed.unpack()?)?.by_slice;
-            costs.add_adjusted(pass, &slices, &groups, &priced, &output.by_cell);
-            costs.compact();
+            costs.add_adjusted(&packed.unpack()?, &output.by_cell);
         }
     }
     find_overlaps(day, &usage.records, &mut output.findings);
@@ -87,7 +79,7 @@ pub(super) fn compute(
     let costs = costs.map(|costs| Blob::pack(&costs.encode())).transpose()?;
     let totals = DayTotals {
         costs: costs.as_ref().map(|blob| blob.hash).unwrap_or_default(),
-        usage: Blob::hash_of(&usage.records.encode())?,
+        usage: usage.records.blob_hash()?,
         origins: usage.sources.hash(),
         calls: output.calls,
         whole,
@@ -101,4 +93,13 @@ pub(super) fn compute(
     };
     output.responses.extend(costs);
     Ok((totals, output.responses))
+}
+
+/// By kind, whether it has one of the charges.
+fn adjusted_kinds(kinds: &Kinds, charges: &[CellCharge]) -> Vec<bool> {
+    let mut is_adjusted = vec![false; kinds.all.len()];
+    for charge in charges {
+        is_adjusted[charge.kind as usize] = true;
+    }
+    is_adjusted
 }

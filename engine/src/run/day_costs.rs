@@ -1,13 +1,15 @@
 //! What each rule charged each workload on one day, for queries. No digest covers it, and no bill
 //! is computed from it.
 
-use chargebook_format::calendar::Day;
+use std::collections::BTreeMap;
+
 use chargebook_format::canonical;
-use chargebook_format::facts::{TextField, Texts, Usage};
+use chargebook_format::facts::{Integers, TextField, Texts, Usage};
 use chargebook_format::scaled::{Amount, Quantity};
 use foldhash::HashMap;
 
-use crate::call::{CellCharge, GroupCharge, Subtotal};
+use super::pass_usage::PassUsage;
+use crate::call::{CellCharge, GroupCharges, Subtotal};
 use crate::plan::{Kinds, Slice, Slices};
 
 canonical! {
@@ -17,19 +19,57 @@ canonical! {
         pub workloads: Texts,
         /// Each is a record's labels, as pairs.
         pub labels: Texts,
-        pub groups: Vec<UsageGroup>,
-        /// In order, each group, step and rule once.
-        pub charges: Vec<GroupCharge>,
+        /// A column for each field of a `UsageGroup`.
+        group_places: Vec<Integers>,
+        group_quantities: Integers,
+        /// In the order of steps and rules.
+        pub rules: Vec<RuleCharges>,
     }
 
-    /// The day's usage that no key of a query tells apart. All but `quantity` are places in the lists above.
-    #[derive(Copy)]
-    pub struct UsageGroup {
-        pub kind: u32,
-        pub cluster: u32,
-        pub workload: u32,
-        pub labels: u32,
-        pub quantity: Quantity,
+    /// What one rule charged each of some groups.
+    pub struct RuleCharges {
+        pub step: u16,
+        pub rule: u32,
+        groups: Integers,
+        quantities: Integers,
+        amounts: Integers,
+    }
+}
+
+/// The day's usage that no key of a query tells apart. All but `quantity` are places in the day's lists.
+#[derive(Clone, Copy)]
+pub struct UsageGroup {
+    pub kind: u32,
+    pub cluster: u32,
+    pub workload: u32,
+    pub labels: u32,
+    pub quantity: Quantity,
+}
+
+impl DayCosts {
+    /// `None` if a column is missing.
+    pub fn groups(&self) -> Option<impl Iterator<Item = UsageGroup>> {
+        let [kinds, clusters, workloads, labels] = &self.group_places[..] else { return None };
+        let places =
+            kinds.places().zip(clusters.places()).zip(workloads.places().zip(labels.places()));
+        Some(places.zip(self.group_quantities.iter()).map(
+            |(((kind, cluster), (workload, labels)), quantity)| {
+                let quantity = Quantity::from_scaled(quantity);
+                UsageGroup { kind, cluster, workload, labels, quantity }
+            },
+        ))
+    }
+}
+
+impl RuleCharges {
+    /// Each group once, by its place.
+    pub fn charges(&self) -> impl Iterator<Item = (u32, Subtotal)> {
+        let subtotals =
+            self.quantities.iter().zip(self.amounts.iter()).map(|(quantity, amount)| Subtotal {
+                quantity: Quantity::from_scaled(quantity),
+                amount: Amount::from_scaled(amount),
+            });
+        self.groups.places().zip(subtotals)
     }
 }
 
@@ -40,93 +80,101 @@ const FIELDS: [TextField; 3] = [TextField::Cluster, TextField::Workload, TextFie
 pub(super) struct GroupCosts {
     places: HashMap<(u32, [u32; 3]), u32>,
     groups: Vec<UsageGroup>,
-    charges: Vec<GroupCharge>,
+    /// By step and rule, with each group once.
+    charges: BTreeMap<(u16, u32), Vec<(u32, Subtotal)>>,
+    /// By group, one more than its place among the charges of the rule in hand. Else all are 0.
+    charge_places: Vec<u32>,
 }
 
 impl GroupCosts {
-    /// Each slice's group.
-    pub fn groups_of(&mut self, slices: &Slices<'_>) -> Vec<u32> {
+    /// Takes in one pass's usage, and returns each slice's group.
+    pub fn add_usage(&mut self, slices: &Slices<'_>) -> Vec<u32> {
         let columns = FIELDS.map(|field| slices.usage.records.column(field));
         let group_of = |slice: &Slice| {
             let texts = columns.map(|column| column.number(slice.record as usize));
-            *self.places.entry((slice.kind, texts)).or_insert_with(|| {
+            let group = *self.places.entry((slice.kind, texts)).or_insert_with(|| {
                 let [cluster, workload, labels] = texts;
-                let quantity = Quantity::ZERO;
-                self.groups.push(UsageGroup {
-                    kind: slice.kind,
-                    cluster,
-                    workload,
-                    labels,
-                    quantity,
-                });
+                let (kind, quantity) = (slice.kind, Quantity::ZERO);
+                self.groups.push(UsageGroup { kind, cluster, workload, labels, quantity });
                 self.groups.len() as u32 - 1
-            })
+            });
+            self.groups[group as usize].quantity.add(slice.quantity);
+            group
         };
         slices.all.iter().map(group_of).collect()
     }
 
-    /// Takes in one pass's usage, and what price steps charged it.
-    pub fn add_priced(
-        &mut self,
-        slices: &Slices<'_>,
-        groups: &[u32],
-        mut priced: Vec<GroupCharge>,
-    ) {
-        for (slice, group) in slices.all.iter().zip(groups) {
-            self.groups[*group as usize].quantity.add(slice.quantity);
-        }
-        self.charges.append(&mut priced);
-    }
-
-    /// An adjust step's charge for an hour of the pass is spread over that hour's slices. `amounts`
-    /// has what price steps charged each slice.
-    pub fn add_adjusted(
-        &mut self,
-        pass: &Day,
-        slices: &Slices<'_>,
-        groups: &[u32],
-        amounts: &[Amount],
-        adjusted: &[CellCharge],
-    ) {
-        let in_pass = adjusted.iter().filter(|charge| pass.hours.contains(&(charge.hour as usize)));
-        for &CellCharge { step, rule, kind, hour, subtotal } in in_pass {
-            let of_kind = slices.of_kind(kind);
-            let before = |hour| {
-                of_kind.start + slices.all[of_kind.clone()].partition_point(|it| it.hour < hour)
-            };
-            let own = before(hour)..before(hour + 1);
-            let of_group =
-                |(group, subtotal): (&u32, _)| GroupCharge { group: *group, step, rule, subtotal };
-            if let [only] = &groups[own.clone()] {
-                self.charges.push(of_group((only, subtotal)));
-            } else {
-                let so_far = own.clone().map(|slice| Subtotal {
-                    quantity: slices.all[slice].quantity,
-                    amount: amounts[slice],
-                });
-                self.charges
-                    .extend(groups[own].iter().zip(subtotal.spread_over(so_far)).map(of_group));
-            }
+    /// Takes in what price steps charged one pass.
+    pub fn add_priced(&mut self, mut priced: Vec<GroupCharges>) {
+        priced.sort_by_key(|call| (call.step, call.rule));
+        for calls in priced.chunk_by(|a, b| (a.step, a.rule) == (b.step, b.rule)) {
+            let charges = calls.iter().flat_map(|call| call.charges.iter().copied());
+            self.add_charges(calls[0].step, calls[0].rule, charges);
         }
     }
 
-    /// Sums the charges of each group, step and rule.
-    pub fn compact(&mut self) {
-        let key = |charge: &GroupCharge| (charge.group, charge.step, charge.rule);
-        self.charges.sort_unstable_by_key(key);
-        self.charges.dedup_by(|later, first| {
-            let is_same = key(later) == key(first);
-            if is_same {
-                first.subtotal.add(later.subtotal);
+    /// An adjust step's charge for an hour of the pass is spread over that hour's slices.
+    pub fn add_adjusted(&mut self, pass: &PassUsage, adjusted: &[CellCharge]) {
+        let mut by_rule: BTreeMap<(u16, u32), Vec<(u32, Subtotal)>> = BTreeMap::new();
+        for of_rule in adjusted.chunk_by(|a, b| (a.step, a.rule) == (b.step, b.rule)) {
+            let charges = by_rule.entry((of_rule[0].step, of_rule[0].rule)).or_default();
+            for &CellCharge { kind, hour, subtotal, .. } in of_rule {
+                match pass.of_cell(kind, hour) {
+                    [] => {}
+                    [only] => charges.push((only.group, subtotal)),
+                    slices => {
+                        let parts = subtotal.spread_over(slices.iter().map(|it| it.so_far));
+                        charges.extend(slices.iter().map(|it| it.group).zip(parts));
+                    }
+                }
             }
-            is_same
-        });
+        }
+        for ((step, rule), charges) in by_rule {
+            self.add_charges(step, rule, charges.into_iter());
+        }
     }
 
-    /// The charges must have been compacted.
+    fn add_charges(&mut self, step: u16, rule: u32, more: impl Iterator<Item = (u32, Subtotal)>) {
+        let charges = self.charges.entry((step, rule)).or_default();
+        let places = &mut self.charge_places;
+        places.resize(self.groups.len(), 0);
+        for ((group, _), place) in charges.iter().zip(1..) {
+            places[*group as usize] = place;
+        }
+        for (group, subtotal) in more {
+            match &mut places[group as usize] {
+                place @ 0 => {
+                    charges.push((group, subtotal));
+                    *place = charges.len() as u32;
+                }
+                place => charges[*place as usize - 1].1.add(subtotal),
+            }
+        }
+        for (group, _) in &*charges {
+            places[*group as usize] = 0;
+        }
+    }
+
     pub fn finish(self, kinds: Kinds, records: &Usage) -> DayCosts {
         let [clusters, workloads, labels] =
             FIELDS.map(|field| records.column(field).dictionary.texts().clone());
-        DayCosts { kinds, clusters, workloads, labels, groups: self.groups, charges: self.charges }
+        let groups = || self.groups.iter();
+        let group_places = vec![
+            groups().map(|group| group.kind).collect(),
+            groups().map(|group| group.cluster).collect(),
+            groups().map(|group| group.workload).collect(),
+            groups().map(|group| group.labels).collect(),
+        ];
+        let group_quantities = groups().map(|group| group.quantity.scaled()).collect();
+        let of_rule = |((step, rule), charges): ((u16, u32), Vec<(u32, Subtotal)>)| RuleCharges {
+            step,
+            rule,
+            groups: charges.iter().map(|(group, _)| *group).collect(),
+            quantities: charges.iter().map(|(_, sum)| sum.quantity.scaled()).collect(),
+            amounts: charges.iter().map(|(_, sum)| sum.amount.scaled()).collect(),
+        };
+        let charged = self.charges.into_iter().filter(|(_, charges)| !charges.is_empty());
+        let rules = charged.map(of_rule).collect();
+        DayCosts { kinds, clusters, workloads, labels, group_places, group_quantities, rules }
     }
 }

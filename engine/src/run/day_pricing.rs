@@ -50,7 +50,7 @@ pub(super) struct Phases<'a> {
 impl<'a> Phases<'a> {
     pub fn of(plan: &Plan<'a>, pool: &Pool) -> Self {
         let steps = pool.steps.iter().map(|index| &plan.program.steps[*index]);
-        let in_force = |step: &&Step| step.term.hours_of(&plan.calendar.period.hours()) > 0;
+        let in_force = |step: &&Step| step.term.hours_of(&plan.local_hours) > 0;
         let mut daily: Vec<&Step> =
             steps.filter(|step| step.stage != Stage::Allocate).filter(in_force).collect();
         let first_later = daily.iter().position(|step| !step.is_daily()).unwrap_or(daily.len());
@@ -93,6 +93,8 @@ struct PassPricing<'a> {
     amounts: Vec<Amount>,
     /// By slice, what the pools before have charged it.
     priced: Vec<Amount>,
+    /// For the pool in hand, one for each of its price lists. There may be more, which are empty.
+    list_prices: Vec<SliceListPrices>,
     /// By slice, whether a base step selects it.
     has_base_step: Vec<bool>,
 }
@@ -112,6 +114,13 @@ impl<'a, 'c> DayPricing<'a, 'c> {
         }
     }
 
+    /// Whether an adjust step will run after the last pass.
+    pub fn has_adjustments(&self) -> bool {
+        let plan = self.caller.plan;
+        let mut steps = plan.program.pools.iter().flat_map(|pool| Phases::of(plan, pool).daily);
+        steps.any(|step| step.stage == Stage::Adjust)
+    }
+
     /// Returns what the price steps of all pools charged each slice.
     pub fn run_pass(
         &mut self,
@@ -126,6 +135,7 @@ impl<'a, 'c> DayPricing<'a, 'c> {
             is_last: pass.hours.end == self.day.hours.end,
             amounts: vec![Amount::ZERO; slices.all.len()],
             priced: vec![Amount::ZERO; slices.all.len()],
+            list_prices: Vec::new(),
             has_base_step: vec![false; slices.all.len()],
         };
         for (index, pool) in program.pools.iter().enumerate() {
@@ -159,9 +169,11 @@ impl<'a, 'c> DayPricing<'a, 'c> {
             daily.split_at(daily.partition_point(|step| step.stage == Stage::Price));
         let mut running = true;
         let mut charged = Vec::new();
-        let lists = caller.plan.price_lists(pool).iter();
-        let mut lists: Vec<_> =
-            lists.map(|list| SliceListPrices::new(list, slices.all.len())).collect();
+        let lists = caller.plan.price_lists(pool);
+        while pass.list_prices.len() < lists.len() {
+            pass.list_prices.push(SliceListPrices::new(slices.all.len()));
+        }
+        let list_prices = &mut pass.list_prices[..lists.len()];
         for step in prices {
             let selected = slices.selected(step);
             if step.base {
@@ -169,7 +181,8 @@ impl<'a, 'c> DayPricing<'a, 'c> {
                     pass.has_base_step[*index as usize] = true;
                 }
             }
-            let listed = if lists.is_empty() { &[] } else { &selected[..] };
+            let is_listed = lists.iter().any(|list| list.counts(step.index));
+            let listed = if is_listed { &selected[..] } else { &[] };
             let before: Vec<Amount> =
                 listed.iter().map(|index| pass.amounts[*index as usize]).collect();
             let first =
@@ -179,8 +192,8 @@ impl<'a, 'c> DayPricing<'a, 'c> {
                 && self.attempt(step, || {
                     price(caller, step, first, slices, groups, &selected, &mut pass.amounts)
                 })?;
-            for list in &mut lists {
-                list.add(step, &selected, &before, &pass.amounts);
+            for (prices, list) in list_prices.iter_mut().zip(lists) {
+                prices.add(list, step, &selected, &before, &pass.amounts);
             }
             charged.push(selected);
         }
@@ -191,9 +204,12 @@ impl<'a, 'c> DayPricing<'a, 'c> {
             scopes.values().flat_map(|step| slices.kinds_in_scope(step)).collect();
         kinds.sort();
         kinds.dedup();
-        let mut cells = Cells::of(slices, &kinds, &pass.amounts, &lists);
+        let mut cells = Cells::of(slices, &kinds, &pass.amounts, list_prices);
         // Steps mostly select the same slices, and one pass over each selection is enough.
         charged.dedup();
+        for prices in list_prices {
+            prices.clear(charged.iter().flatten().copied());
+        }
         for index in charged.iter().flatten().map(|index| *index as usize) {
             pass.priced[index].add(std::mem::take(&mut pass.amounts[index]));
         }

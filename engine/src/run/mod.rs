@@ -16,6 +16,7 @@ mod finish;
 mod lines;
 mod one_day;
 mod overview;
+mod pass_usage;
 mod priced;
 mod quote;
 mod recorded;

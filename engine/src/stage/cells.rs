@@ -33,27 +33,41 @@ canonical! {
 }
 
 /// What the steps of one price list have charged each of a day's slices.
-pub struct SliceListPrices<'a> {
-    list: &'a PriceList,
+pub struct SliceListPrices {
     amounts: Vec<Amount>,
     has_source: Vec<bool>,
 }
 
-impl<'a> SliceListPrices<'a> {
-    pub fn new(list: &'a PriceList, slices: usize) -> Self {
-        Self { list, amounts: vec![Amount::ZERO; slices], has_source: vec![false; slices] }
+impl SliceListPrices {
+    pub fn new(slices: usize) -> Self {
+        Self { amounts: vec![Amount::ZERO; slices], has_source: vec![false; slices] }
     }
 
     /// `before` has the amounts of the `selected` slices before the step, and `after` the amounts
     /// of all slices now.
-    pub fn add(&mut self, step: &Step, selected: &[u32], before: &[Amount], after: &[Amount]) {
-        let is_source = self.list.sources.contains(&step.index);
-        if !is_source && !self.list.modifiers.contains(&step.index) {
+    pub fn add(
+        &mut self,
+        list: &PriceList,
+        step: &Step,
+        selected: &[u32],
+        before: &[Amount],
+        after: &[Amount],
+    ) {
+        let is_source = list.sources.contains(&step.index);
+        if !list.counts(step.index) {
             return;
         }
         for (slice, before) in selected.iter().map(|slice| *slice as usize).zip(before) {
             self.amounts[slice].add(after[slice].minus(*before));
             self.has_source[slice] |= is_source;
+        }
+    }
+
+    /// Makes it ready for another pool. `charged` has every slice that it has an amount for.
+    pub fn clear(&mut self, charged: impl Iterator<Item = u32>) {
+        for slice in charged.map(|slice| slice as usize) {
+            self.amounts[slice] = Amount::ZERO;
+            self.has_source[slice] = false;
         }
     }
 }
@@ -64,11 +78,15 @@ impl Cells {
         slices: &Slices<'_>,
         kinds: &[u32],
         amounts: &[Amount],
-        lists: &[SliceListPrices<'_>],
+        lists: &[SliceListPrices],
     ) -> Self {
         let indexes = || kinds.iter().map(|kind| slices.of_kind(*kind));
         let mut cells = Self { list_prices: vec![Vec::new(); lists.len()], ..Self::default() };
-        cells.all.reserve(indexes().map(|own| own.len().min(25)).sum());
+        let most_cells = indexes().map(|own| own.len().min(25)).sum();
+        cells.all.reserve(most_cells);
+        for prices in &mut cells.list_prices {
+            prices.reserve(most_cells);
+        }
         for index in indexes().flatten() {
             let slice = &slices.all[index];
             let amount = amounts[index];
@@ -139,6 +157,7 @@ impl Cells {
     }
 
     /// `None` if the cell has charges, and no source of the list selects it.
+    #[inline]
     pub fn list_price(&self, list: usize, cell: u32) -> Option<Amount> {
         let listed = *self.list_prices.get(list)?.get(cell as usize)?;
         listed.or(self.all[cell as usize].amount.is_zero().then_some(Amount::ZERO))

@@ -5,11 +5,10 @@ use chargebook_format::party::Party;
 use chargebook_format::record::CallId;
 use chargebook_format::scaled::Amount;
 use chargebook_sandbox::Fault;
-use foldhash::HashMap;
 
 use super::slice_columns;
 use crate::call::{
-    Caller, EvaluatedInput, GroupCharge, Input, InputCounts, Outcome, Output, Payer, Request,
+    Caller, EvaluatedInput, GroupCharges, Input, InputCounts, Outcome, Output, Payer, Request,
     Response, SliceView, Subtotal, Sum, SumKey,
 };
 use crate::plan::{Slice, Slices};
@@ -56,6 +55,33 @@ pub fn price(
         }
         output
     }))
+}
+
+/// Sums charges by group, as far as it can with no hash table. A kind's groups have neighbouring
+/// numbers and its slices come together, so a group's last sum is found by its number's low bits.
+struct ChargesByGroup {
+    charges: Vec<(u32, Subtotal)>,
+    last_places: [u32; 256],
+}
+
+impl Default for ChargesByGroup {
+    fn default() -> Self {
+        Self { charges: Vec::new(), last_places: [0; _] }
+    }
+}
+
+impl ChargesByGroup {
+    #[inline]
+    fn add(&mut self, group: u32, charge: Subtotal) {
+        let place = &mut self.last_places[usize::from(group as u8)];
+        match self.charges.get_mut(*place as usize) {
+            Some((own, sum)) if *own == group => sum.add(charge),
+            _ => {
+                *place = self.charges.len() as u32;
+                self.charges.push((group, charge));
+            }
+        }
+    }
 }
 
 /// The slices of one call. An input is a place in `indexes`.
@@ -121,8 +147,8 @@ impl<'a> Batch<'a> {
         totals: &mut [Amount],
         output: &mut Output,
     ) {
-        let mut by_group: HashMap<u32, Subtotal> = HashMap::default();
         for (rule, counts) in response.counts().enumerate() {
+            let mut by_group = ChargesByGroup::default();
             for (kind, inputs) in self.slices.runs(self.indexes) {
                 let mut subtotal = Subtotal::default();
                 let mut any_count = 0;
@@ -134,7 +160,7 @@ impl<'a> Batch<'a> {
                         total.add(charge.amount);
                         subtotal.add(charge);
                         if let Some(group) = self.groups.get(*slice as usize) {
-                            by_group.entry(*group).or_default().add(charge);
+                            by_group.add(*group, charge);
                         }
                     }
                 }
@@ -145,8 +171,7 @@ impl<'a> Batch<'a> {
                 }
             }
             let (step, rule) = (self.step.index as u16, rule as u32);
-            let charged = |(group, subtotal)| GroupCharge { group, step, rule, subtotal };
-            output.by_group.extend(by_group.drain().map(charged));
+            output.by_group.push(GroupCharges { step, rule, charges: by_group.charges });
         }
     }
 
@@ -162,7 +187,7 @@ impl<'a> Batch<'a> {
     }
 
     fn note_unrated(&self, response: &Response<'_>, output: &mut Output) {
-        response.each_verdict(|verdict| {
+        response.each_unskipped(|verdict| {
             if verdict.outcome == Outcome::Unrated {
                 let slice = self.slice(verdict.input);
                 let sku = self.slices.sku(slice);

@@ -10,7 +10,8 @@ use serde::{Serialize, Serializer};
 
 use super::comparison::Compared;
 use super::keys::CostKey;
-use super::table::{CostTable, RowKey, Sums};
+use super::rows::{RowKey, Sums};
+use super::table::CostTable;
 use crate::Figure;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -113,6 +114,15 @@ impl CostChange {
     }
 }
 
+/// How rows are to be shown.
+struct Ranking<'a> {
+    by: &'a [CostKey],
+    top: Option<usize>,
+    currency: &'a Currency,
+    total: Compared,
+    is_compared: bool,
+}
+
 impl CostTable {
     /// With `top`, one last row holds all but that many. To compare with a table `before`, both must
     /// be made by the query's `for_comparison`.
@@ -123,24 +133,30 @@ impl CostTable {
         top: Option<usize>,
         currency: &Currency,
     ) -> CostAnswer {
-        let is_compared = before.is_some();
         let mut total = Compared { after: self.total, ..Compared::default() };
-        let rows: Vec<(RowKey, Compared)> = match before {
-            Some(before) => {
-                total.before = before.total;
-                self.compared_with(before, by.len(), currency).into_iter().collect()
-            }
-            None => self
-                .rows
-                .drain()
-                .map(|(key, after)| (key, Compared { after, ..Compared::default() }))
-                .collect(),
+        let Some(before) = before else {
+            let rows = self.rows.take();
+            let alone = |after: &Sums| Compared { after: *after, ..Compared::default() };
+            let ranking = Ranking { by, top, currency, total, is_compared: false };
+            return self.ranked(&ranking, &rows, alone);
         };
+        total.before = before.total;
+        let rows = Vec::from_iter(self.compared_with(before, by.len(), currency));
         total.by_quantity = rows.iter().map(|(_, row)| row.by_quantity).sum();
+        self.ranked(&Ranking { by, top, currency, total, is_compared: true }, &rows, |row| *row)
+    }
 
+    fn ranked<R>(
+        &self,
+        &Ranking { by, top, currency, total, is_compared }: &Ranking<'_>,
+        rows: &[(RowKey, R)],
+        figures: impl Fn(&R) -> Compared,
+    ) -> CostAnswer {
         let texts = &self.texts;
         let mut order = Vec::from_iter(
-            rows.iter().zip(0u32..).map(|((_, row), place)| (Reverse(row.change()), place)),
+            rows.iter()
+                .zip(0u32..)
+                .map(|((_, row), place)| (Reverse(figures(row).change()), place)),
         );
         let names = |place: u32| {
             rows[place as usize].0.into_iter().map(|text| (text == 0, texts.get(text)))
@@ -171,11 +187,11 @@ impl CostTable {
         };
         let listed = listed.iter().map(|(_, place)| &rows[*place as usize]);
         let mut answered =
-            Vec::from_iter(listed.map(|(key, compared)| row(&key[..by.len()], compared)));
+            Vec::from_iter(listed.map(|(key, own)| row(&key[..by.len()], &figures(own))));
         if !others.is_empty() {
             let mut rest = Compared::default();
             for (_, place) in others.iter() {
-                rest.add(&rows[*place as usize].1);
+                rest.add(&figures(&rows[*place as usize].1));
             }
             answered
                 .push(CostQueryRow { rest: Some(others.len()), ..row(&vec![0; by.len()], &rest) });

@@ -58,6 +58,7 @@ impl<'a> Bills<'a> {
                 };
                 all.push(Bill {
                     name: latest_tree.find(name).map_or(name, |it| latest_tree.name(it)).to_owned(),
+                    key: (key.clone(), parents.clone()),
                     lineage: lineage().take(inside).flat_map(spellings).collect(),
                     shared_lines: Vec::new(),
                 });

@@ -10,7 +10,7 @@ use chargebook_format::money::Money;
 use chargebook_format::scaled::{Magnitude, Proportions, Quantity};
 use chargebook_sdk::Date;
 
-use super::month::{Bill, BilledLine, Cell, Group, MonthCosts, Role};
+use super::month::{Bill, BilledLine, Cell, Group, GroupTotal, MonthCosts, Role};
 
 /// Some cells of one bill. With no usage, there is one cell and it is shared.
 #[derive(Clone, Copy)]
@@ -19,6 +19,8 @@ pub(super) struct Charged<'a> {
     pub usage: Option<&'a Group>,
     pub direct: &'a [Cell],
     pub shared: &'a [Cell],
+    /// In place of the cells, in a month that was read from its summary.
+    pub summed: Option<&'a GroupTotal>,
 }
 
 /// One cell, with all its keys. An empty text is null.
@@ -138,7 +140,13 @@ impl MonthCosts<'_> {
                 if groups.is_empty() || billed.role == Role::Correction {
                     let whole =
                         Cell { group: 0, line, amount: billed.part.amount, quantity: unused };
-                    visit(Charged { bill: number, usage: None, direct: &[], shared: &[whole] })?;
+                    visit(Charged {
+                        bill: number,
+                        usage: None,
+                        direct: &[],
+                        shared: &[whole],
+                        summed: None,
+                    })?;
                 } else {
                     let hours = (billed.role == Role::Unused).then(|| unused.spread(&weights));
                     spreads.push((line, billed.part.amount.spread(&weights), hours));
@@ -152,7 +160,14 @@ impl MonthCosts<'_> {
                         (amounts.next().unwrap_or_default(), quantity.unwrap_or_default());
                     shared.push(Cell { group, line: *line, amount, quantity });
                 }
-                visit(Charged { bill: number, usage: Some(usage), direct, shared: &shared })?;
+                let summed = self.totals.get(group as usize);
+                visit(Charged {
+                    bill: number,
+                    usage: Some(usage),
+                    direct,
+                    shared: &shared,
+                    summed,
+                })?;
             }
         }
         ControlFlow::Continue(())
@@ -163,7 +178,7 @@ impl MonthCosts<'_> {
         &self,
         mut visit: impl FnMut(&FinestRow<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut visit_rows = |Charged { bill, usage, direct, shared }: Charged<'_>| {
+        let mut visit_rows = |Charged { bill, usage, direct, shared, .. }: Charged<'_>| {
             let text =
                 |number: fn(&Group) -> u32| usage.map_or("", |it| self.texts.get(number(it)));
             let gpu_time = usage.filter(|usage| self.is_gpu_time(usage));

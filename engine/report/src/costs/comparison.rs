@@ -4,7 +4,8 @@ use chargebook_format::money::{Currency, Money};
 use foldhash::HashMap;
 
 use super::keys::{CostKey, CostQuery};
-use super::table::{CostTable, RowKey, Sums};
+use super::rows::{RowKey, Sums};
+use super::table::CostTable;
 
 /// A row in two ranges.
 #[derive(Clone, Copy, Default)]
@@ -66,7 +67,7 @@ impl CostTable {
         for (key, sums) in self.renumbered(before) {
             finer.entry(key).or_default().before = sums;
         }
-        for (key, sums) in self.rows.drain() {
+        for (key, sums) in self.rows.take() {
             finer.entry(key).or_default().after = sums;
         }
         let mut rows: HashMap<RowKey, Compared> = HashMap::default();

@@ -34,7 +34,7 @@ impl<'a> MonthCosts<'a> {
     ) -> Result<Self> {
         let mut texts = Dictionary::default();
         let mut bills = Bills::new(month)?;
-        let lines = Lines::new(month, &mut bills, &mut texts);
+        let lines = Lines::new(month, &mut bills, Some(&mut texts));
         let mut joining =
             Joining { month, texts, bills, lines, groups: Vec::new(), cells: Vec::new() };
         for (day, number) in days.zip(1..) {
@@ -49,7 +49,7 @@ impl<'a> MonthCosts<'a> {
         for line in rounded.lines_without_cells {
             bills[lines[line as usize].bill as usize].shared_lines.push(line);
         }
-        Ok(Self { month, texts, bills, lines, groups, direct: rounded.cells })
+        Ok(Self { month, texts, bills, lines, groups, direct: rounded.cells, totals: Vec::new() })
     }
 }
 
@@ -86,8 +86,8 @@ impl Joining<'_> {
         let kinds = self.kinds(&day.kinds)?;
         let [clusters, workloads, labels] =
             [&day.clusters, &day.workloads, &day.labels].map(|texts| self.numbers(texts));
-        let mut places = Vec::with_capacity(day.groups.len());
-        for group in &day.groups {
+        let mut places = Vec::new();
+        for group in day.groups()? {
             let kind = *kinds.get(group.kind as usize)?;
             places.push(kind.map(|kind| (self.groups.len() as u32, kind)));
             let Some(kind) = kind else { continue };
@@ -100,14 +100,12 @@ impl Joining<'_> {
                 quantity: group.quantity,
             });
         }
-        for charge in &day.charges {
-            let Some((group, kind)) = *places.get(charge.group as usize)? else { continue };
-            let line = self.lines.find(kind, charge.step, charge.rule);
-            self.cells.extend(line.map(|line| ExactCell {
-                group,
-                line,
-                subtotal: charge.subtotal,
-            }));
+        for rule in &day.rules {
+            for (group, subtotal) in rule.charges() {
+                let Some((group, kind)) = *places.get(group as usize)? else { continue };
+                let line = self.lines.find(kind, rule.step, rule.rule);
+                self.cells.extend(line.map(|line| ExactCell { group, line, subtotal }));
+            }
         }
         Some(())
     }

@@ -147,6 +147,11 @@ impl CostQuery {
         (own(false).next().is_none() || own(false).any(matches)) && !own(true).any(matches)
     }
 
+    /// Whether it tells days or charges apart, which a month's summary does not.
+    pub fn needs_cells(&self) -> bool {
+        self.uses(|key| key.is_of_charge() || *key == CostKey::Day)
+    }
+
     /// Whether it groups or filters by a key for which `test` holds.
     pub(super) fn uses(&self, test: impl Fn(&CostKey) -> bool) -> bool {
         self.by.iter().chain(self.filters.iter().map(|filter| &filter.key)).any(test)

@@ -44,7 +44,12 @@ fn known_rules<'a>(month: &BilledMonth<'a>) -> HashMap<(&'a str, &'a str), Known
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(month: &BilledMonth<'a>, bills: &mut Bills<'_>, texts: &mut Dictionary) -> Self {
+    /// Without `texts`, `find` finds no line.
+    pub fn new(
+        month: &BilledMonth<'a>,
+        bills: &mut Bills<'_>,
+        mut texts: Option<&mut Dictionary>,
+    ) -> Self {
         let BilledMonth { rules, run, corrections, .. } = *month;
         let known = known_rules(month);
         let causes = LineCauses::new(rules, run);
@@ -64,7 +69,7 @@ impl<'a> Lines<'a> {
             let cause = causes.of(line);
             for (parents, part) in bills.parts(line, corrects) {
                 let Some(bill) = bills.under(&line.cost_center, parents) else { continue };
-                if let Some(rule) = rule {
+                if let (Some(rule), Some(texts)) = (rule, &mut texts) {
                     let pairs =
                         line.dimension_pairs().flat_map(|(name, value)| [name, "\0", value, "\0"]);
                     let [sku, dimensions] =

@@ -10,10 +10,13 @@ mod keys;
 mod lines;
 mod month;
 mod rounding;
+mod rows;
+mod summary;
 mod table;
 
 pub use self::answer::{CostAnswer, CostChange, CostFigures, CostQueryRow};
 pub use self::cells::FinestRow;
 pub use self::keys::{CostFilter, CostKey, CostQuery};
 pub use self::month::{BilledMonth, MonthCosts};
+pub use self::summary::MonthSummary;
 pub use self::table::CostTable;

@@ -6,7 +6,7 @@ use chargebook_format::facts::Dictionary;
 use chargebook_format::ledger::{Line, Part};
 use chargebook_format::money::Money;
 use chargebook_format::record::Run;
-use chargebook_format::rules::{Rules, Tree};
+use chargebook_format::rules::{Parents, Rules, Tree};
 use chargebook_format::scaled::Quantity;
 
 use crate::Correction;
@@ -29,6 +29,8 @@ pub struct BilledMonth<'a> {
 /// What one cost center was charged while it was under the same parents.
 pub(super) struct Bill {
     pub name: String,
+    /// The cost center's key in the month's own rules, and its parents.
+    pub key: (String, Parents),
     /// The names and aliases of the cost center and of all above it.
     pub lineage: Vec<String>,
     /// The lines that no usage was charged for.
@@ -90,6 +92,15 @@ pub(super) struct Cell {
     pub quantity: Quantity,
 }
 
+/// The sum of a group's cells.
+#[derive(Clone, Copy, Default)]
+pub(super) struct GroupTotal {
+    pub direct: Money,
+    pub shared: Money,
+    /// The part of `shared` that is fees and unused commitments.
+    pub fees: Money,
+}
+
 pub struct MonthCosts<'a> {
     pub(super) month: &'a BilledMonth<'a>,
     pub(super) texts: Dictionary,
@@ -100,4 +111,6 @@ pub struct MonthCosts<'a> {
     pub(super) groups: Vec<Group>,
     /// In the order of their groups.
     pub(super) direct: Vec<Cell>,
+    /// By group, in a month that was read from its summary. Its groups then have no cells and no day.
+    pub(super) totals: Vec<GroupTotal>,
 }

@@ -10,45 +10,18 @@ use foldhash::HashMap;
 
 use super::cells::Charged;
 use super::keys::{CostKey, CostQuery};
-use super::month::{Bill, BilledLine, Cell, Group, MonthCosts, Role};
+use super::month::{Bill, BilledLine, Cell, Group, GroupTotal, MonthCosts, Role};
+use super::rows::{RowKey, Rows, Sums};
 use crate::line_cause::LineCause;
 
 const MAX_ROWS: usize = 5_000_000;
-/// Users may name six, and a comparison adds two.
-pub(super) const MAX_KEYS: usize = 8;
-
-/// The number of each key's text, in the query's order. 0 is null.
-pub(super) type RowKey = [u32; MAX_KEYS];
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Sums {
-    /// Of any unit, so it has a meaning only for one SKU and unit.
-    pub quantity: Quantity,
-    pub gpu_hours: Quantity,
-    pub direct: Money,
-    pub shared: Money,
-    /// The part of `shared` that is fees and unused commitments.
-    pub fees: Money,
-}
-
-impl Sums {
-    pub fn add(&mut self, more: &Self) {
-        self.quantity.add(more.quantity);
-        self.gpu_hours.add(more.gpu_hours);
-        self.direct.add(more.direct);
-        self.shared.add(more.shared);
-        self.fees.add(more.fees);
-    }
-
-    pub fn amount(&self) -> Money {
-        self.direct.plus(self.shared)
-    }
-}
+/// Reserved room counts against a tenant's memory, used or not.
+const MOST_RESERVED_ROWS: usize = 600_000;
 
 #[derive(Default)]
 pub struct CostTable {
     pub(super) texts: Dictionary,
-    pub(super) rows: HashMap<RowKey, Sums>,
+    pub(super) rows: Rows,
     /// It counts each usage once, in however many rows it is.
     pub(super) total: Sums,
 }
@@ -118,12 +91,12 @@ impl CostTable {
                 ControlFlow::Continue(())
             }
         });
-        summing.table.checked()
+        summing.table.check_size().map(|()| summing.table)
     }
 
-    fn checked(self) -> Result<Self> {
+    fn check_size(&self) -> Result<()> {
         if self.rows.len() <= MAX_ROWS {
-            return Ok(self);
+            return Ok(());
         }
         Err(Error::refused(
             "the query has more than 5,000,000 rows",
@@ -134,23 +107,26 @@ impl CostTable {
     /// The other table's rows, with their texts numbered as this one's.
     pub(super) fn renumbered(
         &mut self,
-        other: Self,
+        mut other: Self,
     ) -> impl Iterator<Item = (RowKey, Sums)> + use<> {
         let numbers = Vec::from_iter(other.texts.texts().iter().map(|text| self.texts.add(text)));
         other
             .rows
+            .take()
             .into_iter()
             .map(move |(key, sums)| (key.map(|text| numbers[text as usize]), sums))
     }
 
-    /// Both tables are of the same query.
-    pub fn joined(mut self, other: Self) -> Result<Self> {
-        self.total.add(&other.total);
-        self.rows.reserve(other.rows.len());
-        for (key, sums) in self.renumbered(other) {
-            self.rows.entry(key).or_default().add(&sums);
+    /// Both tables are of the same query. `tables` is how many will be joined in all.
+    pub fn join(&mut self, other: Self, tables: usize) -> Result<()> {
+        if self.rows.len() == 0 {
+            self.rows.reserve(other.rows.len().saturating_mul(tables).min(MOST_RESERVED_ROWS));
         }
-        self.checked()
+        self.total.add(&other.total);
+        for (key, sums) in self.renumbered(other) {
+            self.rows.add(key, &sums);
+        }
+        self.check_size()
     }
 }
 
@@ -269,8 +245,11 @@ impl Summing<'_> {
         }
     }
 
-    fn add(&mut self, Charged { bill, usage, direct, shared }: Charged<'_>) {
+    fn add(&mut self, Charged { bill, usage, direct, shared, summed }: Charged<'_>) {
         let Some(usage_key) = self.usage_key(bill, usage) else { return };
+        if let Some(&GroupTotal { direct, shared, fees }) = summed {
+            *self.tally(RowKey::default()) = Tally { direct, shared, fees, ..Tally::default() };
+        }
         for cell in direct {
             self.add_cell(cell, usage);
         }
@@ -305,7 +284,7 @@ impl Summing<'_> {
                 (true, false) => charged,
             };
             let key = std::array::from_fn(|place| usage_key[place] | charge_key[place]);
-            self.table.rows.entry(key).or_default().add(&sums(&tally, quantity));
+            self.table.rows.add(key, &sums(&tally, quantity));
             all.direct.add(tally.direct);
             all.shared.add(tally.shared);
             all.fees.add(tally.fees);

@@ -44,9 +44,14 @@ impl<'a> AdjustCall<'a> {
         &self.buckets.cells[bucket.cells()]
     }
 
+    #[inline]
     pub fn list_price(&self, bucket: &Bucket) -> Option<Amount> {
         let list = self.step.price_list?;
-        self.cells(bucket).iter().map(|cell| self.pool.list_price(list, *cell)).sum()
+        let mut sum = Amount::ZERO;
+        for cell in self.cells(bucket) {
+            sum.add(self.pool.list_price(list, *cell)?);
+        }
+        Some(sum)
     }
 
     pub fn describe(&self, bucket: usize) -> String {

@@ -48,10 +48,7 @@ impl AdjustCall<'_> {
         let mut effects = Effects::default();
         let mut charged = vec![Amount::ZERO; buckets.len()];
         let mut sums: HashMap<SumKey, Subtotal> = HashMap::default();
-        response.each_verdict(|verdict| {
-            if verdict.outcome == Outcome::Skipped {
-                return;
-            }
+        response.each_unskipped(|verdict| {
             let subject = step.rules[verdict.rule].on;
             let center = self.payer(&verdict);
             let bucket = buckets.get(verdict.input).filter(|_| subject == Subject::Bucket);
@@ -106,10 +103,8 @@ impl AdjustCall<'_> {
     /// Spreads each charge on a bucket over the bucket's cells.
     pub fn trace_charges(&self, response: &Response<'_>, traced: &mut Vec<CellCharge>) {
         let (step, pool) = (self.step.index as u16, &self.pool.all);
-        response.each_verdict(|verdict| {
-            if verdict.outcome == Outcome::Skipped
-                || self.step.rules[verdict.rule].on != Subject::Bucket
-            {
+        response.each_unskipped(|verdict| {
+            if self.step.rules[verdict.rule].on != Subject::Bucket {
                 return;
             }
             let mut whole = Subtotal::default();

@@ -23,7 +23,7 @@ impl AdjustCall<'_> {
         }
         self.check_range(&list_prices)?;
         let counts = self.input_counts();
-        out.reserve(counts.main * 48 + counts.hours * 20 + 2048);
+        out.reserve(counts.main * 72 + counts.hours * 20 + counts.members * 80 + 2048);
         out.column("bucket.count", [counts.main as i32]);
         out.column("hour.count", [counts.hours as i32]);
         out.column("member.count", [counts.members as i32]);
@@ -64,10 +64,10 @@ impl AdjustCall<'_> {
             |hours: &Range<LocalHour>| [step.term.hours_of(hours), Term::default().hours_of(hours)];
         match name {
             "call.cost_center" => out.texts(name, [tree.key(self.holder)]),
-            "call.span" => out.column(name, in_force(&plan.calendar.period.hours())),
+            "call.span" => out.column(name, in_force(&plan.local_hours)),
             "call.window" => out.column(name, in_force(&plan.window_hours(step))),
             "call.settles" => {
-                let rest_of_window = plan.calendar.period.hours().end..plan.window_hours(step).end;
+                let rest_of_window = plan.local_hours.end..plan.window_hours(step).end;
                 out.bytes(name, &[u8::from(step.term.hours_of(&rest_of_window) == 0)]);
             }
             "hour.time" => out.column(name, hours.map(|hour| plan.local_hour(hour).hours())),

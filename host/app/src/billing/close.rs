@@ -32,6 +32,7 @@ use crate::stored::late::overtaken;
 use crate::stored::period::StoredPeriod;
 use crate::stored::rules::with_current_book;
 use crate::stored::signing::check_key;
+use crate::stored::summaries::summarise_close;
 use crate::stored::view::View;
 
 #[derive(Serialize)]
@@ -233,6 +234,9 @@ impl ClosePeriod {
         let period = self.period;
         let tenant = viewer.whole_tenant()?;
         let stored = StoredPeriod::open(viewer, period, View::Closed)?;
+        if outcome != CloseOutcome::ClosedAlready {
+            compact(tenant, &stored);
+        }
         let statement = stored.statement(None)?;
         let is_unexpected =
             self.expect.is_some_and(|id| id != statement.review && id != statement.digest);
@@ -358,5 +362,17 @@ fn is_closed(closings: &Closings, period: Period) -> Result<bool> {
             format!("put what it owes into {next} with `chargebook entry`"),
         )),
         _ => Ok(false),
+    }
+}
+
+/// Makes later loads and queries quicker. The month is closed whatever comes of it.
+fn compact(tenant: &WholeTenant<'_>, closed: &StoredPeriod<'_>) {
+    let merged = tenant.stage(|db| db.compact_ids());
+    if let Err(error) = merged.and_then(|()| summarise_close(tenant, closed)) {
+        let cause = error.for_tenant();
+        tenant.progress().warn(&format!(
+            "{} is closed, but the store was not compacted, which only costs time: {cause}",
+            closed.period
+        ));
     }
 }

@@ -19,6 +19,7 @@ use crate::context::Viewer;
 use crate::stored::period::StoredPeriod;
 use crate::stored::range::{coverage, note_waiting_corrections, nothing_run};
 use crate::stored::rules::{in_force, tree_of};
+use crate::stored::summaries::{keep_summary, read_costs, summary};
 use crate::stored::view::View;
 
 /// All that a month's cells are made from.
@@ -36,18 +37,15 @@ pub struct CostInputs {
 }
 
 impl CostInputs {
+    fn billed_month(&self) -> BilledMonth<'_> {
+        let Self { rules, run, corrections, index, tops, latest_tree, todays_tree, .. } = self;
+        let tops = tops.as_deref();
+        BilledMonth { rules, run, corrections, index, tops, latest_tree, todays_tree }
+    }
+
     pub fn with_cells<T>(&self, read: impl FnOnce(&MonthCosts<'_>) -> Result<T>) -> Result<T> {
-        let Self { rules, run, corrections, index, days, tops, latest_tree, todays_tree } = self;
-        let month = BilledMonth {
-            rules,
-            run,
-            corrections,
-            index,
-            tops: tops.as_deref(),
-            latest_tree,
-            todays_tree,
-        };
-        read(&MonthCosts::new(&month, days.iter().map(|blob| DayCosts::decode(&blob.unpack()?)))?)
+        let days = self.days.iter().map(|blob| DayCosts::decode(&blob.unpack()?));
+        read(&MonthCosts::new(&self.billed_month(), days)?)
     }
 }
 
@@ -120,10 +118,39 @@ impl<'a> RangeCosts<'a> {
         self.coverage.periods(MonthState::is_counted)
     }
 
-    /// A run of the first release has no index, so its audit trail is read, which takes longer.
     pub fn month(&self, period: Period) -> Result<CostInputs> {
+        let stored = self.stored(period)?;
+        let (index, days) = self.day_costs(&stored)?;
+        self.inputs(stored, index, days)
+    }
+
+    /// For a query that needs no cells. A month that has no summary yet gets one.
+    pub fn with_summary<T>(
+        &self,
+        period: Period,
+        read: impl FnOnce(&MonthCosts<'_>) -> Result<T>,
+    ) -> Result<T> {
         let tenant = self.viewer.unfiltered();
-        tenant.progress().proceed()?;
+        let stored = self.stored(period)?;
+        let run = stored.stored.run;
+        if let Some(summary) = summary(tenant, run)? {
+            // The index tells only which rule a line is of, and no summed row shows that.
+            let inputs = self.inputs(stored, CostIndex::default(), Vec::new())?;
+            let month = inputs.billed_month();
+            if let Some(costs) = MonthCosts::of_summary(&month, summary) {
+                return read(&costs);
+            }
+            return self.month(period)?.with_cells(read);
+        }
+        let (index, days) = self.day_costs(&stored)?;
+        self.inputs(stored, index, days)?.with_cells(|costs| {
+            keep_summary(tenant, run, costs);
+            read(costs)
+        })
+    }
+
+    fn stored(&self, period: Period) -> Result<StoredPeriod<'_>> {
+        self.viewer.unfiltered().progress().proceed()?;
         let stored = StoredPeriod::open(&self.viewer, period, self.view)?;
         if stored.rules.currency != self.currency {
             return Err(Error::new(
@@ -136,14 +163,23 @@ impl<'a> RangeCosts<'a> {
         }
         let note = self.note_on(&stored)?.map(|note| (period, note));
         self.month_notes.lock().unwrap_or_else(PoisonError::into_inner).extend(note);
-        let (index, days) = match stored.inputs.costs {
-            Some(hash) => tenant.read(|db| {
-                let index: CostIndex = db.document(hash)?;
-                let days = index.days.iter().map(|day| db.blob(*day)).collect::<Result<_>>()?;
-                Ok((index, days))
-            })?,
-            None => stored.audit()?.costs()?,
-        };
+        Ok(stored)
+    }
+
+    /// A run of the first release has no index, so its audit trail is read, which takes longer.
+    fn day_costs(&self, stored: &StoredPeriod<'_>) -> Result<(CostIndex, Vec<Blob>)> {
+        match stored.inputs.costs {
+            Some(index) => self.viewer.unfiltered().read(|db| read_costs(db, index)),
+            None => stored.audit()?.costs(),
+        }
+    }
+
+    fn inputs(
+        &self,
+        stored: StoredPeriod<'_>,
+        index: CostIndex,
+        days: Vec<Blob>,
+    ) -> Result<CostInputs> {
         let corrections =
             if self.view == View::Closed { stored.corrections()? } else { Vec::new() };
         Ok(CostInputs {

@@ -137,15 +137,21 @@ impl UseCase for QueryCosts {
         }
         let labels = SeenLabels::new(query);
         let table_of = |range: &RangeCosts<'_>| {
-            let of_month =
-                |period| range.month(period)?.with_cells(|costs| labels.table(query, costs));
-            viewer.unfiltered().runtime().sandbox.work(|| {
-                let tables = range.periods().into_par_iter().with_max_len(1).map(of_month);
-                tables
-                    .try_reduce_with(|all, month| Ok(all.joined(month)?))
-                    .transpose()
-                    .map(Option::unwrap_or_default)
-            })
+            // Each month joins the others as it ends, so no row is moved twice.
+            let all = Mutex::new(CostTable::default());
+            let periods = range.periods();
+            let add_month = |period| {
+                let read = |costs: &MonthCosts<'_>| labels.table(query, costs);
+                let month = match query.needs_cells() {
+                    true => range.month(period)?.with_cells(read)?,
+                    false => range.with_summary(period, read)?,
+                };
+                Ok(all.lock().unwrap_or_else(PoisonError::into_inner).join(month, periods.len())?)
+            };
+            let months = periods.par_iter().copied().with_max_len(1);
+            let added: Result<()> =
+                viewer.unfiltered().runtime().sandbox.work(|| months.try_for_each(add_month));
+            added.map(|()| all.into_inner().unwrap_or_else(PoisonError::into_inner))
         };
         let table = table_of(&range)?;
         let before = earlier.as_ref().map(table_of).transpose()?;

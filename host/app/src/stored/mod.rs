@@ -23,6 +23,7 @@ pub mod rules;
 pub(crate) mod sheets;
 pub(crate) mod signing;
 pub(crate) mod simulation;
+pub(crate) mod summaries;
 pub(crate) mod tables;
 pub(crate) mod transfers;
 pub mod view;
