@@ -2,22 +2,31 @@
 
 import shutil
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby
 
 import book
 from timing import Bench, close_and_replay, require, require_same_prices
 
 
+def span_of(row: bytes) -> bytes:
+    return b",".join(row.split(b",", 3)[1:3])
+
+
 def multiplied(bench: Bench, times: int) -> Bench:
-    """A cluster that is so many times as large: each job has that many copies, named apart."""
+    """A cluster that is so many times as large. Each hour has the jobs of that many hours of the
+    month, named apart. Copies of one hour would compress far better than real usage does."""
     large = replace(bench, folder=bench.folder / f"times-{times}", records=bench.records * times)
     large.folder.mkdir()
     book.write_rules_and_sheets(large.folder, book.rules(), [book.PERIOD], large.records)
     with (bench.folder / "usage.csv").open("rb") as rows:
-        with (large.folder / "usage.csv").open("wb") as out:
-            out.write(next(rows))
-            while some := b"".join(islice(rows, 1000)):
-                out.writelines(some.replace(b"job-", b"j%02d-" % copy) for copy in range(times))
+        header = next(rows)
+        hours = [(span, b"".join(own)) for span, own in groupby(rows, key=span_of)]
+    with (large.folder / "usage.csv").open("wb") as out:
+        out.write(header)
+        for place, (span, _) in enumerate(hours):
+            for copy in range(times):
+                other_span, other = hours[(place + 173 * copy) % len(hours)]
+                out.write(other.replace(other_span, span).replace(b"job-", b"j%02d-" % copy))
     return large
 
 

@@ -1,11 +1,13 @@
 """A run that is left to two worker processes of one thread each, beside one such worker."""
 
+import shutil
 import subprocess
 import time
 from contextlib import ExitStack
 
 import book
 from service import Postgres, postgres, process, serving
+from sizes import multiplied
 from timing import Bench, require
 
 
@@ -27,7 +29,7 @@ def timed_run(bench: Bench, server: Postgres, workers: int) -> tuple[float, str]
     return seconds, digest
 
 
-def two_workers(bench: Bench) -> None:
+def compare(bench: Bench) -> None:
     expected = bench.afresh().output["digest"]
     with postgres(bench) as server:
         server.psql("postgres", "CREATE DATABASE loaded")
@@ -41,4 +43,12 @@ def two_workers(bench: Bench) -> None:
             return [seconds for seconds, _ in runs]
 
         one, two = bench.medians(one_round)
-    print(f"Two workers           {two:.2f} s, {one / two:.2f} times the speed of one")
+    print(f"  {bench.records:,} records: {two:.2f} s, {one / two:.2f} times the speed of one")
+
+
+def two_workers(bench: Bench) -> None:
+    print("Two workers:")
+    compare(bench)
+    large = multiplied(bench, 10)
+    compare(large)
+    shutil.rmtree(large.folder)
