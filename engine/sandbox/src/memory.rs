@@ -43,12 +43,14 @@ impl Meter {
     }
 }
 
+#[inline]
 fn add(meter: MeterRef, bytes: usize) {
     if let Some(meter) = meter {
         meter.used.fetch_add(bytes, Ordering::Relaxed);
     }
 }
 
+#[inline]
 fn subtract(meter: MeterRef, bytes: usize) {
     if let Some(meter) = meter {
         meter.used.fetch_sub(bytes, Ordering::Relaxed);
@@ -118,11 +120,13 @@ pub struct Metered<A>(pub A);
 /// Smaller blocks are not counted. They are a small part of all bytes, and most of all allocations.
 const LEAST_COUNTED_BYTES: usize = 256;
 
+#[inline]
 fn is_counted(size: usize) -> bool {
     size >= LEAST_COUNTED_BYTES
 }
 
 /// The layout with room for the note, if it has one.
+#[inline]
 fn padded(size: usize, align: usize) -> Option<Layout> {
     let note = if is_counted(size) { size_of::<MeterRef>() } else { 0 };
     Layout::from_size_align(size.checked_add(note)?, align).ok()

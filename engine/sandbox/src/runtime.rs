@@ -5,8 +5,8 @@ use std::hash::{Hash as _, Hasher};
 use chargebook_format::blob::Hash;
 use chargebook_format::{Error, Result};
 use wasmtime::{
-    Config, Engine, InstanceAllocationStrategy, Linker, Module, OptLevel, PoolingAllocationConfig,
-    WasmBacktraceDetails,
+    Config, Enabled, Engine, InstanceAllocationStrategy, Linker, Module, OptLevel,
+    PoolingAllocationConfig, WasmBacktraceDetails,
 };
 
 use crate::admit::{self, Admitted};
@@ -69,7 +69,9 @@ impl Sandbox {
             .table_elements(limits::TABLE_ELEMENTS)
             .max_core_instance_size(8 << 20)
             .linear_memory_keep_resident(16 << 20)
-            .table_keep_resident(1 << 16);
+            .table_keep_resident(1 << 16)
+            // Where the kernel can list the pages that were written to, only those are cleared.
+            .pagemap_scan(Enabled::Auto);
         let mut roomy = config(MemoryLayout::Roomy, headroom);
         roomy.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
         let (engine, layout) = match Engine::new(&roomy) {

@@ -75,6 +75,7 @@ impl Session<'_> {
     }
 
     pub fn store_with(&self, if_missing: IfMissing, options: OpenOptions) -> Result<Store> {
+        self.wait_until_closed();
         let location = self.location()?;
         if if_missing == IfMissing::Refuse && location.is_missing() {
             return Err(Error::new(
@@ -135,7 +136,15 @@ impl Session<'_> {
         let store = self.store(if_missing, CONNECTIONS)?;
         let runtime = self.runtime()?;
         let keys = Keys::from_environment();
-        work(Services { store: &store, runtime: &runtime, keys: &keys, progress: self.terminal })
+        let result = work(Services {
+            store: &store,
+            runtime: &runtime,
+            keys: &keys,
+            progress: self.terminal,
+        });
+        // Closing waits for the disk, and the reply can be printed meanwhile.
+        self.closing_store.set(std::thread::Builder::new().spawn(move || drop(store)).ok());
+        result
     }
 
     /// Whoever has the store may do everything.
@@ -163,7 +172,11 @@ impl Session<'_> {
         if_missing: IfMissing,
         work: impl FnOnce(App<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.with_app(if_missing, |app| work(app.with_local_book(Some(book))))
+        let tenant = match self.options.tenant {
+            Some(_) => self.tenant()?,
+            None => book.book.rules.tenant.clone(),
+        };
+        self.with_app_of(&tenant, if_missing, |app| work(app.with_local_book(Some(book))))
     }
 
     pub fn perform<U: UseCase>(&self, request: U, needs: Needs) -> Result<U::Reply> {

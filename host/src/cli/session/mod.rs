@@ -4,7 +4,8 @@ mod local;
 mod paths;
 mod remote;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::thread::JoinHandle;
 
 use chargebook_app::operation::{JobOperation, Listing, UseCase};
 use chargebook_base::error::Result;
@@ -29,11 +30,25 @@ pub struct Session<'a> {
     pub options: Options,
     pub terminal: &'a Terminal,
     client: OnceCell<Client<'a>>,
+    /// The thread that closes the store which was last used.
+    closing_store: Cell<Option<JoinHandle<()>>>,
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.wait_until_closed();
+    }
 }
 
 impl<'a> Session<'a> {
     pub fn new(options: Options, terminal: &'a Terminal) -> Self {
-        Self { options, terminal, client: OnceCell::new() }
+        Self { options, terminal, client: OnceCell::new(), closing_store: Cell::new(None) }
+    }
+
+    fn wait_until_closed(&self) {
+        if let Some(closing) = self.closing_store.take() {
+            let _ = closing.join();
+        }
     }
 
     pub fn print(&self, reply: &impl Printable) -> Result<Ending> {
