@@ -5,14 +5,14 @@ use crate::Figure;
 use std::collections::BTreeMap;
 
 use chargebook_format::Result;
-use chargebook_format::calendar::Period;
+use chargebook_format::calendar::{ElapsedHours, Period};
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::scaled::{Amount, Quantity};
 use serde::Serialize;
 
 use crate::Status;
 use crate::idle_cards::{IdleCards, IdleReading};
-use crate::statement::stated;
+use crate::line_row::stated;
 use crate::work::{BOUNDARIES, Grouping, Tally, Work};
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -97,7 +97,7 @@ impl Spent {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Sums {
     reserved: Quantity,
     measured: Quantity,
@@ -115,7 +115,7 @@ pub(crate) struct Sums {
 }
 
 /// A row, before its figures are rounded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Group {
     pub name: String,
     pub sums: Sums,
@@ -123,6 +123,7 @@ pub(crate) struct Group {
 }
 
 /// A month's exact sums, to report or to add to other months'.
+#[derive(Clone)]
 pub struct Measured {
     tenant: String,
     period: Period,
@@ -283,12 +284,12 @@ impl Sums {
 impl Work<'_> {
     /// By SKU, its capacity less what was held of it. A subtree is told nothing of this.
     fn unreserved(&self) -> BTreeMap<&str, Quantity> {
-        let calendar = &self.recorded.run.calendar;
+        let elapsed = ElapsedHours::of(&self.recorded.run.calendar);
         let texts = &self.buckets.texts;
         let mut free: BTreeMap<&str, (Quantity, Vec<&str>)> = BTreeMap::new();
         for row in self.recorded.facts.capacity.iter().filter(|_| self.subtree.is_whole()) {
             let (hours, clusters) = free.entry(&row.sku).or_default();
-            hours.add(row.gpu_hours(calendar));
+            hours.add(row.gpu_hours(&elapsed));
             if clusters.last() != Some(&row.cluster.as_str()) {
                 clusters.push(&row.cluster);
             }

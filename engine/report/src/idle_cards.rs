@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::Figure;
 
 /// What a collector metered of one SKU's free cards.
+#[derive(Clone, Debug)]
 pub struct IdleReading {
     pub sku: String,
     pub card_seconds: i64,

@@ -2,6 +2,7 @@
 
 use chargebook_format::Result;
 use chargebook_format::blob::Hash;
+use chargebook_format::calendar::ElapsedHours;
 use chargebook_format::codec::{Canonical, Document};
 use chargebook_format::facts::BIDS;
 use chargebook_format::scaled::Quantity;
@@ -76,9 +77,10 @@ impl Plan<'_> {
     fn write_capacity(&self, out: &mut Writer) -> Result<()> {
         let groups = self.facts.capacity.chunk_by(|a, b| a.sku == b.sku && a.cluster == b.cluster);
         let groups: Vec<_> = groups.collect();
+        let elapsed = ElapsedHours::of(self.calendar);
         let mut totals = Vec::new();
         for rows in &groups {
-            let total: Quantity = rows.iter().map(|row| row.gpu_hours(self.calendar)).sum();
+            let total: Quantity = rows.iter().map(|row| row.gpu_hours(&elapsed)).sum();
             totals.push(total.decimal(|| format!("the capacity of `{}`", rows[0].sku))?.scaled());
         }
         out.texts("capacity.sku", groups.iter().map(|rows| &rows[0].sku));

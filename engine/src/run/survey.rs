@@ -9,7 +9,7 @@ use chargebook_format::facts::{
 };
 use chargebook_format::record::{BlockerKind, SourceTotal};
 use chargebook_format::scaled::Quantity;
-use chargebook_sdk::Decimal;
+use chargebook_sdk::{Decimal, LocalHour};
 use foldhash::{HashMap, HashSet};
 
 use crate::call::{Finding, Findings};
@@ -160,10 +160,24 @@ pub(super) fn period_load<'a>(
 
 /// The GPU-hours that some rows of capacity declare, in each of the period's hours.
 pub(super) fn declared_by_hour(plan: &Plan<'_>, rows: &[Capacity]) -> Vec<Quantity> {
+    let mut changes: BTreeMap<LocalHour, Quantity> = BTreeMap::new();
+    for row in rows.iter().filter(|row| !row.term().is_empty()) {
+        changes.entry(row.from).or_default().add(row.gpus.into());
+        if let Some(until) = row.until {
+            changes.entry(until).or_default().subtract(row.gpus.into());
+        }
+    }
+    // Each hour at which the number of GPUs changes, with the number from then on.
+    let mut levels = Vec::from_iter(changes);
+    let mut so_far = Quantity::ZERO;
+    for (_, level) in &mut levels {
+        so_far.add(*level);
+        *level = so_far;
+    }
     let mut declared = Vec::with_capacity(plan.lengths.len());
     for (hour, length) in plan.calendar.hours.iter().zip(&plan.lengths) {
-        let in_force = rows.iter().filter(|row| row.term().holds(hour.local));
-        let gpus: Quantity = in_force.map(|row| Quantity::from(row.gpus)).sum();
+        let begun = &levels[..levels.partition_point(|(from, _)| *from <= hour.local)];
+        let gpus = begun.last().map_or(Quantity::ZERO, |(_, gpus)| *gpus);
         declared.push(gpus.times(*length).unwrap_or_default());
     }
     declared

@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 use chargebook_sdk::{Date, Decimal, LocalHour};
 
 use crate::EngineVersion;
-use crate::calendar::{Calendar, Period};
+use crate::calendar::{ElapsedHours, Period};
 use crate::canonical;
 use crate::ledger::Line;
 use crate::money::Money;
@@ -196,10 +196,8 @@ impl Capacity {
     }
 
     /// The GPU-hours that the row declares in a period.
-    pub fn gpu_hours(&self, calendar: &Calendar) -> Quantity {
-        let in_force = |hour: &usize| self.term().holds(calendar.hours[*hour].local);
-        let hours = (0..calendar.hours.len()).filter(in_force);
-        let length = hours.map(|hour| calendar.length(hour)).sum();
+    pub fn gpu_hours(&self, period: &ElapsedHours) -> Quantity {
+        let length = period.between(self.from, self.until);
         Quantity::from(self.gpus).times(length).unwrap_or_default()
     }
 }

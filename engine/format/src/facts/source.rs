@@ -143,7 +143,7 @@ impl Facts {
         }
         facts.collected_clusters.sort();
         facts.collected_clusters.dedup();
-        seen.retain(|seen| !facts.capacity.iter().any(|declared| overrules(declared, seen)));
+        drop_declared(&mut seen, &facts.capacity);
         facts.capacity.append(&mut seen);
         facts.gaps.sort();
         facts.costs.sort();
@@ -169,10 +169,19 @@ impl Facts {
 }
 
 /// GPUs that are declared, and that a collector saw too, are there once.
-fn overrules(declared: &Capacity, seen: &Capacity) -> bool {
-    let is_same_cluster =
-        declared.cluster == seen.cluster || declared.cluster.is_empty() || seen.cluster.is_empty();
-    declared.sku == seen.sku && declared.gpus.is_positive() && is_same_cluster
+fn drop_declared(seen: &mut Vec<Capacity>, declared: &[Capacity]) {
+    if seen.is_empty() {
+        return;
+    }
+    let mut clusters_by_sku: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for row in declared.iter().filter(|row| row.gpus.is_positive()) {
+        clusters_by_sku.entry(&row.sku).or_default().insert(&row.cluster);
+    }
+    seen.retain(|Capacity { sku, cluster, .. }| {
+        !clusters_by_sku.get(sku.as_str()).is_some_and(|clusters| {
+            cluster.is_empty() || clusters.contains("") || clusters.contains(cluster.as_str())
+        })
+    });
 }
 
 /// Of sorted rows, the rows in force on some day of the period.

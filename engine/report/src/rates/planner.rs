@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_engine::program::{Pool, Program};
-use chargebook_format::calendar::{Calendar, Day, Period, PeriodRange, in_hours, length_of};
+use chargebook_format::calendar::{
+    Calendar, Day, ElapsedHours, Period, PeriodRange, in_hours, length_of,
+};
 use chargebook_format::facts::{Carry, Cost, DayUsage, SourceFacts, TextField, Usage};
 use chargebook_format::money::Money;
 use chargebook_format::rules::{Rules, Term};
@@ -140,8 +142,9 @@ impl<'a> RatePlanner<'a> {
             let total = facts.pool_costs(&rules.currency)?.totals.remove(key).unwrap_or_default();
             self.depreciation.add(depreciation);
             self.other_costs.add(total.minus(depreciation));
+            let elapsed = ElapsedHours::of(&calendar);
             for row in &facts.capacity {
-                let hours = row.gpu_hours(&calendar);
+                let hours = row.gpu_hours(&elapsed);
                 if hours.is_positive() && self.price_of(&row.sku, &row.cluster).is_some() {
                     let none = || vec![Quantity::ZERO; self.months.len()];
                     self.capacity.entry(row.sku.clone()).or_insert_with(none)[place].add(hours);

@@ -15,13 +15,24 @@ pub(super) fn over_capacity(plan: &Plan<'_>, load: &Load) -> Vec<Blocker> {
     let mut blockers = Vec::new();
     for rows in plan.facts.capacity.chunk_by(|a, b| a.sku == b.sku) {
         let sku = &rows[0].sku;
-        let clusters = rows.chunk_by(|a, b| a.cluster == b.cluster);
-        let declared: BTreeMap<&str, Vec<Quantity>> =
-            clusters.map(|rows| (rows[0].cluster.as_str(), declared_by_hour(plan, rows))).collect();
         let of_sku =
             load.range((sku.clone(), String::new())..).take_while(|((name, _), _)| name == sku);
         let used: BTreeMap<&str, &Vec<Quantity>> =
             of_sku.map(|((_, cluster), hours)| (cluster.as_str(), hours)).collect();
+        if used.is_empty() {
+            continue;
+        }
+        // Only the clusters that have usage, and the capacity that names none.
+        let mut declared: BTreeMap<&str, Vec<Quantity>> = BTreeMap::new();
+        let mut all_declared = vec![Quantity::ZERO; plan.calendar.hours.len()];
+        for rows in rows.chunk_by(|a, b| a.cluster == b.cluster) {
+            let cluster = rows[0].cluster.as_str();
+            let hours = declared_by_hour(plan, rows);
+            add(&mut all_declared, &hours);
+            if cluster.is_empty() || used.contains_key(cluster) {
+                declared.insert(cluster, hours);
+            }
+        }
         let before = blockers.len();
         // By hour, the excess that a cluster's own blocker reports.
         let mut reported = vec![Quantity::ZERO; plan.calendar.hours.len()];
@@ -47,7 +58,6 @@ pub(super) fn over_capacity(plan: &Plan<'_>, load: &Load) -> Vec<Blocker> {
                 used.subtract(reported);
             }
         }
-        let all_declared = sum(plan, declared.values());
         blockers.extend(excess(plan, plan.sku_name(sku), sku, &all_used, &all_declared));
     }
     blockers
@@ -56,11 +66,15 @@ pub(super) fn over_capacity(plan: &Plan<'_>, load: &Load) -> Vec<Blocker> {
 fn sum<'a>(plan: &Plan<'_>, series: impl Iterator<Item = &'a Vec<Quantity>>) -> Vec<Quantity> {
     let mut total = vec![Quantity::ZERO; plan.calendar.hours.len()];
     for hours in series {
-        for (total, more) in total.iter_mut().zip(hours) {
-            total.add(*more);
-        }
+        add(&mut total, hours);
     }
     total
+}
+
+fn add(total: &mut [Quantity], hours: &[Quantity]) {
+    for (total, more) in total.iter_mut().zip(hours) {
+        total.add(*more);
+    }
 }
 
 fn excess(
