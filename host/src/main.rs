@@ -7,7 +7,7 @@ mod cli;
 mod client;
 mod samples;
 
-use chargebook_sandbox::memory::Metered;
+use chargebook_sandbox::memory::{self, Metered};
 use mimalloc::MiMalloc;
 
 /// The system's allocator hands each day's buffers back to the kernel, and faults them in again.
@@ -24,6 +24,6 @@ fn release_freed_memory() {
 }
 
 fn main() -> std::process::ExitCode {
-    chargebook_server::freed_memory::set_release(release_freed_memory);
+    memory::set_release(release_freed_memory);
     cli::main()
 }

@@ -52,7 +52,7 @@ class Trials:
             f"day-{n},2026-01-05,2026-01-06,H100,{team(n)},1,\n" for n in range(500_000)
         )
         self.many_lines = one_line_each("2026-02", 200_000)
-        self.too_many_lines = one_line_each("2026-03", 1_200_000)
+        self.too_many_lines = one_line_each("2026-03", 4_000_000)
         self.cut_off = one_line_each("2026-04", 400_000)
 
     def busy_day(self) -> None:

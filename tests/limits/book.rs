@@ -157,7 +157,7 @@ fn results() -> Vec<Limit> {
         limit("lines in a period", 2_000_000, "more than 2,000,000 lines", lines)
             .after_loading()
             .dear()
-            .mib(6144),
+            .mib(1024),
         limit("lines in a workbook", 1_000_000, "a workbook takes 1,000,000", |book, count| {
             book.run(&lines(book, count)).exits(0);
             "export statements 2026-01 -o bills.xlsx".to_owned()

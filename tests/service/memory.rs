@@ -80,12 +80,15 @@ fn a_long_statement_is_read_whole_by_many_at_once_or_a_page_at_a_time() {
     let mut usage = "id,start,end,sku,cost_center\n".to_owned();
     for number in 0..40_000 {
         let team = if number < 1_500 { "b" } else { "a" };
-        usage += &format!("r{number},2026-01-05,2026-01-05T01:00:00Z,model-{number},{team}\n");
+        // With names this long, the month is large enough for its readers to take turns.
+        let sku = format!("model-{number:080}");
+        usage += &format!("r{number},2026-01-05,2026-01-05T01:00:00Z,{sku},{team}\n");
     }
     let (home, book) = (TestBook::empty(), TestBook::new(RULES, &usage));
     let server = Server::start(&home, "");
     let admin = server.host(&book, "acme");
-    admin.ended(&admin.post("/periods/2026-01/run", json!({})).json());
+    let job = admin.ended(&admin.post("/periods/2026-01/run", json!({})).json());
+    let result = admin.get(&format!("/jobs/{}/result", job["id"])).is(200).text();
     let lines = "/periods/2026-01/lines";
     let [whole, again, _] = std::thread::scope(|threads| {
         [0; 3]
@@ -93,6 +96,7 @@ fn a_long_statement_is_read_whole_by_many_at_once_or_a_page_at_a_time() {
             .map(|it| it.join().unwrap())
     });
     assert!(whole == again && whole.contains("\"total\": \"80001.00\""));
+    assert!(result == whole, "the job's result is not the statement");
 
     let team = server.user("acme", "--role viewer --cost-center b");
     let mut page = team.get(&format!("{lines}?limit=700")).is(200).json();
@@ -112,6 +116,8 @@ fn a_long_statement_is_read_whole_by_many_at_once_or_a_page_at_a_time() {
     admin
         .send("POST /usage", "id,start,end,sku,cost_center\nx,2026-01-06,2026-01-07,H100,b\n")
         .is(200);
+    let first = team.get(&format!("{lines}?limit=700")).is(200).json();
+    assert_eq!(items(&first["items"]), &paged[..700]);
     admin.ended(&admin.post("/periods/2026-01/run", json!({})).json());
     team.get(&second).is(409);
 }

@@ -101,6 +101,19 @@ impl Blob {
         Ok(Self { hash, packed })
     }
 
+    /// Appends its hash, and then its frame.
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.hash.0);
+        out.extend_from_slice(&self.packed);
+    }
+
+    /// Takes off the first of the blobs that `append_to` wrote.
+    pub fn take_first(input: &mut &[u8]) -> Option<Self> {
+        let hash = Hash(input.split_off(..32)?.try_into().ok()?);
+        let length = zstd::zstd_safe::find_frame_compressed_size(input).ok()?;
+        Some(Self { hash, packed: input.split_off(..length)?.to_vec() })
+    }
+
     /// The size of the plain bytes, as the frame states it.
     pub fn stated_size(&self) -> Option<usize> {
         let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok().flatten()?;

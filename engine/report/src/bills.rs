@@ -7,7 +7,7 @@ use chargebook_format::calendar::Period;
 use chargebook_format::ledger::LineKind;
 use chargebook_format::money::{Currency, Money};
 
-use crate::{CostCenterRow, LineRow, Restatement, Statement};
+use crate::{CostCenterRow, LineRow, Statement};
 
 pub struct Bill<'a> {
     pub center: &'a CostCenterRow,
@@ -21,23 +21,23 @@ pub struct Section<'a> {
     pub corrects: Option<Period>,
     /// The leaf of the restatement.
     pub restated_by: Option<u64>,
-    pub pool: Option<&'a str>,
+    pub pool: Option<String>,
     /// The restatement's reason or the descriptions of the pool's costs, as far as they are public.
     pub note: Option<&'a str>,
-    pub lines: Vec<BillLine<'a>>,
+    pub lines: Vec<BillLine>,
     pub subtotal: Figure,
 }
 
-pub struct BillLine<'a> {
-    pub line: &'a LineRow,
+pub struct BillLine {
+    pub line: LineRow,
     /// `None` where it is only a weight or an amount of money.
     pub quantity: Option<Figure>,
     /// The amount over the quantity.
     pub price: Option<Figure>,
 }
 
-impl<'a> BillLine<'a> {
-    fn new(line: &'a LineRow, currency: &Currency) -> Self {
+impl BillLine {
+    fn new(line: LineRow, currency: &Currency) -> Self {
         let has_unit = line.unit.as_ref().is_some_and(|unit| *unit != currency.code);
         let quantity = (has_unit && line.kind() != LineKind::Share).then_some(line.quantity);
         let price = quantity
@@ -51,13 +51,17 @@ impl<'a> BillLine<'a> {
 impl Statement {
     /// Parents before their children.
     pub fn bills(&self, currency: &Currency) -> Vec<Bill<'_>> {
-        let mut lines: BTreeMap<&str, BTreeMap<_, Vec<&LineRow>>> = BTreeMap::new();
-        for line in &self.lines {
+        let mut lines: BTreeMap<String, BTreeMap<_, Vec<BillLine>>> = BTreeMap::new();
+        for line in self.lines.iter() {
             let is_charge = line.corrects.is_none() && !line.kind().is_manual();
-            let pool = line.pool.as_deref().filter(|_| is_charge);
-            let section = (line.corrects, line.restatement.as_ref(), !is_charge, pool);
-            lines.entry(&line.cost_center).or_default().entry(section).or_default().push(line);
+            let pool = line.pool.clone().filter(|_| is_charge);
+            let section = (line.corrects, line.restated_by(), !is_charge, pool);
+            let sections = lines.entry(line.cost_center.clone()).or_default();
+            sections.entry(section).or_default().push(BillLine::new(line, currency));
         }
+        let restatements = self.lines.restatements().into_keys();
+        let reasons: BTreeMap<u64, &str> =
+            restatements.filter_map(|it| Some((it.leaf, it.public_reason()?))).collect();
         let mut below: BTreeMap<Option<&str>, Vec<&CostCenterRow>> = BTreeMap::new();
         for center in &self.cost_centers {
             below.entry(center.parent.as_deref()).or_default().push(center);
@@ -65,19 +69,19 @@ impl Statement {
         let mut bills = Vec::new();
         for center in &self.cost_centers {
             let sections = lines.remove(center.name.as_str()).unwrap_or_default().into_iter();
-            let sections = sections.map(|((corrects, restatement, _, pool), lines)| Section {
+            let sections = sections.map(|((corrects, restated_by, _, pool), lines)| Section {
                 corrects,
-                restated_by: restatement.map(|restatement| restatement.leaf),
-                note: match pool {
+                restated_by,
+                note: match &pool {
                     Some(pool) => self.description_of(pool).and_then(|it| it.public.as_deref()),
-                    None => restatement.and_then(Restatement::public_reason),
+                    None => restated_by.and_then(|leaf| reasons.get(&leaf).copied()),
                 },
                 pool,
                 subtotal: Figure::money(
-                    lines.iter().map(|line| line.money).sum::<Money>(),
+                    lines.iter().map(|row| row.line.money).sum::<Money>(),
                     currency,
                 ),
-                lines: lines.into_iter().map(|line| BillLine::new(line, currency)).collect(),
+                lines,
             });
             let below = below.remove(&Some(center.name.as_str())).unwrap_or_default();
             bills.push(Bill { center, sections: sections.collect(), below });

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::Result;
 use chargebook_format::calendar::Period;
+use chargebook_format::ledger::Dimensions;
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::scaled::{Amount, Quantity};
 use chargebook_sdk::Decimal;
@@ -53,7 +54,7 @@ pub struct Subject {
     /// Empty where several rules make the charge. For a manual entry, its reason.
     pub rule: String,
     pub sku: String,
-    pub dimensions: BTreeMap<String, String>,
+    pub dimensions: Dimensions,
     pub unit: String,
     pub commitment: Option<Commitment>,
 }
@@ -68,7 +69,7 @@ impl Subject {
             step: String::new(),
             rule: String::new(),
             sku: String::new(),
-            dimensions: BTreeMap::new(),
+            dimensions: Dimensions::default(),
             unit: String::new(),
             commitment: None,
         }
@@ -211,7 +212,7 @@ impl Charges {
 
     /// Adds a row for each of the statement's corrections, where the runs that they compare are not at hand.
     pub fn add_corrections(&mut self, statement: &Statement, currency: &Currency) {
-        for line in statement.lines.iter().filter(|line| line.corrects.is_some()) {
+        for line in statement.lines.corrections() {
             let subject = Subject {
                 cost_center: line.cost_center.clone(),
                 pool: line.pool.clone().unwrap_or_default(),
@@ -232,7 +233,7 @@ impl Charges {
 
     /// Takes the reasons and descriptions of the `statement`, which has only those that its reader may see.
     pub fn describe(&mut self, statement: &Statement) {
-        let restatements = statement.restatements().into_keys();
+        let restatements = statement.lines.restatements().into_keys();
         self.reasons = restatements.filter_map(|it| Some((it.leaf, it.reason.clone()?))).collect();
         let pools = statement.costs.iter();
         self.descriptions = pools.map(|it| (it.pool.clone(), it.description.clone())).collect();
@@ -256,7 +257,7 @@ impl Charges {
     /// a row for the difference, so that each team's rows add up to its lines there.
     pub fn tie_to(&mut self, statement: &Statement, currency: &Currency) {
         let mut missing: BTreeMap<_, Money> = BTreeMap::new();
-        for line in &statement.lines {
+        for line in statement.lines.iter() {
             let pool = line.pool.clone().unwrap_or_default();
             let key = (line.cost_center.clone(), line.corrects, line.restated_by(), pool);
             missing.entry(key).or_default().add(line.money);

@@ -7,7 +7,7 @@ use chargebook_format::month::{MonthLog, SourcedCost};
 use serde::Serialize;
 
 use crate::Figure;
-use crate::statement::stated;
+use crate::line_row::stated;
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct CostRow {

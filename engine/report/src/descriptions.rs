@@ -54,14 +54,12 @@ impl Statement {
     /// the pools that it has lines of.
     #[must_use]
     pub fn with_descriptions(mut self, costs: &[Cost]) -> Self {
-        let own_lines = self.lines.iter().filter(|line| line.corrects.is_none());
-        let charged: BTreeSet<_> =
-            own_lines.filter_map(|line| line.pool.as_deref()).map(fold).collect();
+        let charged = self.is_narrowed.then(|| self.lines.charged_pools());
         let row = |(pool, costs): (&str, Vec<&Cost>)| {
             let public = describe(costs.iter().filter(|cost| cost.is_public));
-            let description = match self.is_narrowed {
-                true => public.clone().filter(|_| charged.contains(pool)),
-                false => describe(&costs),
+            let description = match &charged {
+                Some(charged) => public.clone().filter(|_| charged.contains(pool)),
+                None => describe(&costs),
             };
             Some(PoolDescription { pool: pool.to_owned(), description: description?, public })
         };

@@ -13,7 +13,8 @@ use chargebook_sdk::Date;
 
 use crate::Showback;
 use crate::descriptions::PostingDescriptions;
-use crate::statement::{entry_reason, pool_names};
+use crate::line_row::entry_reason;
+use crate::statement::pool_names;
 
 pub struct Entries {
     pub tenant: String,

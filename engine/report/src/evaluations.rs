@@ -7,7 +7,7 @@ use chargebook_sdk::abi::Stage;
 use serde::Serialize;
 
 use crate::Subtree;
-use crate::statement::stated;
+use crate::line_row::stated;
 
 /// One charge of an evaluation, or an evaluation that charged nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]

@@ -21,9 +21,9 @@ use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::{Stage, Subject, fold};
 use serde::Serialize;
 
+use crate::line_row::entry_reason;
 use crate::ranked_usage::{ListedUsage, RankedUsage};
 use crate::share::{RuleTotals, Share};
-use crate::statement::entry_reason;
 use crate::{CostRow, EvaluationRow, LineRow, ShareRow, Subtree, UsageRow, UsageTotal};
 
 /// Past this many, terms with the same reason are shown as one, at their mean rate.
@@ -214,7 +214,7 @@ impl<'a> LineTracer<'a> {
 
     /// Whether usage of the line's own cost center belongs to the line.
     fn holds(&self, sku: &str, dimensions: &str) -> bool {
-        sku == self.line.sku && pairs(dimensions).eq(self.line.dimension_pairs())
+        sku == self.line.sku && pairs(dimensions).eq(self.line.dimensions.iter())
     }
 
     fn draw_row(&self) -> Option<DrawRow> {

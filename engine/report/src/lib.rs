@@ -37,6 +37,7 @@ mod invoicing_settings;
 mod journal;
 mod line_cause;
 mod line_history;
+mod line_row;
 mod log;
 mod market;
 mod market_steps;
@@ -66,6 +67,7 @@ mod sample;
 mod selection;
 mod share;
 mod statement;
+mod statement_lines;
 mod step_row;
 mod subtotals;
 mod subtree;
@@ -108,6 +110,7 @@ pub use self::invoices::{
 };
 pub use self::journal::{Journal, TrialBalance};
 pub use self::line_history::{LineHistory, PostedCorrection};
+pub use self::line_row::{LineRow, Restatement};
 pub use self::log::{ApprovalRow, LogFilter, LogRow};
 pub use self::market::{AuctionRow, BidRow, ClearingPriceRow, CommitmentRow, Market, MarketMonth};
 pub use self::market_steps::{AuctionTerms, CommitmentTerms, MarketStep, date_or_hour};
@@ -131,11 +134,10 @@ pub use self::rule_changes::{Version, rule_changes};
 pub use self::sample::{Population, RecordDraw, Sample, SampledRecord, Sampling};
 pub use self::selection::{Selection, Selector};
 pub use self::share::{RuleTotalRow, ShareRow};
-pub use self::statement::{
-    AcceptedRow, Correction, LineRow, PoolDescription, PoolRow, Restatement, Statement, Status,
-};
+pub use self::statement::{AcceptedRow, Correction, PoolDescription, PoolRow, Statement, Status};
+pub use self::statement_lines::{LineTotals, StatementLines};
 pub use self::step_row::StepRow;
-pub use self::subtotals::{BillChange, BillChanges, LineTotals, ShowbackSplit};
+pub use self::subtotals::{BillChange, BillChanges, ShowbackSplit};
 pub use self::subtree::Subtree;
 pub use self::team_table::{MonthBills, TeamAmounts, TeamRow, TeamRowKind, TeamTable};
 pub use self::usage_row::UsageRow;

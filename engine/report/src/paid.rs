@@ -55,7 +55,7 @@ impl<'a> PaidForUsage<'a> {
     }
 
     fn is_own(&self, payer: Party<&str>, sku: &str, dimensions: &str) -> bool {
-        let own = self.line.dimension_pairs();
+        let own = self.line.dimensions.iter();
         payer.cost_center() == Some(&self.line.cost_center)
             && sku == self.line.sku
             && pairs(dimensions).eq(own)

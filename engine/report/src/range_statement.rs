@@ -235,12 +235,11 @@ impl RangeStatement {
             blockers: Vec::new(),
         };
         for Statement { period, status, total, digest, lines, blockers, .. } in statements {
-            let corrections = lines.iter().filter(|line| line.corrects.is_some());
             range.corrections =
-                corrections.map(|line| line.amount).fold(range.corrections, Figure::plus);
+                lines.totals().corrections.into_iter().fold(range.corrections, Figure::plus);
             range.total = range.total.plus(total);
             range.statements.push(MonthTotal { period, status, total, digest });
-            range.lines.extend(lines.into_iter().map(|item| InMonth { period, item }));
+            range.lines.extend(lines.iter().map(|item| InMonth { period, item }));
             range.blockers.extend(blockers.into_iter().map(|item| InMonth { period, item }));
         }
         Ok(range)

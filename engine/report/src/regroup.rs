@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_engine::program::Step;
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::facts::GPU_HOURS;
-use chargebook_format::ledger::Line;
+use chargebook_format::ledger::{Dimensions, Line};
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::scaled::{Amount, Quantity};
 use chargebook_sdk::abi::{Stage, Subject as On, UNIT_MONEY};
 
 use crate::charges::{ChargeKind, ChargeRow, Charges, Commitment, Subject};
+use crate::line_row::entry_reason;
 use crate::meter::{ByClass, Meter, has_own_unit};
-use crate::statement::entry_reason;
 
 fn commitment(step: &Step, currency: &Currency) -> Option<Commitment> {
     let unused = step.rules.iter().find(|rule| rule.name == "unused")?;
@@ -96,7 +96,7 @@ fn rows(recorded: &RecordedRun, meter: &Meter) -> Vec<ChargeRow> {
             continue;
         };
         let center = program.tree.find(&line.cost_center).unwrap_or(u32::MAX);
-        let dimensions = line.dimensions.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let dimensions = line.dimensions.iter().collect();
         let classes = metered.get(&(center, step.index, number, &line.sku, dimensions));
         let classes = classes.copied().unwrap_or_default();
         let commitment = commitment(step, currency);
@@ -208,7 +208,7 @@ impl Regrouping<'_> {
         let bought = Subject {
             kind: ChargeKind::Purchase,
             sku: String::new(),
-            dimensions: BTreeMap::new(),
+            dimensions: Dimensions::default(),
             unit,
             ..row.subject.clone()
         };

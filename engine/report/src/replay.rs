@@ -11,6 +11,7 @@ use chargebook_format::calendar::Period;
 use chargebook_format::ledger::Movements;
 use chargebook_format::log::base64;
 use chargebook_format::money::Money;
+use chargebook_format::record::AcceptanceIndex;
 use chargebook_format::{Error, Result};
 use serde::Serialize;
 
@@ -218,6 +219,7 @@ impl RunReport {
             let facts = changes::between_facts(&before.facts, &recorded.facts);
             [usage, facts, between_rules(&before.program.rules, rules)].concat()
         });
+        let accepted = AcceptanceIndex::of(&closing.accepted);
         let blockers = run.blockers.iter().chain(&closing.other_blockers);
         Ok(Self {
             leaf: LogRow::new(leaf),
@@ -236,7 +238,7 @@ impl RunReport {
             costs: CostRow::all(&recorded.facts, currency, &bundle.month.log, closing.facts_at)?,
             sources: sources.collect(),
             modules: modules(recorded, trust),
-            accepted: blockers.filter_map(|it| AcceptedRow::of(it, &closing.accepted)).collect(),
+            accepted: blockers.filter_map(|it| AcceptedRow::of(it, &accepted)).collect(),
             earlier: recorded.facts.earlier.iter().map(|carry| carry.period).collect(),
         })
     }

@@ -125,9 +125,9 @@ impl Sample {
     pub fn of_lines(statement: &Statement, sampling: Sampling) -> Self {
         let mut draw = Draw::new(sampling);
         // Two corrections of one line have the same id.
-        let mut times_seen: HashMap<&str, u32> = HashMap::default();
-        for line in &statement.lines {
-            let times = times_seen.entry(&line.id).or_default();
+        let mut times_seen: HashMap<String, u32> = HashMap::default();
+        for line in statement.lines.iter() {
+            let times = times_seen.entry(line.id.clone()).or_default();
             *times = times.saturating_add(1);
             draw.offer(&format!("{} {times}", line.id), line.amount.amount(), || line.clone());
         }

@@ -7,19 +7,19 @@ use std::collections::BTreeMap;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::Period;
 use chargebook_format::codec::{Canonical, Document};
-use chargebook_format::facts::Entry;
-use chargebook_format::ledger::{Line, LineKind, Movements, Part, PoolTotal};
-use chargebook_format::log::Leaf;
-use chargebook_format::money::{Currency, Money};
-use chargebook_format::record::{Acceptance, Blocker, BlockerKind, Run};
-use chargebook_format::rules::{Parents, Rules, Tree};
+use chargebook_format::ledger::{Lines, Movements, PoolTotal};
+use chargebook_format::money::Currency;
+use chargebook_format::record::{Acceptance, AcceptanceIndex, Blocker, BlockerKind, Run};
+use chargebook_format::rules::{Rules, Tree};
 use chargebook_format::scaled::Amount;
 use chargebook_format::{Error, Result};
 use chargebook_sandbox::memory;
 use chargebook_sdk::abi::fold;
 use serde::Serialize;
 
+use crate::line_row::{LineRow, Restatement};
 use crate::roll_up::RollUp;
+use crate::statement_lines::{LineBatch, StatementLines};
 use crate::subtree::Subtree;
 use crate::{CostCenterRow, Showback};
 
@@ -46,34 +46,6 @@ pub struct Correction {
     pub restatement: Option<Restatement>,
 }
 
-/// The restatement that posted a correction.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
-pub struct Restatement {
-    /// Its leaf of the log, which tells two corrections of one line apart.
-    pub leaf: u64,
-    /// A narrowed statement has it only if it is public.
-    pub reason: Option<String>,
-    /// Whether teams and customers may read the reason.
-    pub public: bool,
-}
-
-impl Restatement {
-    pub fn of(leaf: &Leaf) -> Self {
-        let public = leaf.event.closing().is_some_and(|closing| closing.has_public_reason());
-        Self { leaf: leaf.index, reason: stated(&leaf.reason), public }
-    }
-
-    pub fn public_reason(&self) -> Option<&str> {
-        self.reason.as_deref().filter(|_| self.public)
-    }
-
-    /// As a reader of that part of the tenant may see it.
-    pub fn seen_from(&self, subtree: &Subtree<'_>) -> Self {
-        let reason = self.reason.clone().filter(|_| self.public || subtree.is_whole());
-        Self { reason, ..*self }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Statement {
     pub tenant: String,
@@ -83,7 +55,8 @@ pub struct Statement {
     pub total: Figure,
     /// Parents before their children.
     pub cost_centers: Vec<CostCenterRow>,
-    pub lines: Vec<LineRow>,
+    #[schemars(with = "Vec<LineRow>")]
+    pub lines: StatementLines,
     pub pools: Vec<PoolRow>,
     /// What the corrections of each earlier period moved in all pools together.
     #[serde(skip)]
@@ -106,39 +79,6 @@ pub struct Statement {
     pub digest: Hash,
     /// Covers the digest, the corrections and the blockers. With neither of those, it is the digest.
     pub review: Hash,
-}
-
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct LineRow {
-    pub id: String,
-    pub cost_center: String,
-    pub step: String,
-    pub rule: String,
-    pub pool: Option<String>,
-    pub sku: Option<String>,
-    pub dimensions: BTreeMap<String, String>,
-    pub quantity: Figure,
-    pub unit: Option<String>,
-    pub amount: Figure,
-    #[serde(skip)]
-    pub(super) money: Money,
-    #[serde(skip)]
-    pub(super) is_draw: bool,
-    pub corrects: Option<Period>,
-    /// Set for a correction that has been posted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restatement: Option<Restatement>,
-    /// How much fell under which parents, for a correction or a team that moved. A narrowed
-    /// statement has none, and its line is only what fell inside.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<PartRow>,
-}
-
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct PartRow {
-    /// In lower case, the nearest first.
-    pub parents: Vec<String>,
-    pub amount: Figure,
 }
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -177,8 +117,8 @@ pub struct AcceptedRow {
 }
 
 impl AcceptedRow {
-    pub(crate) fn of(blocker: &Blocker, accepted: &[Acceptance]) -> Option<Self> {
-        let reason = accepted.iter().find(|accepted| accepted.covers(blocker))?.reason.clone();
+    pub(crate) fn of(blocker: &Blocker, accepted: &AcceptanceIndex<'_>) -> Option<Self> {
+        let reason = accepted.covering(blocker).first()?.reason.clone();
         Some(Self { kind: blocker.kind, message: blocker.message.clone(), reason })
     }
 }
@@ -186,66 +126,6 @@ impl AcceptedRow {
 /// By its key, each pool as the first of its steps spells it.
 pub(super) fn pool_names(rules: &Rules) -> BTreeMap<Cow<'_, str>, &str> {
     rules.steps.iter().rev().map(|step| (fold(&step.pool), step.pool.as_str())).collect()
-}
-
-pub(super) fn stated(text: &str) -> Option<String> {
-    (!text.is_empty()).then(|| text.to_owned())
-}
-
-impl LineRow {
-    /// `period` is the one that the line is for.
-    pub(super) fn new(
-        line: &Line,
-        period: Period,
-        currency: &Currency,
-        spellings: &BTreeMap<String, String>,
-    ) -> Self {
-        Self {
-            id: line.id(period),
-            cost_center: line.cost_center.clone(),
-            step: line.step.clone(),
-            rule: line.rule.clone(),
-            pool: stated(&line.pool),
-            sku: stated(spellings.get(&line.sku).unwrap_or(&line.sku)),
-            dimensions: line.dimensions.clone(),
-            quantity: line.quantity.into(),
-            unit: stated(&line.unit),
-            amount: Figure::money(line.amount, currency),
-            money: line.amount,
-            is_draw: line.is_draw,
-            corrects: None,
-            restatement: None,
-            parts: Vec::new(),
-        }
-    }
-
-    pub fn kind(&self) -> LineKind<'_> {
-        if self.is_draw {
-            LineKind::Draw { credit: &self.rule }
-        } else {
-            LineKind::parse(&self.step, &self.rule)
-        }
-    }
-
-    /// Why it was made, if it is one of the period's manual `entries`.
-    pub fn reason<'a>(&self, entries: &'a [Entry]) -> Option<&'a str> {
-        entry_reason(self.kind(), entries).filter(|_| self.corrects.is_none())
-    }
-
-    /// The leaf of the restatement that posted it, if it is a correction.
-    pub fn restated_by(&self) -> Option<u64> {
-        self.restatement.as_ref().map(|restatement| restatement.leaf)
-    }
-
-    pub fn restated_because(&self) -> Option<&str> {
-        self.restatement.as_ref()?.reason.as_deref()
-    }
-}
-
-/// `None` unless the line is one side of a manual entry.
-pub(super) fn entry_reason<'a>(kind: LineKind<'_>, entries: &'a [Entry]) -> Option<&'a str> {
-    let LineKind::Entry { number, .. } = kind else { return None };
-    Some(&entries.get(number.checked_sub(1)?)?.reason)
 }
 
 impl Status {
@@ -295,6 +175,26 @@ fn review<T: Canonical>(so_far: Hash, items: &[T]) -> Hash {
     Hash::of(&out)
 }
 
+/// Adds lines for that period to the `roll_up`, and returns what of them falls inside the `subtree`.
+fn roll_up_lines<'a>(
+    roll_up: &mut RollUp<'a>,
+    subtree: &Subtree<'_>,
+    lines: &'a Lines,
+    period: Period,
+) -> Result<Lines> {
+    let last_hour = period.last_hour();
+    let mut narrowed = Vec::new();
+    for own in lines.chunk_by(|one, next| one.cost_center == next.cost_center) {
+        let center = subtree.tree.find(&own[0].cost_center);
+        for line in own {
+            memory::check()?;
+            let inside = roll_up.add(line, center, last_hour).filter(|_| !subtree.is_whole());
+            narrowed.extend(inside.map(|part| line.cut_to(part)));
+        }
+    }
+    Ok(if subtree.is_whole() { lines.clone() } else { narrowed.into() })
+}
+
 impl Statement {
     /// With the blockers that come from other periods too, and those that are accepted set apart.
     #[must_use]
@@ -302,15 +202,11 @@ impl Statement {
         self.blockers.extend_from_slice(others);
         self.blockers.sort_by_key(|blocker| blocker.kind);
         self.review = review(self.review, &self.blockers);
+        let accepted = &AcceptanceIndex::of(accepted);
         self.accepted =
             self.blockers.iter().filter_map(|blocker| AcceptedRow::of(blocker, accepted)).collect();
-        self.blockers.retain(|blocker| AcceptedRow::of(blocker, accepted).is_none());
+        self.blockers.retain(|blocker| !accepted.covers(blocker));
         self
-    }
-
-    /// Each restatement that has a line here, with the period that it corrects.
-    pub fn restatements(&self) -> BTreeMap<&Restatement, Period> {
-        self.lines.iter().filter_map(|line| line.restatement.as_ref().zip(line.corrects)).collect()
     }
 
     /// With `only`, it holds that cost center and all below it, and nothing about any other.
@@ -328,8 +224,6 @@ impl Statement {
         let none = Movements::default();
         let own = if status == Status::Restated { &none } else { &run.movements };
 
-        let mut lines: Vec<(Option<u32>, LineRow)> = Vec::new();
-        lines.reserve(if only.is_none() { own.lines.len() } else { 0 });
         let mut roll_up = RollUp::new(&subtree, run.engine.splits_lines_at_moves());
         let digest = run.digest();
         // Invoices are salted and dated, and are no part of what is reviewed here.
@@ -337,38 +231,20 @@ impl Statement {
             |late: &Correction| Movements { invoices: Vec::new(), ..late.movements.clone() }.hash();
         let corrected: Vec<(Period, Hash)> =
             corrections.iter().map(|late| (late.corrects, reviewed(late))).collect();
+        let mut batches = Vec::new();
         for late in [None].into_iter().chain(corrections.iter().map(Some)) {
-            let movements = late.map_or(own, |late| &late.movements);
-            let spellings = late.map_or(&run.spellings, |late| &late.spellings);
-            let corrects = late.map(|late| late.corrects);
-            let restatement =
-                late.and_then(|late| late.restatement.as_ref()).map(|it| it.seen_from(&subtree));
-            for line in &movements.lines {
-                memory::check()?;
-                let center = tree.find(&line.cost_center);
-                let line_period = corrects.unwrap_or(period);
-                let Some(inside) = roll_up.add(line, center, line_period.last_hour()) else {
-                    continue;
-                };
-                let mut row = LineRow::new(line, line_period, currency, spellings);
-                if let Some(center) = center {
-                    tree.name(center).clone_into(&mut row.cost_center);
-                }
-                if subtree.is_whole() {
-                    let part = |(parents, part): (&Parents, &Part)| PartRow {
-                        parents: parents.clone(),
-                        amount: Figure::money(part.amount, currency),
-                    };
-                    row.parts = line.parts.iter().map(part).collect();
-                } else {
-                    row.quantity = inside.quantity.into();
-                    row.amount = Figure::money(inside.amount, currency);
-                    row.money = inside.amount;
-                }
-                lines.push((center, LineRow { corrects, restatement: restatement.clone(), ..row }));
-            }
+            let all = &late.map_or(own, |late| &late.movements).lines;
+            let lines_period = late.map_or(period, |late| late.corrects);
+            let restatement = late.and_then(|late| late.restatement.as_ref());
+            batches.push(LineBatch {
+                lines: roll_up_lines(&mut roll_up, &subtree, all, lines_period)?,
+                period: lines_period,
+                is_correction: late.is_some(),
+                restatement: restatement.map(|it| it.seen_from(&subtree)),
+                spellings: late.map_or(&run.spellings, |late| &late.spellings).clone(),
+            });
         }
-        lines.sort_by_key(|(center, ..)| center.unwrap_or(u32::MAX));
+        let lines = StatementLines::new(batches, &tree, currency);
 
         let whole = only.is_none() && status != Status::Restated;
         let mut pools = if whole { own.pools() } else { BTreeMap::new() };
@@ -395,9 +271,9 @@ impl Statement {
             period,
             currency: currency.code.clone(),
             status,
-            total: Figure::money(lines.iter().map(|(_, row)| row.money).sum(), currency),
+            total: lines.totals().total,
             cost_centers: roll_up.rows(currency, &Showback::new(rules, period)?),
-            lines: lines.into_iter().map(|(.., row)| row).collect(),
+            lines,
             pools: pools.iter().map(row).collect(),
             pool_corrections: corrected_pools.iter().map(correction_row).collect(),
             corrected_pools: PoolRow::new("Total", sum_of_pools(with_corrections), currency),

@@ -1,4 +1,4 @@
-//! Parts of a statement's total: its corrections, what is only shown, and who pays more or less.
+//! Parts of a statement's total: what is only shown, and who pays more or less.
 
 use std::cmp::Reverse;
 
@@ -8,15 +8,7 @@ use chargebook_sdk::abi::fold;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Figure, LineRow, Showback, Statement};
-
-/// The sum of some of a statement's lines.
-pub struct LineTotals {
-    pub own: Figure,
-    /// `None` if no line is a correction.
-    pub corrections: Option<Figure>,
-    pub total: Figure,
-}
+use crate::{Figure, Showback, Statement};
 
 /// A total, split by whether the ERP journal charges it.
 pub struct ShowbackSplit {
@@ -44,14 +36,6 @@ impl Statement {
     /// With the decimals of the statement's currency.
     fn sum(&self, amounts: impl Iterator<Item = Figure>) -> Figure {
         amounts.fold(self.total.minus(self.total), Figure::plus)
-    }
-
-    pub fn totals_of(&self, lines: &[&LineRow]) -> LineTotals {
-        let total = self.sum(lines.iter().map(|line| line.amount));
-        let own = lines.iter().filter(|line| line.corrects.is_none());
-        let own = self.sum(own.map(|line| line.amount));
-        let has_corrections = lines.iter().any(|line| line.corrects.is_some());
-        LineTotals { own, corrections: has_corrections.then(|| total.minus(own)), total }
     }
 
     /// For the statement of a restatement.

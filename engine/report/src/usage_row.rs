@@ -11,7 +11,7 @@ use chargebook_format::scaled::{Amount, Quantity};
 use serde::Serialize;
 
 use crate::Subtree;
-use crate::statement::stated;
+use crate::line_row::stated;
 
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct UsageRow {

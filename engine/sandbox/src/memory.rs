@@ -4,6 +4,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chargebook_format::words::grouped;
@@ -89,6 +90,29 @@ fn past_limit(mib: usize) -> Error {
         ),
         "ask the operator to raise `memory_mib`, or use fewer dimensions or records in a day",
     )
+}
+
+static RELEASE: OnceLock<fn()> = OnceLock::new();
+
+/// `release` hands back to the system what the calling thread has freed.
+pub fn set_release(release: fn()) {
+    RELEASE.get_or_init(|| release);
+}
+
+/// Hands back what the calling thread has freed, which the allocator would keep for a while.
+pub fn release() {
+    if let Some(release) = RELEASE.get() {
+        release();
+    }
+}
+
+/// For work that is about to make or encode that many lines. They take a few large blocks, which
+/// do not fit in the holes that earlier work left, and so would come on top of those.
+pub fn release_before_lines(count: usize) {
+    const MANY_LINES: usize = 250_000;
+    if count >= MANY_LINES {
+        release();
+    }
 }
 
 /// Memory that is not from the allocator, such as a policy's. It counts until this is dropped.

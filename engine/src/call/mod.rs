@@ -11,7 +11,7 @@ pub use self::caller::Answers;
 pub(crate) use self::caller::{CallMonitor, Caller, Request};
 pub(crate) use self::findings::{Finding, Findings, Occurrences};
 pub use self::observer::{EvaluatedInput, Evaluation, Input, Observer, SliceView};
-pub(crate) use self::output::{CellCharge, Output, Payer, Sum, SumKey, compact};
+pub(crate) use self::output::{CellCharge, Output, Payer, PayerTexts, Sum, SumKey, compact};
 pub use self::output::{GroupCharges, Subtotal};
 pub use self::response::{Charge, Outcome};
 pub(crate) use self::response::{InputCounts, Response, Verdict};

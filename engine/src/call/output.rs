@@ -89,6 +89,11 @@ impl Payer {
         if self.tag == Self::USAGE { Self::of_kind(kind(self.number)) } else { self }
     }
 
+    /// `None` for a fee.
+    pub fn kind(self) -> Option<u32> {
+        (self.tag == Self::USAGE).then_some(self.number)
+    }
+
     #[inline]
     pub fn center(self, kinds: &Kinds) -> u32 {
         if self.tag == Self::USAGE { kinds.get(self.number).center } else { self.number }

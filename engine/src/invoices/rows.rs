@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_format::calendar::Period;
-use chargebook_format::ledger::{InvoiceRow, Line, LineKind, Part};
+use chargebook_format::ledger::{InvoiceRow, Line, LineItem, LineKind, Part};
 use chargebook_format::money::Money;
 use chargebook_format::rules::{Customer, Showback, Tree};
 use chargebook_format::scaled::Quantity;
@@ -56,7 +56,7 @@ pub(crate) fn lines_by_customer<'a>(
 
 /// `spellings` are those of the SKUs, by their lower case. A manual entry's reason is not shown.
 pub(super) fn row_of(line: &Line, part: Part, spellings: &BTreeMap<String, String>) -> InvoiceRow {
-    let Line { step, rule, sku, .. } = line;
+    let LineItem { step, rule, sku, .. } = &*line.item;
     let description = match line.kind() {
         kind if kind.is_manual() => "Adjustment".to_owned(),
         LineKind::Draw { credit } => format!("Credit: {credit}"),

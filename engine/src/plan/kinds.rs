@@ -56,7 +56,7 @@ impl UsageKind {
         BucketKey { center, sku, class, dimensions, unit }
     }
 
-    fn renumbered(&self, numbers: &[u32]) -> Self {
+    pub(crate) fn renumbered(&self, numbers: &[u32]) -> Self {
         let [sku, class, dimensions, unit, filters] =
             [self.sku, self.class, self.dimensions, self.unit, self.filters]
                 .map(|old| numbers[old as usize]);
@@ -65,6 +65,11 @@ impl UsageKind {
 }
 
 impl Kinds {
+    /// Both lists must be in order, with nothing twice.
+    pub(crate) fn of_sorted(texts: Texts, all: Vec<UsageKind>) -> Self {
+        Self { texts, all }
+    }
+
     #[inline]
     pub fn get(&self, kind: u32) -> &UsageKind {
         &self.all[kind as usize]

@@ -15,7 +15,7 @@ mod slices;
 mod window;
 
 pub(crate) use self::drivers::DriverValues;
-pub(crate) use self::kinds::{BucketKey, BucketUnits, KindsBuilder};
+pub(crate) use self::kinds::{BucketKey, BucketUnits};
 pub use self::kinds::{Kinds, UsageKind};
 pub(crate) use self::passes::Passes;
 pub use self::period::Plan;

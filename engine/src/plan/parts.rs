@@ -72,6 +72,6 @@ impl Plan<'_> {
         if parts.keys().all(|parents| *parents == last) {
             parts.clear();
         }
-        Line { parts, ..line }
+        Line { parts: parts.into(), ..line }
     }
 }

@@ -12,7 +12,7 @@ use chargebook_format::month::read_segment;
 use chargebook_format::record::Run;
 use chargebook_format::words::list;
 use chargebook_format::{Error, Result};
-use chargebook_sandbox::{Sandbox, limits};
+use chargebook_sandbox::{Sandbox, limits, memory};
 use chargebook_sdk::abi::fold;
 
 use super::closing::ClosingCheck;
@@ -99,11 +99,14 @@ pub fn check_bundle(
         bundle.check_proof(leaf)?;
         let recorded = RecordedRun::open(closing.run, &blobs, compiler)?;
         let days = BundleDays::new(bundle, leaf, &recorded.run, progress);
-        let replayed = recorded.recompute(sandbox, &days, None, None)?;
+        let mut replayed = recorded.recompute(sandbox, &days, None, None)?;
         if let Some(difference) = difference::first(&recorded, &replayed, sandbox, &days, &blobs)? {
             let cause = days.first_unlogged(&replayed).unwrap_or_default() + &difference;
             return Err(Error::Corrupt(format!("leaf {} does not replay: {cause}", leaf.index)));
         }
+        // The lines are equal, so one copy serves both runs.
+        replayed.movements.lines = recorded.run.movements.lines.clone();
+        memory::release_before_lines(replayed.movements.lines.len());
         let responses: BTreeSet<_> = recorded.run.responses().collect();
         sandbox.work(|| {
             responses

@@ -8,6 +8,7 @@ use chargebook_format::facts::{Draws, Segments, changed_draws, drawn_by_others};
 use chargebook_format::ledger::{AccountCodes, Invoice, Movements};
 use chargebook_format::log::{Closing, Event, History, InvoicesRoot, Leaf, TeamBills};
 use chargebook_format::month::ClosedMonth;
+use chargebook_format::record::AcceptanceIndex;
 use chargebook_format::{Error, Result};
 use chargebook_sdk::abi::fold;
 
@@ -66,10 +67,9 @@ impl ClosingCheck<'_> {
         };
         let mut blockers = run.blockers.iter().chain(&closing.other_blockers);
         let is_sized = closing.accepted.iter().all(|accepted| accepted.extent.is_some());
+        let accepted = AcceptanceIndex::of(&closing.accepted);
         let is_all_accepted = (is_sized || !run.engine.requires_sized_acceptances())
-            && blockers.all(|blocker| {
-                closing.accepted.iter().any(|acceptance| acceptance.covers(blocker))
-            });
+            && blockers.all(|blocker| accepted.covers(blocker));
         let checks = [
             (run.period() == closing.period, "its run is of another period"),
             (run.digest() == closing.digest, "its digest is not its run's"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chargebook_format::Result;
 use chargebook_format::codec::{Canonical, Layout};
-use chargebook_format::ledger::Line;
+use chargebook_format::ledger::{Line, LineItem};
 use chargebook_format::money::Currency;
 use chargebook_format::record::{BlockerKind, CallId, Run};
 use chargebook_sandbox::Sandbox;
@@ -112,9 +112,10 @@ fn first_differing_call(recorded: &RecordedRun, replayed: &Run) -> Option<CallId
 }
 
 fn show_line(line: Option<&Line>, currency: &Currency) -> String {
-    let Some(Line { cost_center, step, rule, sku, quantity, amount, .. }) = line else {
+    let Some(Line { cost_center, item, quantity, amount, .. }) = line else {
         return "no line".to_owned();
     };
+    let LineItem { step, rule, sku, .. } = &**item;
     let amount = currency.show(*amount);
     let usage = format!("{quantity} {sku}");
     let usage = usage.trim_end();

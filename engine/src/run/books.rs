@@ -73,7 +73,7 @@ impl<'a> Books<'a> {
     pub fn charge(&mut self, center: u32, line: Line) {
         if let Some(pool) = self.pool_of(&line) {
             pool.charged.entry(center).or_default().all.add(line.amount);
-            for (parents, part) in &line.parts {
+            for (parents, part) in line.parts.iter() {
                 let parts = pool.parts.entry(center).or_default();
                 parts.entry(parents.clone()).or_default().add(part.amount);
             }
@@ -140,14 +140,14 @@ impl<'a> Books<'a> {
                 self.blockers.push(blocker.about(key, currency.decimal(pool.residual)));
             }
         }
-        self.lines.sort_by_key(|(center, _)| *center);
+        self.lines.sort_by_cached_key(|(center, _)| *center);
         let lines: Vec<Line> = self.lines.into_iter().map(|(_, line)| line).collect();
         let total = lines.iter().map(|line| line.amount).sum();
         currency.check_range(total, || "the total".to_owned())?;
         let movements = Movements {
             costs: self.plan.costs.totals.clone(),
             transfers: self.transfers,
-            lines,
+            lines: lines.into(),
             invoices: Vec::new(),
             cost_credits: self.plan.costs.credits.clone(),
         };

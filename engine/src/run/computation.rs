@@ -1,6 +1,5 @@
 //! One computation of a period: its days on all threads, and then the period as a whole.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,8 +10,10 @@ use chargebook_sandbox::Sandbox;
 use super::day;
 use super::day_pricing::FirstFailures;
 use super::day_totals::DayTotals;
+use super::failed_steps::FailedSteps;
 use super::finish::{Finished, finish};
 use super::overview::{Overview, Timeline};
+use super::priced::PricedPeriod;
 use super::store::DayStore;
 use crate::call::{Answers, Caller, Observer};
 use crate::plan::Plan;
@@ -50,23 +51,23 @@ impl<'a> Computation<'a> {
     }
 
     pub fn compute(&self) -> Result<Finished> {
-        self.sandbox.work(|| finish(&self.caller, &self.all_days()?))
+        self.sandbox.work(|| {
+            let mut days = self.all_days()?;
+            finish(&self.caller, PricedPeriod::join(self.caller.plan, &days), &mut days)
+        })
     }
 
     /// Like `compute`, and also gives totals by day and hour.
     pub fn compute_with_timeline(&self) -> Result<(Finished, Timeline)> {
         let plan = self.caller.plan;
         self.sandbox.work(|| {
-            let days = self.all_days()?;
-            // Steps seldom fail, so the overview need not wait to hear that none did.
-            let (finished, mut overview) =
-                rayon::join(|| finish(&self.caller, &days), || Overview::of(plan, &days, |_| true));
-            let finished = finished?;
-            let run = &finished.run;
-            if run.has_failed_step() {
-                let counted: BTreeSet<usize> = run.calls.iter().map(|call| call.id.step).collect();
-                overview = Overview::of(plan, &days, |step| counted.contains(&step));
-            }
+            let mut days = self.all_days()?;
+            let failed = FailedSteps::of_days(plan, &days);
+            let (priced, overview) = rayon::join(
+                || PricedPeriod::join(plan, &days),
+                || Overview::of(plan, &days, |step| failed.cause(step).is_none()),
+            );
+            let finished = finish(&self.caller, priced, &mut days)?;
             Ok((finished, Timeline::new(plan, overview, days)))
         })
     }

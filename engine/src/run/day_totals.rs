@@ -34,3 +34,13 @@ canonical! {
         pub costs: Hash [since V2],
     }
 }
+
+impl DayTotals {
+    /// Frees the kinds and what was measured of them, once the period has taken them in.
+    pub(super) fn drop_kinds(&mut self) {
+        self.kinds = Kinds::default();
+        self.cells.clear();
+        self.survey.measured = Vec::new();
+        self.survey.measures.clear();
+    }
+}

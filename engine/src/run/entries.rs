@@ -2,10 +2,13 @@
 //! it leaves in a pool goes to the other teams, by the weights of that pool's allocate steps.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chargebook_format::Result;
 use chargebook_format::facts::Entry;
-use chargebook_format::ledger::{ENTRY_STEP, EntrySide, Line, LineKind, Netting, Paid, paid_for};
+use chargebook_format::ledger::{
+    ENTRY_STEP, EntrySide, Line, LineItem, LineKind, Netting, Paid, paid_for,
+};
 use chargebook_format::money::Money;
 use chargebook_format::party::Party;
 use chargebook_format::record::{Blocker, BlockerKind};
@@ -97,9 +100,12 @@ impl Books<'_> {
         let program = self.plan.program;
         Line {
             cost_center: program.tree.name(center).to_owned(),
-            step: ENTRY_STEP.to_owned(),
-            rule: kind.rule().into_owned(),
-            pool: pool.map_or("", |pool| program.pool_name(pool)).to_owned(),
+            item: Arc::new(LineItem {
+                step: ENTRY_STEP.to_owned(),
+                rule: kind.rule().into_owned(),
+                pool: pool.map_or("", |pool| program.pool_name(pool)).to_owned(),
+                ..LineItem::default()
+            }),
             quantity: Decimal::ONE,
             amount,
             ..Line::default()

@@ -7,6 +7,8 @@ use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_format::words::list;
 use chargebook_sandbox::Fault;
 
+use super::day_pricing::Phases;
+use super::day_totals::DayTotals;
 use crate::plan::Plan;
 use crate::program::Step;
 
@@ -18,8 +20,28 @@ pub(super) struct FailedSteps {
 }
 
 impl FailedSteps {
-    pub fn none(plan: &Plan<'_>) -> Self {
-        Self { cause: vec![None; plan.program.steps.len()], faults: BTreeMap::new() }
+    /// The failures among the steps that ran with each day.
+    pub fn of_days(plan: &Plan<'_>, days: &[(Day, DayTotals)]) -> Self {
+        let cause = vec![None; plan.program.steps.len()];
+        let mut failed = Self { cause, faults: BTreeMap::new() };
+        for pool in &plan.program.pools {
+            let mut earlier_failure = None;
+            for step in Phases::of(plan, pool).daily {
+                let mut faults = days
+                    .iter()
+                    .filter_map(|(day, totals)| Some((day, totals.faults.get(&step.index)?)));
+                match (earlier_failure, &step.broken, faults.next()) {
+                    (Some(cause), ..) => failed.skip(step, cause),
+                    (None, Some(fault), _) => failed.fail(step, None, fault),
+                    (None, None, Some((day, fault))) => {
+                        failed.fail(step, Some(day), &Fault(fault.clone()))
+                    }
+                    (None, None, None) => {}
+                }
+                earlier_failure = failed.cause(step.index);
+            }
+        }
+        failed
     }
 
     pub fn fail(&mut self, step: &Step, when: Option<&Day>, fault: &Fault) {

@@ -29,14 +29,17 @@ pub struct Finished {
     pub costs: CostIndex,
 }
 
-pub(super) fn finish(caller: &Caller<'_>, days: &[(Day, DayTotals)]) -> Result<Finished> {
+/// `priced` is what `PricedPeriod::join` made of the `days`.
+pub(super) fn finish(
+    caller: &Caller<'_>,
+    mut priced: PricedPeriod,
+    days: &mut [(Day, DayTotals)],
+) -> Result<Finished> {
     let plan = caller.plan;
-    let mut priced = PricedPeriod::of(caller, days)?;
+    priced.finish(caller, days)?;
     let mut books = Books::open(plan);
     let sums = std::mem::take(&mut priced.output.sums);
-    for (center, line) in lines::round(plan, &priced.kinds, sums)? {
-        books.charge_priced(center, line);
-    }
+    lines::charge(&mut books, &priced.kinds, sums)?;
     if !plan.engine.enters_after_allocation() {
         books.enter_entries()?;
     }

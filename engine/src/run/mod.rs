@@ -13,6 +13,7 @@ mod day_totals;
 mod entries;
 mod failed_steps;
 mod finish;
+mod joining;
 mod lines;
 mod one_day;
 mod overview;

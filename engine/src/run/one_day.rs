@@ -31,7 +31,7 @@ impl DayTotals {
             if step.spec.name == line.step
                 && step.rules[key.rule as usize].name == line.rule
                 && texts.sku == line.sku
-                && pairs(texts.dimensions).eq(line.dimension_pairs())
+                && pairs(texts.dimensions).eq(line.dimensions.iter())
             {
                 charges.to_line.add(subtotal.amount);
             }

@@ -1,12 +1,13 @@
 //! The settle stage: after allocation, each bill draws on the credits of its cost center and of those above it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chargebook_format::facts::{Credit, Draws, in_draw_order};
-use chargebook_format::ledger::{DRAW_STEP, Line};
+use chargebook_format::ledger::{DRAW_STEP, Line, LineItem, Part};
 use chargebook_format::money::Money;
 use chargebook_format::record::{Blocker, BlockerKind};
-use chargebook_format::rules::Parents;
+use chargebook_format::rules::{Parents, Tree};
 use chargebook_format::scaled::Weight;
 use chargebook_format::{Error, Result};
 use chargebook_sdk::abi::{Stage, fold};
@@ -16,12 +17,58 @@ use super::books::Books;
 /// By cost center and then by the parents that it had, what is still owed.
 type Owed = BTreeMap<u32, BTreeMap<Parents, Money>>;
 
-/// The part of one cost center's bill that a credit may pay.
+/// How much of one cost center's bill a credit may pay.
+#[derive(Clone, Copy)]
 struct Claim {
     center: u32,
     amount: Money,
-    /// What is owed under each list of parents that the credit covers.
-    parts: BTreeMap<Parents, Money>,
+}
+
+/// What is still to be paid, as credits are drawn on.
+#[derive(Default)]
+struct Debts {
+    owed: Owed,
+    /// By the holder of a credit, the cost centers that may still owe for time under it, in the
+    /// order of their keys. A debt only falls, so one that is paid is not looked at again.
+    debtors: BTreeMap<u32, Vec<u32>>,
+}
+
+impl Debts {
+    /// What each cost center owes for its time under the `holder`, in the order of their keys.
+    fn claims(&mut self, tree: &Tree, holder: u32) -> Vec<Claim> {
+        let debtors = self.debtors.remove(&holder).unwrap_or_else(|| {
+            let mut centers = tree.ever_under(holder);
+            centers.sort_by_key(|center| tree.key(*center));
+            centers
+        });
+        let claim = |center: u32| {
+            let whole: Money = self.owed.get(&center)?.values().copied().sum();
+            let covered: Money = self.covered(tree, center, holder).map(|(_, part)| part).sum();
+            Some(Claim { center, amount: covered.min(whole) }).filter(|it| it.amount > Money::ZERO)
+        };
+        let claims: Vec<Claim> = debtors.into_iter().filter_map(claim).collect();
+        self.debtors.insert(holder, claims.iter().map(|claim| claim.center).collect());
+        claims
+    }
+
+    /// What a cost center owes under each list of parents that a credit of the `holder` covers.
+    fn covered(
+        &self,
+        tree: &Tree,
+        center: u32,
+        holder: u32,
+    ) -> impl Iterator<Item = (&Parents, Money)> {
+        let parts = self.owed.get(&center).into_iter().flatten();
+        parts.map(|(parents, amount)| (parents, *amount)).filter(move |(parents, _)| {
+            center == holder || parents.iter().any(|name| tree.find(name) == Some(holder))
+        })
+    }
+
+    fn add(&mut self, center: u32, parts: BTreeMap<Parents, Part>) {
+        for (parents, part) in parts {
+            self.owed.entry(center).or_default().entry(parents).or_default().add(part.amount);
+        }
+    }
 }
 
 impl Books<'_> {
@@ -34,14 +81,12 @@ impl Books<'_> {
         }
         self.check_credit_names()?;
         self.check_credit_pools()?;
-        let mut owed = Owed::new();
+        let mut debts = Debts::default();
         for (center, line) in &self.lines {
-            for (parents, part) in line.parts_at(&plan.program.tree, plan.last_hour()) {
-                owed.entry(*center).or_default().entry(parents).or_default().add(part.amount);
-            }
+            debts.add(*center, line.parts_at(&plan.program.tree, plan.last_hour()));
         }
         for credit in in_draw_order(&plan.facts.credits) {
-            let drawn = self.draw_on(credit, &mut owed)?;
+            let drawn = self.draw_on(credit, &mut debts)?;
             draws.extend((drawn != Money::ZERO).then(|| (credit.key(), drawn)));
         }
         Ok(draws)
@@ -88,7 +133,7 @@ impl Books<'_> {
         Ok(())
     }
 
-    fn draw_on(&mut self, credit: &Credit, owed: &mut Owed) -> Result<Money> {
+    fn draw_on(&mut self, credit: &Credit, debts: &mut Debts) -> Result<Money> {
         let plan = self.plan;
         let (tree, currency) = (&plan.program.tree, &plan.program.rules.currency);
         let drawn_before = plan.facts.drawn.get(&credit.key()).copied().unwrap_or_default();
@@ -107,7 +152,7 @@ impl Books<'_> {
                 .push(blocker.about(format!("credit {}", credit.key()), currency.decimal(balance)));
             return Ok(Money::ZERO);
         };
-        let claims = self.claims(holder, owed);
+        let claims = debts.claims(tree, holder);
         let drawn = balance.min(claims.iter().map(|claim| claim.amount).sum());
         let weights: Vec<Weight> =
             claims.iter().map(|claim| currency.exact(claim.amount).as_weight()).collect();
@@ -117,41 +162,26 @@ impl Books<'_> {
         {
             let line = Line {
                 cost_center: tree.name(claim.center).to_owned(),
-                step: DRAW_STEP.to_owned(),
-                rule: credit.name.clone(),
-                pool: plan.program.pool_name(&credit.pool).to_owned(),
-                unit: currency.code.clone(),
+                item: Arc::new(LineItem {
+                    step: DRAW_STEP.to_owned(),
+                    rule: credit.name.clone(),
+                    pool: plan.program.pool_name(&credit.pool).to_owned(),
+                    unit: currency.code.clone(),
+                    is_draw: true,
+                    ..LineItem::default()
+                }),
                 quantity: currency.decimal(claim.amount),
                 amount: share.negated(),
-                is_draw: true,
                 ..Line::default()
             };
-            let line = plan.split_by_weights(claim.center, line, claim.parts);
-            for (parents, part) in line.parts_at(tree, plan.last_hour()) {
-                owed.entry(claim.center).or_default().entry(parents).or_default().add(part.amount);
-            }
+            let owing =
+                debts.covered(tree, claim.center, holder).filter(|(_, part)| *part > Money::ZERO);
+            let weights: BTreeMap<Parents, Money> =
+                owing.map(|(parents, part)| (parents.clone(), part)).collect();
+            let line = plan.split_by_weights(claim.center, line, weights);
+            debts.add(claim.center, line.parts_at(tree, plan.last_hour()));
             self.charge_apart(claim.center, line);
         }
         super::lines::check_line_count(self.lines.len()).map(|()| drawn)
-    }
-
-    /// What each cost center owes for its time under the `holder`, in the order of their keys.
-    fn claims(&self, holder: u32, owed: &Owed) -> Vec<Claim> {
-        let tree = &self.plan.program.tree;
-        let claim = |center: u32| {
-            let bill = owed.get(&center)?;
-            let mut parts = bill.clone();
-            parts.retain(|parents, _| {
-                center == holder || parents.iter().any(|it| tree.find(it) == Some(holder))
-            });
-            let [covered, whole]: [Money; 2] = [&parts, bill].map(|it| it.values().copied().sum());
-            parts.retain(|_, amount| *amount > Money::ZERO);
-            Some(Claim { center, amount: covered.min(whole), parts })
-                .filter(|it| it.amount > Money::ZERO)
-        };
-        let mut claims: Vec<Claim> =
-            tree.ever_under(holder).into_iter().filter_map(claim).collect();
-        claims.sort_by_key(|claim| tree.key(claim.center));
-        claims
     }
 }

@@ -1,10 +1,11 @@
 //! The allocate stage: each step's weights, turned into lines and transfers that add up exactly.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chargebook_format::Result;
 use chargebook_format::facts::PoolCarry;
-use chargebook_format::ledger::{Line, LineKind, Part};
+use chargebook_format::ledger::{Line, LineItem, LineKind, Part};
 use chargebook_format::money::Money;
 use chargebook_format::record::{Blocker, BlockerKind, Sharing};
 use chargebook_format::scaled::Weight;
@@ -204,10 +205,13 @@ impl<'a> Allocator<'a, '_> {
         let program = self.plan.program;
         Line {
             cost_center: program.tree.name(center).to_owned(),
-            step: step.spec.name.clone(),
-            rule: kind.rule().into_owned(),
-            pool: program.pool_of(step).name.clone(),
-            unit: unit.to_owned(),
+            item: Arc::new(LineItem {
+                step: step.spec.name.clone(),
+                rule: kind.rule().into_owned(),
+                pool: program.pool_of(step).name.clone(),
+                unit: unit.to_owned(),
+                ..LineItem::default()
+            }),
             quantity: whole.quantity,
             amount: whole.amount,
             ..Line::default()

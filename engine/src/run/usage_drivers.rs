@@ -131,7 +131,7 @@ fn measure(
 ) -> Result<Measures> {
     let kinds = &priced.kinds;
     let mut teams: BTreeMap<u32, TeamUsage> = BTreeMap::new();
-    for (kind, used) in kinds.all.iter().zip(&priced.measured) {
+    for (kind, used) in priced.groups.iter().zip(&priced.measured) {
         if kinds.passes(kind, filter) {
             teams.entry(kind.center).or_default().used.add(used);
         }
@@ -166,10 +166,10 @@ fn measure(
         }
     }
     // A measure is listed even with no value, so that a later period can tell that it was measured.
-    for (driver, by_kind) in &priced.measures {
+    for (driver, by_group) in &priced.measures {
         let mut sums: BTreeMap<&str, Quantity> = BTreeMap::new();
         for (kind, sum) in
-            kinds.all.iter().zip(by_kind).filter(|(kind, _)| kinds.passes(kind, filter))
+            priced.groups.iter().zip(by_group).filter(|(kind, _)| kinds.passes(kind, filter))
         {
             sums.entry(tree.key(kind.center)).or_default().add(*sum);
         }

@@ -1,5 +1,7 @@
 //! A job's result. It is stored in every format, since it may be asked for in any.
 
+use std::io::Write;
+
 use chargebook_app::billing::close::{CloseOutcome, Closed};
 use chargebook_app::billing::restate::{RestateOutcome, Restated};
 use chargebook_base::error::{Error, Result};
@@ -10,13 +12,19 @@ use chargebook_format::record::Blocker;
 use chargebook_report::{BillChanges, Figure, InvoiceSummary, Statement, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::print::{Format, Printable, Summary, render};
+use crate::packed_text::TextPacker;
+use crate::print::{Format, Printable, Summary, write};
 
 #[derive(Serialize, Deserialize)]
 pub struct JobResult {
     table: String,
     json: String,
     csv: String,
+    /// A long text is not in its field above, but in pieces. This has the format of each piece.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    piece_formats: Vec<Format>,
+    #[serde(skip)]
+    pieces: Vec<Blob>,
     pub is_blocked: bool,
     /// For a run, a close or a restatement.
     #[serde(default)]
@@ -82,13 +90,19 @@ impl StatementTotals {
 
 impl JobResult {
     pub fn of(reply: &impl Printable) -> Result<Self> {
-        Ok(Self {
-            table: render(Format::Table, reply)?,
-            json: render(Format::Json, reply)?,
-            csv: render(Format::Csv, reply)?,
-            is_blocked: reply.is_blocked(),
-            totals: None,
-        })
+        let mut piece_formats = Vec::new();
+        let mut pieces = Vec::new();
+        let mut short_text = |format| -> Result<String> {
+            let text = TextPacker::pack(|out| write(format, reply, out))?;
+            piece_formats.extend(text.pieces.iter().map(|_| format));
+            pieces.extend(text.pieces);
+            Ok(text.short)
+        };
+        let table = short_text(Format::Table)?;
+        let json = short_text(Format::Json)?;
+        let csv = short_text(Format::Csv)?;
+        let is_blocked = reply.is_blocked();
+        Ok(Self { table, json, csv, piece_formats, pieces, is_blocked, totals: None })
     }
 
     /// A run of a closed period gives its close.
@@ -112,24 +126,42 @@ impl JobResult {
         Ok(Self { totals: Some(totals), ..Self::of(restated)? })
     }
 
-    pub fn into_text(self, format: Format) -> String {
-        match format {
-            Format::Table => self.table,
-            Format::Json => self.json,
-            Format::Csv => self.csv,
+    /// `failed` makes the error for a failure to write.
+    pub fn write_text(
+        &self,
+        format: Format,
+        out: &mut impl Write,
+        failed: impl Fn(std::io::Error) -> Error,
+    ) -> Result<()> {
+        let short = match format {
+            Format::Table => &self.table,
+            Format::Json => &self.json,
+            Format::Csv => &self.csv,
+        };
+        out.write_all(short.as_bytes()).map_err(&failed)?;
+        let pieces = self.pieces.iter().zip(&self.piece_formats);
+        for (piece, _) in pieces.filter(|(_, own)| **own == format) {
+            out.write_all(&piece.unpack()?).map_err(&failed)?;
         }
+        Ok(())
     }
 
-    /// Its hash, then its compressed bytes.
+    /// Its fields as a blob, and then each piece.
     pub fn pack(&self) -> Result<Vec<u8>> {
-        let blob = Blob::pack(&serde_json::to_vec(self).map_err(Error::corrupt)?)?;
-        Ok([&blob.hash.0[..], &blob.packed].concat())
+        let fields = Blob::pack(&serde_json::to_vec(self).map_err(Error::corrupt)?)?;
+        let mut bytes = Vec::new();
+        for blob in [&fields].into_iter().chain(&self.pieces) {
+            blob.append_to(&mut bytes);
+        }
+        Ok(bytes)
     }
 
-    pub fn unpack(bytes: &[u8]) -> Result<Self> {
-        let (hash, packed) =
-            bytes.split_first_chunk().ok_or_else(|| Error::corrupt("a job has no result"))?;
-        let blob = Blob { hash: Hash(*hash), packed: packed.to_vec() };
-        serde_json::from_slice(&blob.unpack()?).map_err(Error::corrupt)
+    pub fn unpack(mut bytes: &[u8]) -> Result<Self> {
+        let mut next_blob =
+            || Blob::take_first(&mut bytes).ok_or_else(|| Error::corrupt("a job has no result"));
+        let fields: Self =
+            serde_json::from_slice(&next_blob()?.unpack()?).map_err(Error::corrupt)?;
+        let pieces = fields.piece_formats.iter().map(|_| next_blob()).collect::<Result<_>>()?;
+        Ok(Self { pieces, ..fields })
     }
 }

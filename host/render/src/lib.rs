@@ -8,5 +8,6 @@ pub mod export;
 pub mod hints;
 pub mod job_result;
 pub mod letter;
+mod packed_text;
 pub mod print;
 pub mod reply;

@@ -11,7 +11,7 @@ mod body;
 mod console;
 mod deadline;
 mod downloads;
-pub mod freed_memory;
+mod freed_memory;
 mod gate;
 mod gauges;
 mod jobs;

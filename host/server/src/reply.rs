@@ -10,6 +10,7 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use chargebook_base::error::{Error, Result};
 use chargebook_format::words::excerpt;
+use chargebook_render::job_result::JobResult;
 use chargebook_render::print::{Format, Printable, render, write};
 use chargebook_render::reply::{BLOCKED_HEADER, WARNING_HEADER};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -56,15 +57,25 @@ impl Reply {
 
     /// Like `printed`, for a reply that is never stored. A long one goes through a file.
     pub fn streamed(format: Format, reply: &impl Printable) -> Result<Self> {
-        let spool = || -> std::io::Result<SpooledData> {
-            let mut out = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(LONG_TEXT_BYTES));
-            write(format, reply, &mut out)?;
-            let mut spooled = out.into_inner()?;
-            spooled.rewind()?;
-            Ok(spooled.into_inner())
-        };
-        let empty = Self { is_blocked: reply.is_blocked(), ..Self::text(format, String::new()) };
-        Ok(match spool().map_err(Error::io("write to", &std::env::temp_dir()))? {
+        let text = Self::spooled(format, |out| write(format, reply, out).map_err(spool_failed))?;
+        Ok(Self { is_blocked: reply.is_blocked(), ..text })
+    }
+
+    pub fn of_job_result(format: Format, result: &JobResult) -> Result<Self> {
+        let text = Self::spooled(format, |out| result.write_text(format, out, spool_failed))?;
+        Ok(Self { is_blocked: result.is_blocked, ..text })
+    }
+
+    fn spooled(
+        format: Format,
+        fill: impl FnOnce(&mut BufWriter<SpooledTempFile>) -> Result<()>,
+    ) -> Result<Self> {
+        let mut out = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(LONG_TEXT_BYTES));
+        fill(&mut out)?;
+        let mut spooled = out.into_inner().map_err(|refused| spool_failed(refused.into_error()))?;
+        spooled.rewind().map_err(spool_failed)?;
+        let empty = Self::text(format, String::new());
+        Ok(match spooled.into_inner() {
             SpooledData::OnDisk(file) => Self { long_text: Some(file), ..empty },
             SpooledData::InMemory(bytes) => Self {
                 text: String::from_utf8(bytes.into_inner()).map_err(Error::corrupt)?,
@@ -72,6 +83,10 @@ impl Reply {
             },
         })
     }
+}
+
+fn spool_failed(error: std::io::Error) -> Error {
+    Error::io("write to", &std::env::temp_dir())(error)
 }
 
 impl IntoResponse for Reply {

@@ -101,7 +101,7 @@ fn play(app: App<'_>, book: &Book, year: &Year) -> Result<()> {
     let pricing = Caller::trusted("pricing", app.tenant());
     let Statement { period, lines, .. } = bill(app, book, year)?;
     if let Some(line) =
-        lines.into_iter().find(|line| line.cost_center == "vision" && line.step == "storage")
+        lines.iter().find(|line| line.cost_center == "vision" && line.step == "storage")
     {
         let reason = Reason::fixed("We deleted 40 TB of checkpoints on the 9th.");
         app.with_caller(&lead).perform(Contest { period, line: line.id, reason })?;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use chargebook_base::error::{Error, Result};
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::codec::Document;
+use chargebook_format::record::RunHead;
 
 use crate::archives::archived;
 use crate::db::Db;
@@ -74,6 +75,11 @@ impl Db<'_> {
             Some(period) => archived(period),
             None => Error::corrupt(format_args!("blob {hash} is missing")),
         })
+    }
+
+    /// What the run with that hash rests on. It is quicker than the whole run, and holds no lines.
+    pub fn run_head(&mut self, run: Hash) -> Result<RunHead> {
+        Ok(RunHead::read(&self.blob(run)?.unpack()?)?)
     }
 
     pub fn document<T: Document>(&mut self, hash: Hash) -> Result<T> {

@@ -13,7 +13,10 @@ use crate::StoredRun;
 use crate::db::Db;
 use crate::insert::Insert;
 use crate::log::{select_leaves, whole_leaf};
-use crate::value::{Value, values};
+use crate::value::{Row, Value, values};
+
+/// How many postings are held at once, of a closing that may have millions.
+const POSTINGS_AT_ONCE: usize = 8192;
 
 /// A close or a restatement.
 #[derive(Clone, Debug)]
@@ -104,7 +107,7 @@ impl Db<'_> {
         seq: u64,
         closing: &Closing,
         inputs: Hash,
-        postings: &[Posted],
+        mut postings: impl Iterator<Item = Posted>,
     ) -> Result<()> {
         static INSERT: LazyLock<Insert> = LazyLock::new(|| {
             let head = "INSERT INTO postings (tenant, seq, number, posted_in, for_period, debit, credit, amount, memo, line)";
@@ -112,24 +115,30 @@ impl Db<'_> {
         });
         // The bundle of an archived month must stay the whole of it.
         self.require_not_archived(closing.period)?;
-        self.insert(
-            &INSERT,
-            postings,
-            |Posted { leaf, number, posted_in, for_period, posting }| {
-                let Posting { debit, credit, amount, memo, line, .. } = posting;
-                [
-                    (*leaf).into(),
-                    (*number).into(),
-                    (*posted_in).into(),
-                    (*for_period).into(),
-                    debit.to_string().into(),
-                    credit.to_string().into(),
-                    amount.minor().to_string().into(),
-                    memo.clone().into(),
-                    line.clone().unwrap_or_default().into(),
-                ]
-            },
-        )?;
+        loop {
+            let some = Vec::from_iter(postings.by_ref().take(POSTINGS_AT_ONCE));
+            if some.is_empty() {
+                break;
+            }
+            self.insert(
+                &INSERT,
+                &some,
+                |Posted { leaf, number, posted_in, for_period, posting }| {
+                    let Posting { debit, credit, amount, memo, line, .. } = posting;
+                    [
+                        (*leaf).into(),
+                        (*number).into(),
+                        (*posted_in).into(),
+                        (*for_period).into(),
+                        debit.to_string().into(),
+                        credit.to_string().into(),
+                        amount.minor().to_string().into(),
+                        memo.clone().into(),
+                        line.clone().unwrap_or_default().into(),
+                    ]
+                },
+            )?;
+        }
         let sql = "INSERT INTO closings (tenant, seq, period, posted_in, basis) VALUES ($1, $2, $3, $4, $5)";
         self.execute(sql, values![seq, closing.period, closing.posted_in, &inputs]).map(drop)
     }
@@ -141,24 +150,43 @@ impl Db<'_> {
         self.rows(
             sql,
             &[first.map_or("0000".into(), Value::from), last.map_or("9999".into(), Value::from)],
-            |row| {
-                let posting = Posting::from_stored(StoredPosting {
-                    debit: row.text(0)?,
-                    credit: row.text(1)?,
-                    amount: row.text(2)?,
-                    memo: row.text(3)?,
-                    line: row.text(4)?,
-                });
-                let posting = posting
-                    .ok_or_else(|| Error::corrupt("a posting has no valid accounts or amount"))?;
-                Ok(Posted {
-                    leaf: row.count(5)?,
-                    number: row.count(6)?,
-                    posted_in: row.period(7)?,
-                    for_period: row.period(8)?,
-                    posting,
-                })
-            },
+            posted_of_row,
         )
     }
+
+    pub fn posting_count(&mut self) -> Result<u64> {
+        self.number("SELECT count(*) FROM postings WHERE tenant = $1", &[])
+    }
+
+    /// Some of the postings that come after the one with that leaf and number, or else the first.
+    pub fn postings_after(&mut self, last: Option<(u64, u64)>) -> Result<Vec<Posted>> {
+        let limit = POSTINGS_AT_ONCE as u64;
+        let Some((leaf, number)) = last else {
+            let sql = "SELECT debit, credit, amount, memo, line, seq, number, posted_in, for_period FROM postings
+                       WHERE tenant = $1 ORDER BY seq, number LIMIT $2";
+            return self.rows(sql, values![limit], posted_of_row);
+        };
+        let sql = "SELECT debit, credit, amount, memo, line, seq, number, posted_in, for_period FROM postings
+                   WHERE tenant = $1 AND (seq, number) > ($2, $3) ORDER BY seq, number LIMIT $4";
+        self.rows(sql, values![leaf, number, limit], posted_of_row)
+    }
+}
+
+fn posted_of_row(row: &Row) -> Result<Posted> {
+    let posting = Posting::from_stored(StoredPosting {
+        debit: row.text(0)?,
+        credit: row.text(1)?,
+        amount: row.text(2)?,
+        memo: row.text(3)?,
+        line: row.text(4)?,
+    });
+    let posting =
+        posting.ok_or_else(|| Error::corrupt("a posting has no valid accounts or amount"))?;
+    Ok(Posted {
+        leaf: row.count(5)?,
+        number: row.count(6)?,
+        posted_in: row.period(7)?,
+        for_period: row.period(8)?,
+        posting,
+    })
 }

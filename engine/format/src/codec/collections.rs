@@ -86,7 +86,10 @@ pub fn get_many<T>(
 ) -> Option<Vec<T>> {
     let mut values = Vec::with_capacity(count.min(input.len()).min(1 << 16));
     let mut rest = *input;
-    for _ in 0..count {
+    for read in 0..count {
+        if read == values.capacity() {
+            values.reserve_exact(read.min(count - read));
+        }
         values.push(get(&mut rest)?);
     }
     *input = rest;

@@ -12,9 +12,13 @@ pub trait Document: Canonical {
     /// The document's tag, without the layout.
     const NAME: &'static str;
 
+    fn tag(layout: Layout) -> Vec<u8> {
+        format!("{}/{}\n", Self::NAME, layout as u32).into_bytes()
+    }
+
     fn encode(&self) -> Vec<u8> {
         let layout = self.oldest_layout();
-        let mut out = format!("{}/{}\n", Self::NAME, layout as u32).into_bytes();
+        let mut out = Self::tag(layout);
         self.put_in(layout, &mut out);
         out
     }

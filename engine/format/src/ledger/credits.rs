@@ -1,9 +1,13 @@
 //! Credits for disputed lines. Usage that is later amended away must not be refunded twice.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use chargebook_sdk::abi::fold;
 
-use super::line::{Line, Part};
+use super::line::{Line, LineItem};
 use super::line_kind::{ENTRY_STEP, LineKind};
+use super::parts::Part;
 use crate::money::Money;
 use crate::rules::Tree;
 use crate::scaled::Proportions;
@@ -121,11 +125,14 @@ impl Line {
         let parts = amount.spread(&proportions).map(|amount| Part { amount, ..Part::default() });
         Self {
             cost_center: self.cost_center.clone(),
-            step: ENTRY_STEP.to_owned(),
-            rule: LineKind::TakenBack { dispute }.rule().into_owned(),
-            pool: self.pool.clone(),
+            item: Arc::new(LineItem {
+                step: ENTRY_STEP.to_owned(),
+                rule: LineKind::TakenBack { dispute }.rule().into_owned(),
+                pool: self.pool.clone(),
+                ..LineItem::default()
+            }),
             amount,
-            parts: self.parts.keys().cloned().zip(parts).collect(),
+            parts: BTreeMap::from_iter(self.parts.keys().cloned().zip(parts)).into(),
             ..Self::default()
         }
     }

@@ -6,13 +6,15 @@ use chargebook_sdk::abi::fold;
 
 use super::invoice::Invoice;
 use super::line::Line;
+use super::lines::{Lines, put_in_pieces};
 use super::posting::{Account, Posting};
 use crate::calendar::Period;
-use crate::canonical;
+use crate::codec::{Canonical, Layout};
 use crate::cost_account::{CostAccount, CostCredits};
 use crate::money::Money;
 use crate::party::Party;
 use crate::rules::Parents;
+use crate::{canonical, canonical_field};
 
 canonical! {
     /// From one pool to another, by their keys.
@@ -29,7 +31,7 @@ canonical! {
         /// By the pool's key.
         pub costs: BTreeMap<String, Money>,
         pub transfers: Vec<Transfer>,
-        pub lines: Vec<Line>,
+        pub lines: Lines,
         /// What a close or restatement issued. A run has none, so no number is in its digest.
         pub invoices: Vec<Invoice> [since V2],
         pub cost_credits: CostCredits [since V2],
@@ -56,8 +58,22 @@ pub struct TracedPosting<'a> {
 
 impl Movements {
     /// `period` is the period that the movements are for. A correction is posted in a later one.
-    pub fn postings(&self, period: Period) -> Vec<Posting> {
-        self.traced_postings(period).map(|traced| traced.posting).collect()
+    pub fn postings(&self, period: Period) -> impl Iterator<Item = Posting> {
+        self.traced_postings(period).map(|traced| traced.posting)
+    }
+
+    /// Gives `consume` the bytes that `put_in` writes, a piece at a time.
+    pub(crate) fn put_in_pieces(&self, layout: Layout, mut consume: impl FnMut(&[u8])) {
+        let Self { costs, transfers, lines, invoices, cost_credits } = self;
+        let out = &mut Vec::new();
+        costs.put_in(layout, out);
+        transfers.put_in(layout, out);
+        consume(out);
+        put_in_pieces(lines.iter(), layout, &mut consume);
+        out.clear();
+        canonical_field!(put invoices, layout, out, V2);
+        canonical_field!(put cost_credits, layout, out, V2);
+        consume(out);
     }
 
     /// The postings of the costs, then of the transfers, then of the lines, then of the invoices.
@@ -101,9 +117,10 @@ impl Movements {
             pools.entry(to.clone()).or_default().transferred.add(*amount);
             pools.entry(from.clone()).or_default().transferred.add(amount.negated());
         }
-        for line in &self.lines {
-            if let Party::Pool(pool) = line.counterparty() {
-                pools.entry(fold(pool).into_owned()).or_default().charged.add(line.amount);
+        for lines in self.lines.chunk_by(|one, next| one.pool == next.pool) {
+            if let Party::Pool(pool) = lines[0].counterparty() {
+                let charged = lines.iter().map(|line| line.amount).sum();
+                pools.entry(fold(pool).into_owned()).or_default().charged.add(charged);
             }
         }
         for pool in pools.values_mut() {

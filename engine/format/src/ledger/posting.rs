@@ -154,10 +154,10 @@ impl Posted {
         leaf: u64,
         posted_in: Period,
         for_period: Period,
-        postings: Vec<Posting>,
-    ) -> Vec<Self> {
-        let posted = |(posting, number)| Self { leaf, number, posted_in, for_period, posting };
-        postings.into_iter().zip(1..).map(posted).collect()
+        postings: impl Iterator<Item = Posting>,
+    ) -> impl Iterator<Item = Self> {
+        let posted = move |(posting, number)| Self { leaf, number, posted_in, for_period, posting };
+        postings.zip(1..).map(posted)
     }
 }
 

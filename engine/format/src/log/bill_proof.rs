@@ -60,14 +60,14 @@ impl ProvenClosing {
     pub fn new(
         history: &History,
         header: &Header,
-        bills: TeamBills,
-        wanted: impl Fn(&PlacedBill) -> bool,
+        bills: TeamBills<'_>,
+        wanted: impl Fn(&PlacedBill<'_>) -> bool,
     ) -> Self {
         let hashes = bills.hashes();
         let proven = bills.0.into_iter().enumerate().filter(|(_, placed)| wanted(placed));
         let levels = Levels::of(&hashes);
-        let prove = |(place, placed): (usize, PlacedBill)| ProvenBill {
-            bill: placed.bill,
+        let prove = |(place, placed): (usize, PlacedBill<'_>)| ProvenBill {
+            bill: placed.bill(),
             place,
             path: path(&levels, place),
         };

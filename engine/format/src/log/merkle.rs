@@ -5,7 +5,12 @@ use sha2::{Digest, Sha256};
 pub type Node = [u8; 32];
 
 pub fn leaf_hash(leaf: &[u8]) -> Node {
-    Sha256::new().chain_update([0]).chain_update(leaf).finalize().into()
+    leaf_hasher().chain_update(leaf).finalize().into()
+}
+
+/// For a leaf whose bytes come in pieces.
+pub(super) fn leaf_hasher() -> Sha256 {
+    Sha256::new().chain_update([0])
 }
 
 fn join(left: &Node, right: &Node) -> Node {

@@ -9,7 +9,7 @@ use crate::codec::Document;
 use crate::facts::{Draws, Facts};
 use crate::ledger::AccountCodes;
 use crate::log::{Closing, Event, History, Leaf, RulesChange};
-use crate::record::Run;
+use crate::record::RunHead;
 use crate::rules::Rules;
 use crate::{Error, Result};
 
@@ -52,7 +52,7 @@ impl ClosedMonth {
         for (index, _) in history.closings().filter(|(_, closing)| closing.period == period) {
             let leaf = history.open(index, fetch)?;
             let Some(closing) = leaf.event.closing() else { continue };
-            let run = Run::read(&fetch(closing.run)?)?;
+            let run = RunHead::read(&fetch(closing.run)?)?;
             let facts = Facts::decode(&fetch(run.facts)?)?;
             carries.insert(index, earlier_carries(history, closing, &facts, fetch)?);
             total_drawn.insert(index, history.total_drawn(index, fetch)?);

@@ -1,5 +1,7 @@
 //! What stops a close, and the acceptances that let one pass.
 
+use std::collections::BTreeMap;
+
 use chargebook_sdk::Decimal;
 
 use crate::blob::Hash;
@@ -103,6 +105,38 @@ impl Acceptance {
         self.kind == blocker.kind
             && self.kind.is_acceptable()
             && self.extent.as_ref().is_none_or(is_within)
+    }
+}
+
+/// Finds the acceptances that cover a blocker, where there may be as many of both as a file has rows.
+pub struct AcceptanceIndex<'a> {
+    all: &'a [Acceptance],
+    /// By kind and subject, the places in `all`.
+    places: BTreeMap<(BlockerKind, Option<&'a str>), Vec<usize>>,
+}
+
+impl<'a> AcceptanceIndex<'a> {
+    pub fn of(all: &'a [Acceptance]) -> Self {
+        let mut places: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (place, accepted) in all.iter().enumerate() {
+            let subject = accepted.extent.as_ref().map(|(subject, _)| subject.as_str());
+            places.entry((accepted.kind, subject)).or_default().push(place);
+        }
+        Self { all, places }
+    }
+
+    /// In the order in which they were given.
+    pub fn covering(&self, blocker: &Blocker) -> Vec<&'a Acceptance> {
+        let of_subject = |subject| self.places.get(&(blocker.kind, subject));
+        let lists = [Some(blocker.subject.as_str()), None].into_iter().filter_map(of_subject);
+        let mut places = Vec::from_iter(lists.flatten().copied());
+        places.sort_unstable();
+        let found = places.into_iter().map(|place| &self.all[place]);
+        found.filter(|accepted| accepted.covers(blocker)).collect()
+    }
+
+    pub fn covers(&self, blocker: &Blocker) -> bool {
+        !self.covering(blocker).is_empty()
     }
 }
 

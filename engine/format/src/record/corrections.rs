@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use chargebook_sdk::Decimal;
 use chargebook_sdk::abi::fold;
 
 use super::run::Run;
-use crate::ledger::{Line, Movements, Part, Transfer};
+use crate::ledger::{Dimensions, Line, Movements, Part, SharedParents, Transfer};
 use crate::money::Money;
-use crate::rules::Tree;
+use crate::rules::{Parents, Tree};
 
 /// One run of a period, with the tree of its rules.
 #[derive(Clone, Copy)]
@@ -26,7 +25,7 @@ struct LineKey<'a> {
     pool: Cow<'a, str>,
     rule: &'a str,
     sku: &'a str,
-    dimensions: &'a BTreeMap<String, String>,
+    dimensions: &'a Dimensions,
 }
 
 impl<'a> LineKey<'a> {
@@ -47,14 +46,11 @@ impl RunWithTree<'_> {
     ///
     /// Each correction has its parts, so it goes where the corrected usage went, whenever it is posted.
     pub fn since(self, before: Self) -> Movements {
-        let has_parts = self.run.engine.splits_lines_at_moves();
         let mut costs = BTreeMap::new();
         let mut cost_credits = BTreeMap::new();
         let mut transfers = BTreeMap::new();
-        let mut lines = BTreeMap::new();
-        for (RunWithTree { run, tree }, is_undone) in [(self, false), (before, true)] {
+        for (run, is_undone) in [(self.run, false), (before.run, true)] {
             let signed = |amount: Money| if is_undone { amount.negated() } else { amount };
-            let signed_part = |part: Part| if is_undone { part.negated() } else { part };
             for (pool, cost) in &run.movements.costs {
                 costs.entry(pool.clone()).or_insert(Money::ZERO).add(signed(*cost));
             }
@@ -66,29 +62,7 @@ impl RunWithTree<'_> {
                 let blank = || Transfer { amount: Money::ZERO, ..transfer.clone() };
                 transfers.entry(key).or_insert_with(blank).amount.add(signed(transfer.amount));
             }
-            for line in &run.movements.lines {
-                let change = lines.entry(LineKey::of(line)).or_insert_with(|| Line {
-                    quantity: Decimal::ZERO,
-                    amount: Money::ZERO,
-                    parts: BTreeMap::new(),
-                    ..line.clone()
-                });
-                let mut whole = change.whole();
-                whole.add(signed_part(line.whole()));
-                change.quantity = whole.quantity;
-                change.amount = whole.amount;
-                if !has_parts {
-                    continue;
-                }
-                for (parents, part) in line.parts_at(tree, run.period().last_hour()) {
-                    change.parts.entry(parents).or_default().add(signed_part(part));
-                }
-                change.parts.retain(|_, part| *part != Part::default());
-            }
         }
-        let has_changed = |line: &Line| {
-            line.amount != Money::ZERO || line.parts.values().any(|part| part.amount != Money::ZERO)
-        };
         cost_credits.retain(|_, part| *part != Money::ZERO);
         Movements {
             costs: costs.into_iter().filter(|(_, cost)| *cost != Money::ZERO).collect(),
@@ -96,9 +70,41 @@ impl RunWithTree<'_> {
                 .into_values()
                 .filter(|transfer| transfer.amount != Money::ZERO)
                 .collect(),
-            lines: lines.into_values().filter(has_changed).collect(),
+            lines: self.lines_since(before).into(),
             invoices: Vec::new(),
             cost_credits,
         }
+    }
+
+    fn lines_since(self, before: Self) -> Vec<Line> {
+        let has_parts = self.run.engine.splits_lines_at_moves();
+        let new = self.run.movements.lines.iter().map(|line| (line, false));
+        let old = before.run.movements.lines.iter().map(|line| (line, true));
+        let mut both = Vec::from_iter(new.chain(old));
+        // The sort is stable, so a correction takes the new line's spelling and unit.
+        both.sort_by_key(|(line, _)| LineKey::of(line));
+        let mut shared_parents = SharedParents::default();
+        let mut changes = Vec::new();
+        for same in both.chunk_by(|one, next| LineKey::of(one.0) == LineKey::of(next.0)) {
+            let mut whole = Part::default();
+            let mut parts: BTreeMap<Parents, Part> = BTreeMap::new();
+            for &(line, is_undone) in same {
+                let RunWithTree { run, tree } = if is_undone { before } else { self };
+                let signed = |part: Part| if is_undone { part.negated() } else { part };
+                whole.add(signed(line.whole()));
+                if has_parts {
+                    for (parents, part) in line.parts_at(tree, run.period().last_hour()) {
+                        parts.entry(parents).or_default().add(signed(part));
+                    }
+                }
+            }
+            if parts.values().chain([&whole]).any(|part| part.amount != Money::ZERO) {
+                parts.retain(|_, part| *part != Part::default());
+                let mut change = Line { parts: parts.into(), ..same[0].0.cut_to(whole) };
+                shared_parents.share(&mut change.parts);
+                changes.push(change);
+            }
+        }
+        changes
     }
 }

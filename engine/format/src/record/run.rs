@@ -102,8 +102,10 @@ impl Run {
         self.usage.put(&mut out);
         self.setups.put(&mut out);
         self.calls.put(&mut out);
-        self.movements.put_in(self.engine.digest_layout(), &mut out);
-        Hash::of(&out)
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&out);
+        self.movements.put_in_pieces(self.engine.digest_layout(), |piece| _ = hasher.update(piece));
+        hasher.finalize().into()
     }
 
     pub fn has_failed_step(&self) -> bool {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::candidate::{AdviceKind, Candidate, Change, Findings, Offer, Outcome};
 use super::right_size::fraction_of;
-use crate::statement::stated;
+use crate::line_row::stated;
 use crate::{Figure, Status, Subtree};
 
 const MOST_MEASURED_SHOWN: usize = 200;

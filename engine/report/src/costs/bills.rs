@@ -90,7 +90,6 @@ impl<'a> Bills<'a> {
         if run.engine.splits_lines_at_moves() {
             return line.parts_at(&self.tree, corrects.unwrap_or(run.period()).last_hour());
         }
-        Line { parts: BTreeMap::new(), ..line.clone() }
-            .parts_at(&self.tree, run.period().last_hour())
+        line.cut_to(line.whole()).parts_at(&self.tree, run.period().last_hour())
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Lines<'a> {
                 let Some(bill) = bills.under(&line.cost_center, parents) else { continue };
                 if let (Some(rule), Some(texts)) = (rule, &mut texts) {
                     let pairs =
-                        line.dimension_pairs().flat_map(|(name, value)| [name, "\0", value, "\0"]);
+                        line.dimensions.iter().flat_map(|(name, value)| [name, "\0", value, "\0"]);
                     let [sku, dimensions] =
                         [&line.sku, &pairs.collect::<String>()].map(|text| texts.add(text));
                     let key = (bill, rule.step, rule.place, sku, dimensions);

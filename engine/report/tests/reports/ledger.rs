@@ -8,7 +8,8 @@ fn the_trial_balance_has_each_teams_bill_and_what_is_left_in_the_pool() {
     let month =
         Month::new("2026-04", 1000).with_usage("vision", 30, 4, 2).with_idle_share("search", 700);
     let period = month.run.period();
-    let posted = Posted::all(1, period, period, month.run.movements.postings(period));
+    let posted =
+        Vec::from_iter(Posted::all(1, period, period, month.run.movements.postings(period)));
     let balance = TrialBalance::new(None, &month.rules.currency, &posted);
     let of = |name: &str| {
         let row = balance.accounts.iter().find(|row| row.account.ends_with(name)).unwrap();

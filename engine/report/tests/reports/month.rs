@@ -1,13 +1,14 @@
 //! A made-up month: `vision` and `speech` are under `research`, and `search` stands alone.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chargebook_engine::run::Overview;
 use chargebook_format::EngineVersion;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Calendar, Period};
 use chargebook_format::facts::Carry;
-use chargebook_format::ledger::{Line, Movements};
+use chargebook_format::ledger::{Line, LineItem, Movements};
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::record::{Run, Sharing};
 use chargebook_format::rules::{CostCenter, Rules, Step, Term, Tree};
@@ -29,9 +30,12 @@ pub fn dollars(dollars: i32) -> Money {
 pub fn line(team: &str, step: &str, amount: i32) -> Line {
     Line {
         cost_center: team.to_owned(),
-        step: step.to_owned(),
-        rule: step.to_owned(),
-        pool: "gpu".to_owned(),
+        item: Arc::new(LineItem {
+            step: step.to_owned(),
+            rule: step.to_owned(),
+            pool: "gpu".to_owned(),
+            ..LineItem::default()
+        }),
         amount: dollars(amount),
         ..Line::default()
     }
@@ -41,7 +45,10 @@ pub fn line(team: &str, step: &str, amount: i32) -> Line {
 pub fn correction(team: &str, amount: i32) -> Correction {
     Correction {
         corrects: "2026-03".parse().unwrap(),
-        movements: Movements { lines: vec![line(team, "rate", amount)], ..Movements::default() },
+        movements: Movements {
+            lines: vec![line(team, "rate", amount)].into(),
+            ..Movements::default()
+        },
         spellings: BTreeMap::new(),
         restatement: None,
     }
@@ -128,12 +135,11 @@ impl Month {
     /// The team used that many H100-hours at that rate, on each of the month's first `days`.
     pub fn with_usage(mut self, team: &str, days: usize, hours: i32, rate: i32) -> Self {
         let quantity = Decimal::from(hours * days as i32);
-        self.run.movements.lines.push(Line {
-            sku: "h100".to_owned(),
-            unit: "GPU-hours".to_owned(),
-            quantity,
-            ..line(team, "rate", hours * days as i32 * rate)
-        });
+        let mut charged = Line { quantity, ..line(team, "rate", hours * days as i32 * rate) };
+        let item = Arc::make_mut(&mut charged.item);
+        item.sku = "h100".to_owned();
+        item.unit = "GPU-hours".to_owned();
+        self.run.movements.lines.push(charged);
         let daily = Amount::from(Decimal::from(hours * rate));
         let totals = self.overview.teams.entry(team.to_owned()).or_default();
         totals.spend = vec![daily; days];

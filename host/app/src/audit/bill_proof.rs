@@ -4,7 +4,6 @@ use chargebook_base::error::{Code, Error, Kind, Result};
 use chargebook_format::calendar::Period;
 use chargebook_format::ledger::Movements;
 use chargebook_format::log::{BillProof, PlacedBill, ProvenClosing, TeamBills};
-use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
 use chargebook_report::Status;
 use schemars::JsonSchema;
@@ -58,7 +57,7 @@ impl UseCase for ProveBill {
         stored.statement(Some(team))?;
         let tree = tree_of(&stored.rules)?;
         let top = tree.find(team);
-        let is_inside = |placed: &PlacedBill| {
+        let is_inside = |placed: &PlacedBill<'_>| {
             let mut lineage = [&placed.cost_center].into_iter().chain(&placed.parents);
             tree.find(&placed.cost_center).is_some() && lineage.any(|name| tree.find(name) == top)
         };
@@ -75,7 +74,7 @@ impl UseCase for ProveBill {
                         "only the month's whole bundle can prove them",
                     ));
                 };
-                let run: Run = db.document(closing.run)?;
+                let run = db.run_head(closing.run)?;
                 let rules: Rules = db.document(run.rules)?;
                 let posted: Movements = db.document(closing.posted)?;
                 let bills = TeamBills::of(&posted, closing.period, &rules, &tree_of(&rules)?, root.salt);

@@ -6,7 +6,6 @@ use chargebook_book::accounts::Accounts;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Facts;
 use chargebook_format::ledger::{AccountCodes, Movements};
-use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
 use chargebook_format::words::count;
 use chargebook_report::{Batch, Correction, Entries, Showback, ShowbackSplit, Status};
@@ -27,7 +26,7 @@ use crate::stored::view::View;
 fn showback(db: &mut Db<'_>, closings: &Closings, period: Period) -> Result<Showback> {
     let mut rules = |view| -> Result<Rules> {
         let stored = find_run(db, closings, period, view)?;
-        let run: Run = db.document(stored.run)?;
+        let run = db.run_head(stored.run)?;
         db.document(run.rules)
     };
     let as_closed = Showback::new(&rules(View::Closed)?, period)?;

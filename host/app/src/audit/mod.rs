@@ -10,6 +10,7 @@ pub mod export;
 pub mod keys;
 pub mod ledger;
 pub mod overrides;
+mod posting_check;
 pub mod proof;
 pub mod sample;
 pub mod stamps;

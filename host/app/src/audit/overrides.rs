@@ -6,7 +6,7 @@ use chargebook_base::error::Result;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Facts;
 use chargebook_format::month::MonthLog;
-use chargebook_format::record::{BlockerKind, Run};
+use chargebook_format::record::BlockerKind;
 use chargebook_format::rules::Rules;
 use chargebook_report::{OverrideFinder, OverrideRow};
 use chargebook_store::{Db, NOW};
@@ -70,7 +70,7 @@ fn tables_read(db: &mut Db<'_>, period: Period) -> Result<BTreeSet<String>> {
     runs.extend(db.draft(period)?.map(|draft| draft.run));
     let mut tables = BTreeSet::new();
     for run in runs {
-        let run: Run = db.document(run)?;
+        let run = db.run_head(run)?;
         tables.extend(db.document::<Facts>(run.facts)?.tables.into_keys());
     }
     Ok(tables)

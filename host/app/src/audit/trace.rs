@@ -172,6 +172,7 @@ pub fn corrected_period(
     posted_in: Period,
     id: &str,
 ) -> Result<Option<Period>> {
-    let lines = StoredPeriod::open(viewer, posted_in, View::Closed)?.visible_lines()?;
-    Ok(lines.into_iter().find(|line| line.id == id).and_then(|line| line.corrects))
+    let lines =
+        StoredPeriod::open(viewer, posted_in, View::Closed)?.visible_lines(|line| line.id == id)?;
+    Ok(lines.first().and_then(|line| line.corrects))
 }

@@ -21,6 +21,7 @@ use chargebook_store::{BlobSize, Closings, Db, Job, NOW, StoredRun, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::posting_check::PostingCheck;
 use crate::access::Access;
 use crate::context::{Viewer, WholeTenant};
 use crate::operation::{Body, Endpoint, JobOperation, Operation, UseCase};
@@ -117,7 +118,7 @@ impl IdSum {
 struct Ledger {
     history: History,
     closings: Closings,
-    postings: Vec<Posted>,
+    posting_count: u64,
     drafts: Vec<StoredRun>,
     unread: Unread,
 }
@@ -141,7 +142,7 @@ fn verify(tenant: &WholeTenant<'_>, months: Option<NonZeroU16>) -> Result<Verifi
         Ok(Ledger {
             history,
             closings: db.closings(NOW)?,
-            postings: db.postings(None, None)?,
+            posting_count: db.posting_count()?,
             drafts,
             unread,
         })
@@ -155,7 +156,7 @@ fn verify(tenant: &WholeTenant<'_>, months: Option<NonZeroU16>) -> Result<Verifi
     tenant.read(|db| check_key(tenant, db)).map_err(unable_to_sign)?;
     Ok(Verified {
         closings: ledger.closings.all.len(),
-        postings: ledger.postings.len(),
+        postings: ledger.posting_count as usize,
         drafts: ledger.drafts.len(),
         archived_months: ledger.unread.archived.len(),
         older_months: ledger.unread.older.len(),
@@ -166,7 +167,7 @@ fn verify(tenant: &WholeTenant<'_>, months: Option<NonZeroU16>) -> Result<Verifi
 /// Checks each close and restatement against its run, and the postings against the runs' lines.
 /// Returns how many evaluations those runs have.
 fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
-    let Ledger { history, closings, postings, unread, .. } = ledger;
+    let Ledger { history, closings, posting_count, unread, .. } = ledger;
     require(
         closings
             .all
@@ -177,17 +178,17 @@ fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
     )?;
     let mut latest = BTreeMap::<Period, RecordedRun>::new();
     let mut issued = BTreeMap::<Period, Vec<Invoice>>::new();
-    let mut expected = Vec::new();
+    let mut postings = PostingCheck::new(tenant, *posting_count);
     let mut evaluations = 0;
     for stored in &closings.all {
         let closing = &stored.closing;
         let audit = Audit::of_store(&tenant.as_viewer(), stored.stored_run())?;
-        let posted: Movements = tenant.read(|db| db.document(closing.posted))?;
         let is_read = !unread.has(closing.period);
         if is_read {
             audit.walk(None)?;
             evaluations += audit.recorded.run.evaluations();
         }
+        let posted: Movements = tenant.read(|db| db.document(closing.posted))?;
         let issued = issued.entry(closing.period).or_default();
         let checked = tenant.read(|db| {
             let segments = segments(db, &audit.recorded.run.calendar, closing.facts_at)?;
@@ -219,17 +220,15 @@ fn verify_closings(tenant: &WholeTenant<'_>, ledger: &Ledger) -> Result<u64> {
             checked => checked?,
         }
         let own = posted.postings(closing.period);
-        expected.extend(Posted::all(stored.leaf.index, closing.posted_in, closing.period, own));
-        latest.insert(closing.period, audit.recorded);
+        postings.expect(Posted::all(stored.leaf.index, closing.posted_in, closing.period, own))?;
+        // A run is kept only for the restatement that follows it.
+        latest.remove(&closing.period);
+        if closings.of(closing.period).any(|later| later.leaf.index > stored.leaf.index) {
+            latest.insert(closing.period, audit.recorded);
+        }
         issued.extend(posted.invoices);
     }
-    let mut places = 0..expected.len().max(postings.len());
-    if let Some(at) = places.find(|at| expected.get(*at) != postings.get(*at)) {
-        let Posted { leaf, number, .. } = expected.get(at).unwrap_or_else(|| &postings[at]);
-        return Err(Error::corrupt(format_args!(
-            "posting {leaf}-{number} of the ledger is not what its period's lines give"
-        )));
-    }
+    postings.expect_no_more()?;
     Ok(evaluations)
 }
 

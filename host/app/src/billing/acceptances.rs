@@ -1,8 +1,10 @@
 //! Which blockers a close or a restatement passes. Each acceptance covers one subject and size.
 
+use std::collections::BTreeSet;
+
 use chargebook_base::error::{Error, Result};
 use chargebook_format::calendar::Period;
-use chargebook_format::record::{Acceptance, Blocker, BlockerKind};
+use chargebook_format::record::{Acceptance, AcceptanceIndex, Blocker, BlockerKind};
 use chargebook_store::Closings;
 
 use super::compute::Computed;
@@ -54,8 +56,9 @@ impl AcceptedBlockers<'_> {
         computed: &Computed<'_>,
         inherited: &[Acceptance],
     ) -> Vec<Acceptance> {
+        let inherited = AcceptanceIndex::of(inherited);
         let acceptance = |blocker: &Blocker| {
-            let earlier = inherited.iter().rfind(|accepted| accepted.covers(blocker));
+            let earlier = inherited.covering(blocker).pop();
             let is_accepted_now = self.accept.contains(&blocker.kind);
             match earlier {
                 Some(earlier) => Some(Acceptance::of(blocker, &earlier.reason)),
@@ -74,9 +77,9 @@ pub(crate) fn earlier_acceptances(
     computed: &Computed<'_>,
 ) -> Result<Vec<Acceptance>> {
     // Accepting `vanished` settles those facts, so a later blocker is always about others.
+    let kinds: BTreeSet<BlockerKind> = computed.blockers().map(|blocker| blocker.kind).collect();
     let is_needed = |accepted: &&Acceptance| {
-        accepted.kind != BlockerKind::Vanished
-            && computed.blockers().any(|it| it.kind == accepted.kind)
+        accepted.kind != BlockerKind::Vanished && kinds.contains(&accepted.kind)
     };
     let mut all = Vec::new();
     for stored in closings.of(period) {

@@ -11,6 +11,7 @@ use chargebook_format::log::Event;
 use chargebook_format::record::BlockerKind;
 use chargebook_format::words::list;
 use chargebook_report::{InvoiceSummary, Statement};
+use chargebook_sandbox::memory;
 use chargebook_store::{Closings, Db, Job, NOW, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -172,6 +173,10 @@ impl UseCase for ClosePeriod {
                 CloseOutcome::Posted
             })
         })?;
+        // The close is read from the store, and a month's lines are not to be held twice.
+        let line_count = draft.lines.len();
+        drop((draft, computed));
+        memory::release_before_lines(line_count);
         warn_of_open_estimates(tenant, period)?;
         self.stored_close(viewer, outcome)
     }

@@ -15,6 +15,7 @@ use chargebook_format::codec::Document;
 use chargebook_format::facts::Table;
 use chargebook_format::record::{Acceptance, Run};
 use chargebook_report::{Statement, Status};
+use chargebook_sandbox::memory;
 use chargebook_store::{Db, Keep, NOW, StoredRun};
 
 use super::dispatch::offer_days;
@@ -125,6 +126,8 @@ pub(crate) fn compute<'a>(
     let sandbox = &tenant.runtime().sandbox;
     let (Finished { run, mut responses, costs }, timeline) =
         Computation::new(&plan, sandbox, &recording, Answers::Execute).compute_with_timeline()?;
+
+    memory::release_before_lines(run.movements.lines.len());
 
     let month_before = match period.previous() {
         Some(previous) => tenant.read(|db| overview(db, previous))?,

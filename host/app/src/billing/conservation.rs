@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chargebook_base::error::{Kind, Result};
 use chargebook_format::facts::CostAccount;
-use chargebook_format::ledger::{Account, Line, Posting, balances};
+use chargebook_format::ledger::{Account, Line, Posting};
 use chargebook_format::money::Money;
 use chargebook_format::party::Party;
 use chargebook_format::record::Run;
@@ -16,7 +16,11 @@ use chargebook_format::record::Run;
 type Imbalance = String;
 
 /// `postings` are to take the ledger from the period's run `before`, if it has one, to `run`.
-pub(super) fn check(run: &Run, before: Option<&Run>, postings: &[Posting]) -> Result<()> {
+pub(super) fn check(
+    run: &Run,
+    before: Option<&Run>,
+    postings: impl IntoIterator<Item = Posting>,
+) -> Result<()> {
     let checked = check_lines(&run.movements.lines)
         .and_then(|()| check_pools(run))
         .and_then(|()| check_postings(run, before, postings));
@@ -64,13 +68,18 @@ fn check_pools(run: &Run) -> Result<(), Imbalance> {
 }
 
 /// Each account's balance before, with the postings, must be its balance in the new run.
-fn check_postings(run: &Run, before: Option<&Run>, postings: &[Posting]) -> Result<(), Imbalance> {
+fn check_postings(
+    run: &Run,
+    before: Option<&Run>,
+    postings: impl IntoIterator<Item = Posting>,
+) -> Result<(), Imbalance> {
     let mut unexplained = net_debits(run);
     for (account, earlier) in before.map(net_debits).unwrap_or_default() {
         unexplained.entry(account).or_default().add(earlier.negated());
     }
-    for (account, posted) in balances(postings) {
-        unexplained.entry(account.clone()).or_default().add(posted.net().negated());
+    for Posting { debit, credit, amount, .. } in postings {
+        unexplained.entry(debit).or_default().add(amount.negated());
+        unexplained.entry(credit).or_default().add(amount);
     }
     match unexplained.into_iter().find(|(_, amount)| *amount != Money::ZERO) {
         Some((account, _)) => {
@@ -104,7 +113,7 @@ mod tests {
     use chargebook_format::blob::Hash;
     use chargebook_format::calendar::Calendar;
     use chargebook_format::facts::{Carry, PoolCarry};
-    use chargebook_format::ledger::{Movements, Part, Transfer};
+    use chargebook_format::ledger::{LineItem, Movements, Part, Transfer};
     use chargebook_format::record::RunWithTree;
     use chargebook_format::rules::Tree;
 
@@ -117,8 +126,12 @@ mod tests {
     fn line(cost_center: &str, pool: &str, amount: i128) -> Line {
         Line {
             cost_center: cost_center.to_owned(),
-            step: "step".to_owned(),
-            pool: pool.to_owned(),
+            item: LineItem {
+                step: "step".to_owned(),
+                pool: pool.to_owned(),
+                ..LineItem::default()
+            }
+            .into(),
             amount: cents(amount),
             ..Line::default()
         }
@@ -131,7 +144,7 @@ mod tests {
         let part = |parent: &str, amount| {
             (vec![parent.to_owned()], Part { amount: cents(amount), ..Part::default() })
         };
-        let parts = [part("old", 200), part("new", charged - 200)].into();
+        let parts = BTreeMap::from([part("old", 200), part("new", charged - 200)]).into();
         let pool = |key: &str, residual| {
             (key.to_owned(), PoolCarry { residual: cents(residual), ..PoolCarry::default() })
         };
@@ -158,7 +171,8 @@ mod tests {
                     Line { parts, ..line("A", "GPU", charged) },
                     line("a", "", -50),
                     line("b", "", 50),
-                ],
+                ]
+                .into(),
             },
             sharings: Vec::new(),
             carry: Carry {
@@ -178,13 +192,13 @@ mod tests {
         let mut run = run_charging(600);
         tamper(&mut run.movements);
         let postings = run.movements.postings(run.period());
-        check(&run, None, &postings).unwrap_err().to_string()
+        check(&run, None, postings).unwrap_err().to_string()
     }
 
     #[test]
     fn a_run_whose_lines_or_pools_were_tampered_with_is_refused() {
         let run = run_charging(600);
-        check(&run, None, &run.movements.postings(run.period())).unwrap();
+        check(&run, None, run.movements.postings(run.period())).unwrap();
 
         let refusal = refusal_of_close(|moved| moved.lines[0].amount = cents(601));
         assert!(refusal.contains("the parts of the line of `A`"), "{refusal}");
@@ -199,12 +213,12 @@ mod tests {
     #[test]
     fn a_close_with_any_posting_missing_is_refused() {
         let run = run_charging(600);
-        let postings = run.movements.postings(run.period());
+        let postings = Vec::from_iter(run.movements.postings(run.period()));
         assert_eq!(postings.len(), 7);
         for missing in 0..postings.len() {
             let mut rest = postings.clone();
             rest.remove(missing);
-            let refusal = check(&run, None, &rest).unwrap_err().to_string();
+            let refusal = check(&run, None, rest).unwrap_err().to_string();
             assert!(refusal.contains("do not follow from its lines"), "{refusal}");
         }
     }
@@ -216,8 +230,8 @@ mod tests {
         let tree = &Tree::new(&[]).unwrap();
         let difference =
             RunWithTree { run: &after, tree }.since(RunWithTree { run: &before, tree });
-        check(&after, Some(&before), &difference.postings(after.period())).unwrap();
-        assert!(check(&after, Some(&before), &after.movements.postings(after.period())).is_err());
-        assert!(check(&after, Some(&before), &[]).is_err());
+        check(&after, Some(&before), difference.postings(after.period())).unwrap();
+        assert!(check(&after, Some(&before), after.movements.postings(after.period())).is_err());
+        assert!(check(&after, Some(&before), []).is_err());
     }
 }

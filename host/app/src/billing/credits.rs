@@ -88,7 +88,7 @@ fn disputed_line(
     DisputedLine {
         id,
         period: run.period(),
-        line: Line { parts: line.parts_at(tree, run.period().last_hour()), ..line.clone() },
+        line: Line { parts: line.parts_at(tree, run.period().last_hour()).into(), ..line.clone() },
         paid: paid_for(line, &run.movements.lines, tree),
     }
 }

@@ -117,8 +117,9 @@ impl UseCase for Contest {
         let Self { period, line, reason } = &self;
         let period = *period;
         let tenant = viewer.unfiltered();
-        let mut lines = StoredPeriod::open(viewer, period, View::Closed)?.visible_lines()?;
-        lines.retain(|it| it.id.starts_with(&line.trim().to_lowercase()));
+        let start = line.trim().to_lowercase();
+        let lines = StoredPeriod::open(viewer, period, View::Closed)?
+            .visible_lines(|it| it.id.starts_with(&start))?;
         let Some(found) = lines.last().filter(|last| lines.iter().all(|it| it.id == last.id))
         else {
             return Err(Kind::Missing.because(

@@ -1,13 +1,15 @@
 //! A statement's lines, a page at a time. The lines are kept packed for a while, so that reading all
 //! pages takes about as long as reading the statement once.
 
+use std::sync::{Mutex, PoisonError};
+
 use chargebook_base::error::{Error, Kind, Result};
 use chargebook_format::blob::{Blob, Hash};
-use chargebook_report::LineRow;
+use chargebook_sandbox::memory;
 use chargebook_store::NOW;
 use serde_json::value::RawValue;
 
-use super::outdated::outdated_note;
+use super::outdated::RunBasis;
 use super::statement::GetLines;
 use crate::context::Viewer;
 use crate::operation::{ListPage, invalid_page, page_size};
@@ -22,21 +24,29 @@ struct PackedLines {
     count: usize,
     /// Each is a JSON list of `CHUNK_LINES` lines.
     chunks: Vec<Blob>,
-    outdated_note: Option<String>,
+    basis: RunBasis,
+    /// As the latest request for a first page found it.
+    outdated_note: Mutex<Option<String>>,
 }
 
 fn pack(viewer: &Viewer<'_>, request: &GetLines) -> Result<PackedLines> {
     let stored = StoredPeriod::open(viewer, request.period, View::of(request.corrected))?;
     let lines = stored.statement(request.cost_center.as_deref())?.lines;
-    let pack_chunk =
-        |chunk: &[LineRow]| Ok(Blob::pack(&serde_json::to_vec(chunk).map_err(Error::corrupt)?)?);
-    let chunks: Vec<Blob> = lines.chunks(CHUNK_LINES).map(pack_chunk).collect::<Result<_>>()?;
+    let basis = RunBasis::of(&stored);
+    let pack_chunk = |first: usize| {
+        memory::check()?;
+        let chunk = Vec::from_iter(lines.starting_at(first).take(CHUNK_LINES));
+        Ok(Blob::pack(&serde_json::to_vec(&chunk).map_err(Error::corrupt)?)?)
+    };
+    let firsts = (0..lines.len()).step_by(CHUNK_LINES);
+    let chunks: Vec<Blob> = firsts.map(pack_chunk).collect::<Result<_>>()?;
     let hashes: Vec<u8> = chunks.iter().flat_map(|chunk| chunk.hash.0).collect();
     Ok(PackedLines {
         version: Hash::of(&hashes).short(),
         count: lines.len(),
         chunks,
-        outdated_note: outdated_note(viewer, &stored)?,
+        outdated_note: Mutex::new(basis.outdated_note(viewer)?),
+        basis,
     })
 }
 
@@ -63,14 +73,15 @@ pub fn line_page(viewer: &Viewer<'_>, request: &GetLines) -> Result<ListPage<Box
         Ok((stored, [closings.of(*period).count(), closings.posted_in(*period).count()]))
     })?;
     let asked = (tenant.name(), stored, closings, cost_center, corrected, viewer.limit());
-    // A first page is made afresh, so that its warning is today's.
     let key = format!("lines {asked:?}");
-    if request.cursor.is_none() {
-        tenant.runtime().recent.forget(&key);
-    }
     let lines = tenant.runtime().recent.get_or_compute(key, || pack(viewer, request))?;
     let start = request.cursor.as_deref().map_or(Ok(0), |cursor| place_of(cursor, &lines))?;
-    if let Some(note) = &lines.outdated_note {
+    let kept_note = || lines.outdated_note.lock().unwrap_or_else(PoisonError::into_inner);
+    if request.cursor.is_none() {
+        let note = lines.basis.outdated_note(viewer)?;
+        *kept_note() = note;
+    }
+    if let Some(note) = &*kept_note() {
         tenant.progress().warn(note);
     }
     let mut items: Vec<Box<RawValue>> = Vec::new();

@@ -1,5 +1,7 @@
 //! The one way into the ledger, for a close and a restatement alike.
 
+use std::collections::BTreeMap;
+
 use chargebook_base::error::{Error, Result};
 use chargebook_base::random::random;
 use chargebook_engine::program::Program;
@@ -58,7 +60,7 @@ pub(crate) fn post_closing(
         is_public,
     } = posting;
     let run = &computed.run;
-    conservation::check(run, before, &movements.postings(run.period()))?;
+    conservation::check(run, before, movements.postings(run.period()))?;
     let log_size = db.log_size()?;
     if log_size != computed.snapshot.log_size {
         db.put_document(&computed.snapshot.facts, Keep::Input)?;
@@ -107,7 +109,7 @@ pub(crate) fn post_closing(
         seq,
         &closing,
         computed.inputs.hash(),
-        &Posted::all(seq, posted_in, closing.period, movements.postings(closing.period)),
+        Posted::all(seq, posted_in, closing.period, movements.postings(closing.period)),
     )?;
     seal(tenant, db, &signer)?;
     Ok(movements.invoices.clone())
@@ -142,11 +144,12 @@ fn corrected_under(
     let spelt = |line: &Line| {
         run.spellings.get_key_value(&line.sku).or(before.spellings.get_key_value(&line.sku))
     };
-    let spellings = corrections.lines.iter().filter_map(spelt);
+    let mut spellings = BTreeMap::new();
+    spellings.extend(corrections.lines.iter().filter_map(spelt));
     Ok(CorrectedUnder {
         rules: run.rules,
-        rules_at_close: db.document::<Run>(close.closing.run)?.rules,
-        spellings: spellings.map(|(key, spelling)| (key.clone(), spelling.clone())).collect(),
+        rules_at_close: db.run_head(close.closing.run)?.rules,
+        spellings: spellings.into_iter().map(|(key, name)| (key.clone(), name.clone())).collect(),
         is_public,
     })
 }

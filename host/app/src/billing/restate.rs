@@ -8,7 +8,9 @@ use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::calendar::Period;
 use chargebook_format::ledger::{Invoice, Movements};
 use chargebook_format::log::{Event, OtherRules};
-use chargebook_format::record::{Acceptance, Blocker, BlockerKind, Run, RunWithTree};
+use chargebook_format::record::{
+    Acceptance, AcceptanceIndex, Blocker, BlockerKind, Run, RunWithTree,
+};
 use chargebook_report::{BillChanges, Correction, InvoiceSummary, Statement, Status};
 use chargebook_store::{Closings, Db, Job, Keep, NOW, StoredClosing, Task};
 use schemars::JsonSchema;
@@ -249,8 +251,8 @@ impl Restatement<'_> {
         let take_backs = tenant.read(find_take_backs)?;
 
         let mut statement = self.statement(&computed, &movements, &take_backs, &acceptances)?;
-        let accepts_nothing_new =
-            computed.blockers().all(|blocker| inherited.iter().any(|it| it.covers(blocker)));
+        let inherited = AcceptanceIndex::of(&inherited);
+        let accepts_nothing_new = computed.blockers().all(|blocker| inherited.covers(blocker));
         if computed.run.digest() == self.latest.closing.digest && accepts_nothing_new {
             return Ok(Restated::new(statement, &[], RestateOutcome::Unchanged));
         }

@@ -12,7 +12,7 @@ use chargebook_format::calendar::{Calendar, Period};
 use chargebook_format::log::{Approval, Event};
 use chargebook_format::money::Currency;
 use chargebook_format::month::MonthLog;
-use chargebook_format::record::{Blocker, BlockerKind, Run};
+use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_format::rules::Rules;
 use chargebook_format::words::{excerpt, grouped, list};
 use chargebook_report::{Figure, LogRow};
@@ -111,7 +111,7 @@ fn blocker(period: Period, above: &AboveLimit, limit: Decimal, currency: &Curren
 /// The hours of a period: as it closed, or else in the time zone in force.
 pub(crate) fn calendar_of(db: &mut Db<'_>, period: Period) -> Result<Calendar> {
     match db.closings(NOW)?.of(period).next() {
-        Some(close) => Ok(db.document::<Run>(close.closing.run)?.calendar),
+        Some(close) => Ok(db.run_head(close.closing.run)?.calendar),
         None => {
             let version = in_force(db)?;
             Ok(Calendar::new(period, &db.document::<Rules>(version.rules)?.timezone)?)

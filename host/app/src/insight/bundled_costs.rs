@@ -23,7 +23,7 @@ impl BundledMonth<'_> {
         let (rules, latest_tree, todays_tree) = (program.rules, Arc::clone(&tree), tree);
         Ok(CostInputs {
             rules,
-            run,
+            run: Arc::new(run),
             corrections,
             index,
             days,

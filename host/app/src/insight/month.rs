@@ -1,15 +1,18 @@
 //! A month at a glance, for the whole tenant or one team. All of it comes from stored totals.
 
+use std::sync::Arc;
+
 use chargebook_base::clock::now;
 use chargebook_base::error::{Kind, Result};
 use chargebook_format::calendar::{HOUR, Instant, Period};
+use chargebook_format::record::Run;
 use chargebook_report::{
     Activity, Anomaly, MonthBills, ShowbackSplit, Statement, TeamTable, WindowBudget,
 };
 
 use super::outlook::{PeriodRow, Totals};
 use crate::audit::erp_journal::showback_split;
-use crate::billing::outdated::Outdated;
+use crate::billing::outdated::{Outdated, RunBasis};
 use crate::context::Viewer;
 use crate::stored::period::StoredPeriod;
 use crate::stored::view::View;
@@ -31,6 +34,8 @@ pub struct MonthView {
     /// `None` if the view is narrowed, or the ERP journal charges every bill.
     pub showback: Option<ShowbackSplit>,
     pub outdated: Outdated,
+    /// While it is held, nothing that reads the month has to decode its run again.
+    pub run: Arc<Run>,
 }
 
 /// The month to start on: the newest that has begun in any time zone, or else the earliest.
@@ -62,7 +67,7 @@ impl MonthView {
         let mut statement = stored.statement_with(&corrections, cost_center)?;
         let is_narrowed = cost_center.is_some() || viewer.limit().is_some();
         let top = statement.cost_centers.first().filter(|_| is_narrowed).map(|it| it.name.clone());
-        let outdated = Outdated::find(viewer, stored)?;
+        let outdated = Outdated::find(viewer, &RunBasis::of(stored))?;
         statement.blockers.retain(|blocker| !outdated.cleared.contains(blocker));
 
         let restatements = stored.closings.of(period).filter(|it| !it.is_close());
@@ -98,6 +103,7 @@ impl MonthView {
             teams,
             restated_in,
             showback,
+            run: Arc::clone(&stored.run),
             outdated,
         })
     }

@@ -25,7 +25,7 @@ use crate::stored::view::View;
 /// All that a month's cells are made from.
 pub struct CostInputs {
     pub(crate) rules: Rules,
-    pub(crate) run: Run,
+    pub(crate) run: Arc<Run>,
     pub(crate) corrections: Vec<Correction>,
     pub(crate) index: CostIndex,
     /// The blobs of the index's days.

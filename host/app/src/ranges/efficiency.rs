@@ -40,24 +40,40 @@ impl Operation for GetEfficiency {
     };
 }
 
+/// A month with more rows is measured again each time.
+const MOST_KEPT_ROWS: usize = 10_000;
+
+/// Measuring goes through all of the month's usage, so the result is kept for the next page.
 fn measure(
     viewer: &Viewer<'_>,
     stored: &StoredPeriod<'_>,
     by: Grouping,
     team: Option<&str>,
 ) -> Result<Measured> {
-    let audit = stored.audit()?;
-    let mut work = Work::new(&audit.recorded, by, team)?;
-    audit.walk(Some(&mut work))?;
+    let tenant = viewer.unfiltered();
     let hours = stored.period.hours();
     let hours = hours.start.hours().into()..hours.end.hours().into();
-    let idle = viewer.unfiltered().read(|db| db.idle_energy(hours))?.into_iter();
+    let idle = tenant.read(|db| db.idle_energy(hours))?.into_iter();
     let idle = idle.map(|IdleEnergy { sku, card_seconds, joules }| IdleReading {
         sku,
         card_seconds,
         joules,
     });
-    Ok(work.finish(stored.status, idle.collect())?)
+    let idle = Vec::from_iter(idle);
+    let is_archived = tenant.read(|db| db.archived_periods())?.contains(&stored.period);
+    let month = (tenant.name(), stored.stored, stored.status, is_archived, &idle);
+    let key = format!("efficiency {month:?} {:?}", (by, team, viewer.limit()));
+    if let Some(kept) = tenant.runtime().recent.get::<Measured>(&key) {
+        return Ok(Measured::clone(&kept));
+    }
+    let audit = stored.audit()?;
+    let mut work = Work::new(&audit.recorded, by, team)?;
+    audit.walk(Some(&mut work))?;
+    let measured = work.finish(stored.status, idle)?;
+    if measured.row_count() <= MOST_KEPT_ROWS {
+        tenant.runtime().recent.keep(key, measured.clone());
+    }
+    Ok(measured)
 }
 
 /// Efficiency cannot be measured in an archived month, so a range is best started after this one.

@@ -2,6 +2,7 @@
 
 mod cache;
 pub mod compiler;
+mod open_runs;
 mod recent;
 
 use std::collections::BTreeMap;
@@ -15,11 +16,13 @@ use chargebook_sandbox::{Admitted, Policy, Refusal, Sandbox};
 use rayon::prelude::*;
 
 use self::cache::CodeCache;
+use self::open_runs::OpenRuns;
 use self::recent::RecentResults;
 
 pub struct Runtime {
     pub sandbox: Sandbox,
     pub(crate) recent: RecentResults,
+    pub(crate) open_runs: OpenRuns,
     cache: CodeCache,
     ready: Mutex<BTreeMap<Hash, Policy>>,
 }
@@ -30,6 +33,7 @@ impl Runtime {
         Ok(Self {
             sandbox: Sandbox::new(threads, headroom)?,
             recent: RecentResults::default(),
+            open_runs: OpenRuns::default(),
             cache: CodeCache::open(),
             ready: Mutex::default(),
         })

@@ -13,26 +13,30 @@ type Kept = (String, Arc<dyn Any + Send + Sync>);
 #[derive(Default)]
 pub(crate) struct RecentResults(Mutex<VecDeque<Kept>>);
 
+/// A `key` must name all that its result depends on, the tenant included.
 impl RecentResults {
-    pub fn forget(&self, key: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|(own, _)| own != key);
+    pub fn get<T: Any + Send + Sync>(&self, key: &str) -> Option<Arc<T>> {
+        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (_, result) = kept.iter().find(|(own, _)| own == key)?;
+        Arc::clone(result).downcast().ok()
     }
 
-    /// `key` must name all that the result depends on, the tenant included.
+    pub fn keep<T: Any + Send + Sync>(&self, key: String, result: T) -> Arc<T> {
+        let result = Arc::new(result);
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.truncate(MOST_KEPT - 1);
+        kept.push_front((key, Arc::clone(&result) as Arc<dyn Any + Send + Sync>));
+        result
+    }
+
     pub fn get_or_compute<T: Any + Send + Sync>(
         &self,
         key: String,
         compute: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let kept = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = kept().iter().find(|(own, _)| *own == key).map(|(_, it)| Arc::clone(it));
-        if let Some(result) = found.and_then(|found| found.downcast().ok()) {
-            return Ok(result);
+        match self.get(&key) {
+            Some(result) => Ok(result),
+            None => Ok(self.keep(key, compute()?)),
         }
-        let result = Arc::new(compute()?);
-        let mut kept = kept();
-        kept.truncate(MOST_KEPT - 1);
-        kept.push_front((key, Arc::clone(&result) as Arc<dyn Any + Send + Sync>));
-        Ok(result)
     }
 }

@@ -66,7 +66,7 @@ impl UnpostedRun<'_> {
         }
         let rules_at_close = match closings.of(run.period()).next() {
             Some(close) => {
-                let closed: Run = db.document(close.closing.run)?;
+                let closed = db.run_head(close.closing.run)?;
                 &db.document(closed.rules)?
             }
             None => rules,

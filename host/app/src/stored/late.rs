@@ -6,7 +6,7 @@ use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Day, Period};
 use chargebook_format::codec::{Canonical, Document};
 use chargebook_format::facts::{Facts, Segments, draw_alike};
-use chargebook_format::record::{Blocker, BlockerKind, Run};
+use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_store::{Db, StoredClosing};
 
 use super::inputs::{RunInputs, Snapshot, day_blobs, merged};
@@ -159,7 +159,7 @@ pub fn change_since_posting(
         // A new `until` is no change to the period, unless it changes the order of the draws.
         let posted = db.document::<Facts>(inputs.facts)?.credits;
         if posted != now.facts.credits {
-            let run: Run = db.document(latest.closing.run)?;
+            let run = db.run_head(latest.closing.run)?;
             if draw_alike(&posted, &now.facts.credits, &tree_of(&db.document(run.rules)?)?) {
                 now.facts.credits = posted;
             }

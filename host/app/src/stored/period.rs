@@ -1,5 +1,7 @@
 //! What is stored for a period: its close, its latest restatement or its latest draft.
 
+use std::sync::Arc;
+
 use chargebook_base::error::{Code, Kind, Result};
 use chargebook_engine::run::Overview;
 use chargebook_format::calendar::Period;
@@ -20,10 +22,10 @@ use super::rules::tree_of;
 use super::view::View;
 use crate::context::Viewer;
 
-/// The size of a run of about 20,000 lines.
-const LARGE_RUN_BYTES: usize = 1 << 20;
-/// A run in memory is at least this many times its encoded size.
-const DECODED_TIMES: usize = 4;
+/// The size of a run of about 80,000 lines, which takes about 20 MiB to read.
+const LARGE_RUN_BYTES: usize = 4 << 20;
+/// A run's bytes and the run that they decode to take at least this many times its encoded size.
+const DECODED_TIMES: usize = 2;
 
 /// The run that `view` picks for a closed period, or else the period's draft.
 pub(crate) fn find_run(
@@ -91,7 +93,7 @@ pub(crate) struct StoredPeriod<'a> {
     pub period: Period,
     pub status: Status,
     pub stored: StoredRun,
-    pub run: Run,
+    pub run: Arc<Run>,
     pub inputs: RunInputs,
     pub rules: Rules,
     /// All of the tenant's closes and restatements, as they stood when the period was opened.
@@ -111,7 +113,6 @@ impl<'a> StoredPeriod<'a> {
                 if size > LARGE_RUN_BYTES && !is_its_turn {
                     return Ok(None);
                 }
-                memory::check_room(size.saturating_mul(DECODED_TIMES))?;
                 let closing = view.pick(closings.of(period));
                 let status = match (closing, view) {
                     (None, _) => Status::Draft,
@@ -119,7 +120,10 @@ impl<'a> StoredPeriod<'a> {
                     (Some(_), View::Corrected) => Status::Corrected,
                 };
                 let accepted = closing.map(|it| it.closing.accepted.clone()).unwrap_or_default();
-                let run = Run::decode(&packed.unpack()?)?;
+                let run = tenant.runtime().open_runs.get_or_decode(stored.run, || {
+                    memory::check_room(size.saturating_mul(DECODED_TIMES))?;
+                    Ok(Run::decode(&packed.unpack()?)?)
+                })?;
                 Ok(Some(Self {
                     viewer: viewer.clone(),
                     period,
@@ -212,14 +216,16 @@ impl<'a> StoredPeriod<'a> {
         })
     }
 
-    /// The statement's lines, in all the cost centers that the viewer may see.
-    pub fn visible_lines(&self) -> Result<Vec<LineRow>> {
-        let Some(tops) = self.viewer.limit() else { return Ok(self.statement(None)?.lines) };
+    /// The statement's lines that are `wanted`, in all the cost centers that the viewer may see.
+    pub fn visible_lines(&self, wanted: impl Fn(&LineRow) -> bool) -> Result<Vec<LineRow>> {
+        let Some(tops) = self.viewer.limit() else {
+            return Ok(self.statement(None)?.lines.iter().filter(wanted).collect());
+        };
         let mut lines = Vec::new();
         for top in tops {
             match self.statement(Some(top)) {
                 Err(error) if error.kind == Kind::Missing && tops.len() > 1 => {}
-                statement => lines.extend(statement?.lines),
+                statement => lines.extend(statement?.lines.iter().filter(&wanted)),
             }
         }
         Ok(lines)

@@ -282,9 +282,9 @@ impl Row<'_> {
     }
 
     fn tags(&self) -> String {
-        let dimensions = self.on.dimensions.iter().map(|(name, value)| (name.as_str(), value));
+        let dimensions = self.on.dimensions.iter();
         let owner = if self.is_customers() { "customer" } else { "cost_center" };
-        let tags = dimensions.chain([(owner, &self.on.cost_center)]);
+        let tags = dimensions.chain([(owner, self.on.cost_center.as_str())]);
         tags.map(|(name, value)| (tidy(name), tidy(value)))
             .collect::<serde_json::Value>()
             .to_string()

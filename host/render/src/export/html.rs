@@ -43,7 +43,7 @@ impl Document<'_> {
     }
 
     fn heading(&self, section: &Section<'_>) -> String {
-        match (section.corrects, section.pool) {
+        match (section.corrects, &section.pool) {
             (Some(period), _) => {
                 let number = section.restated_by.map(|leaf| format!(", restatement {leaf}"));
                 format!("Corrections to {}{}", month(period), number.unwrap_or_default())
@@ -53,8 +53,8 @@ impl Document<'_> {
         }
     }
 
-    fn description(&self, row: &BillLine<'_>) -> String {
-        let line = row.line;
+    fn description(&self, row: &BillLine) -> String {
+        let line = &row.line;
         match line.reason_on_bill(&self.statements.entries) {
             Some(reason) => tidy(reason),
             None if line.step == line.rule => tidy(&line.step),
@@ -62,11 +62,11 @@ impl Document<'_> {
         }
     }
 
-    fn dimensions(&self, row: &BillLine<'_>) -> String {
+    fn dimensions(&self, row: &BillLine) -> String {
         tidy(&labels(&row.line.dimensions))
     }
 
-    fn quantity(&self, row: &BillLine<'_>) -> String {
+    fn quantity(&self, row: &BillLine) -> String {
         row.quantity.map(|quantity| self.number(&quantity.with_three_digits(2))).unwrap_or_default()
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps users' text as text, in files that a terminal may show and a spreadsheet may open.
 
-use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io;
 
 use chargebook_format::blob::Hash;
@@ -24,8 +24,8 @@ pub fn field(text: &str) -> String {
 }
 
 /// As `name=value`, with spaces between.
-pub fn labels(labels: &BTreeMap<String, String>) -> String {
-    labels.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+pub fn labels(labels: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
+    labels.into_iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 /// A name as part of an id, or of a file's name on any system. Different names stay apart.

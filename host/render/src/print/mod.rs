@@ -12,6 +12,7 @@ mod evidence;
 mod explanation;
 mod facts;
 mod forecast;
+mod grid;
 mod imports;
 mod invoices;
 mod key_ring;
@@ -42,7 +43,8 @@ use chargebook_base::error::{Error, Result};
 
 pub use self::authoring::{Trial, Used, Written};
 pub use self::evidence::Bundled;
-pub use self::page::{Grid, Page};
+pub use self::grid::Grid;
+pub use self::page::Page;
 pub use self::printable::{Format, Printable};
 pub use self::retention::BucketMove;
 pub use self::service::json_name;
@@ -56,12 +58,12 @@ pub fn write(format: Format, result: &impl Printable, out: &mut impl Write) -> i
         Format::Table => {
             let mut page = Page::default();
             result.page(&mut page);
-            out.write_all(page.text().as_bytes())
+            page.write(out)
         }
         Format::Json => serde_json::to_writer_pretty(&mut *out, result)
             .map_err(io::Error::from)
             .and_then(|()| writeln!(out)),
-        Format::Csv => result.grid().write_csv(out, page::CsvHeader::Written),
+        Format::Csv => result.grid().write_csv(out, grid::CsvHeader::Written),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::page::{Grid, Page};
+use super::grid::Grid;
+use super::page::Page;
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Table,

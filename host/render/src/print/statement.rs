@@ -28,51 +28,54 @@ impl Printable for Statement {
     }
 
     fn grid(&self) -> Grid {
-        line_grid(self.lines.iter().map(|line| (self.period, line)), &self.currency)
+        let (lines, period, currency) = (self.lines.clone(), self.period, self.currency.clone());
+        Grid::of_many(CSV_HEADINGS, lines.len(), move |place| {
+            lines.starting_at(place).next().map(|line| csv_row(period, &line, &currency))
+        })
     }
 }
 
+const CSV_HEADINGS: [&str; 15] = [
+    "period",
+    "id",
+    "cost_center",
+    "step",
+    "rule",
+    "pool",
+    "sku",
+    "dimensions",
+    "#quantity",
+    "unit",
+    "#amount",
+    "currency",
+    "corrects",
+    "restatement",
+    "reason",
+];
+
 /// Lines for a spreadsheet, each with the period that it is billed in.
 pub fn line_grid<'a>(lines: impl Iterator<Item = (Period, &'a LineRow)>, currency: &str) -> Grid {
-    let headings = [
-        "period",
-        "id",
-        "cost_center",
-        "step",
-        "rule",
-        "pool",
-        "sku",
-        "dimensions",
-        "#quantity",
-        "unit",
-        "#amount",
-        "currency",
-        "corrects",
-        "restatement",
-        "reason",
-    ];
-    Grid::new(
-        headings,
-        lines.map(|(period, line)| {
-            cells![
-                period,
-                line.id,
-                line.cost_center,
-                line.step,
-                line.rule,
-                line.pool,
-                line.sku,
-                dimensions(line),
-                line.quantity,
-                line.unit,
-                line.amount,
-                currency,
-                line.corrects,
-                line.restated_by(),
-                line.restated_because()
-            ]
-        }),
-    )
+    Grid::new(CSV_HEADINGS, lines.map(|(period, line)| csv_row(period, line, currency)))
+}
+
+fn csv_row(period: Period, line: &LineRow, currency: &str) -> [String; CSV_HEADINGS.len()] {
+    cells![
+        period,
+        line.id,
+        line.cost_center,
+        line.step,
+        line.rule,
+        line.pool,
+        line.sku,
+        dimensions(line),
+        line.quantity,
+        line.unit,
+        line.amount,
+        currency,
+        line.corrects,
+        line.restated_by(),
+        line.restated_because()
+    ]
 }
 
 impl Printable for Summary<'_> {
@@ -156,8 +159,7 @@ pub(super) fn totals(statement: &Statement, page: &mut Page) {
         [own].into_iter().chain(moves)
     });
     let total = cells!["Total", statement.total, "", ""];
-    let corrected = statement.status != Status::Restated
-        && statement.lines.iter().any(|line| line.corrects.is_some());
+    let corrected = statement.status != Status::Restated && statement.lines.has_corrections();
     page.section(if corrected { "Bills, with corrections of earlier periods" } else { "Bills" });
     page.grid(&Grid::new(
         ["Cost center", "#Amount", "#With all below", "Not charged"],
@@ -172,7 +174,7 @@ fn notes(statement: &Statement, page: &mut Page) {
         page.section("Costs");
         page.facts(statement.costs.iter().map(|row| (&row.pool, row.description.clone())));
     }
-    let restatements = statement.restatements();
+    let restatements = statement.lines.restatements();
     if !restatements.is_empty() {
         page.section("Restatements");
     }
@@ -200,24 +202,24 @@ pub(super) fn lines(statement: &Statement) -> Grid {
         "Corrects",
         "Restatement",
     ];
-    Grid::new(
-        headings,
-        statement.lines.iter().map(|line| {
+    let lines = statement.lines.clone();
+    Grid::of_many(headings, lines.len(), move |place| {
+        lines.starting_at(place).next().map(|line| {
             cells![
                 line.id,
                 line.cost_center,
                 line.step,
                 line.rule,
                 line.sku,
-                dimensions(line),
+                dimensions(&line),
                 line.quantity.shortened(4),
                 line.unit,
                 line.amount,
                 line.corrects,
                 line.restated_by()
             ]
-        }),
-    )
+        })
+    })
 }
 
 pub(super) fn blockers(statement: &Statement, page: &mut Page) {

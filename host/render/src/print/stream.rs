@@ -1,6 +1,6 @@
 //! Evaluations, which may be too many to hold: CSV and JSON are written as they come.
 
-use super::page::CsvHeader;
+use super::grid::CsvHeader;
 use std::io::{self, Write};
 
 use chargebook_format::words::count;
@@ -63,7 +63,7 @@ impl<'a> EvaluationStream<'a> {
                             count(self.seen, "row")
                         ));
                     }
-                    out.write_all(page.text().as_bytes())?;
+                    page.write(&mut out)?;
                 }
             }
             out.flush()

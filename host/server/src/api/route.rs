@@ -146,10 +146,7 @@ impl Route {
         };
         Self::new::<GetJobResult>(200, content, |call, request| {
             let result = JobResult::unpack(&call.app.perform(request)?.0)?;
-            Ok(Reply {
-                is_blocked: result.is_blocked,
-                ..Reply::text(call.format, result.into_text(call.format))
-            })
+            Reply::of_job_result(call.format, &result)
         })
     }
 

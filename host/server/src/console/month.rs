@@ -1,5 +1,7 @@
 //! The month of a whole tenant: its pools, its teams, its days, and its close.
 
+use std::sync::Arc;
+
 use askama::Template;
 use chargebook_app::audit::bundle::GetBundle;
 use chargebook_app::audit::erp_journal::ExportJournal;
@@ -14,7 +16,7 @@ use chargebook_app::insight::month::{MonthView, home_period};
 use chargebook_app::operation::Operation;
 use chargebook_base::error::{Problem, Result};
 use chargebook_format::calendar::{Period, PeriodOrRange, PeriodRange};
-use chargebook_format::record::{Blocker, BlockerKind};
+use chargebook_format::record::{Blocker, BlockerKind, Run};
 use chargebook_report::{
     Activity, Anomaly, EstimateRow, ShowbackSplit, Statement, Status, TeamAmounts, TeamRow,
     WindowBudget,
@@ -60,6 +62,8 @@ pub struct MonthPanels {
     pub window_pager: Pager,
     /// The month's quarter and year, with the addresses of their pages.
     pub ranges: Vec<(PeriodRange, String)>,
+    /// Held, so that the rest of the page does not decode it again.
+    _run: Arc<Run>,
 }
 
 impl MonthPanels {
@@ -83,7 +87,7 @@ impl MonthPanels {
                 .is_ok_and(|list| list.invoices.is_empty()),
             ranges: range::links(visit, period, view.top.as_deref())?,
             has_more_teams: teams.len() < all_teams.len(),
-            has_corrections: view.statement.lines.iter().any(|line| line.corrects.is_some()),
+            has_corrections: view.statement.lines.has_corrections(),
             has_budgets: all_teams.iter().any(|team| team.budget.is_some()),
             is_part_spent: is_draft && all_teams.iter().any(|team| team.beyond_spent().is_some()),
             budgeted: top_row.filter(|top| top.budget.is_some()).cloned(),
@@ -99,6 +103,7 @@ impl MonthPanels {
             activity: view.activity,
             statement: view.statement,
             top: view.top,
+            _run: view.run,
         })
     }
 

@@ -22,10 +22,17 @@ pub struct Pager {
 
 /// The page of `all` that the field names.
 pub fn slice<'a, T>(visit: &Visit<'_>, field: &str, all: &'a [T]) -> Result<(&'a [T], Pager)> {
-    let last = all.len().div_ceil(ROWS).max(1);
+    let (places, pager) = within(visit, field, all.len())?;
+    Ok((&all[places], pager))
+}
+
+/// The places of the rows on the page that the field names, in a list of `count` rows.
+pub fn within(visit: &Visit<'_>, field: &str, count: usize) -> Result<(Range<usize>, Pager)> {
+    let last = count.div_ceil(ROWS).max(1);
     let page = visit.sent.optional::<usize>(field)?.unwrap_or(1).clamp(1, last);
-    let places = (page - 1) * ROWS..all.len().min(page * ROWS);
-    Ok((&all[places.clone()], of_places(visit, field, &places, all.len())))
+    let places = (page - 1) * ROWS..count.min(page * ROWS);
+    let pager = of_places(visit, field, &places, count);
+    Ok((places, pager))
 }
 
 /// The places of the rows on the page that the field names, for a list whose length is not known yet.

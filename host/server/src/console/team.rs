@@ -12,7 +12,6 @@ use chargebook_base::error::{Kind, Result};
 use chargebook_format::calendar::Period;
 use chargebook_report::advice::Measured;
 use chargebook_report::{BudgetRow, CreditRow, LineRow, LineTotals, Status, TeamRow, VarianceRow};
-use chargebook_sdk::abi::fold;
 
 use super::charts::{self, Bars, Point};
 use super::month::{MonthPanels, not_run};
@@ -33,7 +32,7 @@ struct TeamPage<'a> {
     name: Option<&'a str>,
     panels: &'a MonthPanels,
     pool: Option<&'a str>,
-    lines: &'a [&'a LineRow],
+    lines: &'a [LineRow],
     notes: LineNotes,
     pager: Pager,
     has_more_lines: bool,
@@ -134,10 +133,10 @@ pub fn page(visit: &Visit<'_>) -> Result<Shown> {
     let panels = &MonthPanels::read(visit, period, visit.sent.text("name"))?;
     let name = panels.top.as_deref();
     let pool = visit.sent.text("pool");
-    let is_shown =
-        |line: &&LineRow| pool.is_none() || pool.map(fold) == line.pool.as_deref().map(fold);
-    let all: Vec<_> = panels.statement.lines.iter().filter(is_shown).collect();
-    let (lines, pager) = pager::slice(visit, "lines", &all)?;
+    let all = &panels.statement.lines;
+    let all = pool.map_or_else(|| all.clone(), |pool| all.of_pool(pool));
+    let (places, pager) = pager::within(visit, "lines", all.len())?;
+    let lines = &Vec::from_iter(all.starting_at(places.start).take(places.len()));
     // The split follows the tree at each month's end, so it misses the change of a team that moved.
     let change = panels.total.change.as_ref().map(|change| change.amount);
     let variance = variance(visit, period, name)?.filter(|split| Some(split.change) == change);
@@ -171,7 +170,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Shown> {
             notes: LineNotes::read(&visit.viewer, period)?,
             pager,
             has_more_lines: lines.len() < all.len(),
-            totals: panels.statement.totals_of(&all),
+            totals: all.totals(),
             credits,
             credit_pager,
             trend,

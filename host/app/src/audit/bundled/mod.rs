@@ -110,8 +110,8 @@ impl<'a> BundledMonth<'a> {
     pub fn journal(&self) -> Result<Journal> {
         let mut posted = Vec::new();
         for (leaf, closing) in self.posted_here()? {
-            let postings =
-                self.bundle.document::<Movements>(closing.posted)?.postings(closing.period);
+            let movements: Movements = self.bundle.document(closing.posted)?;
+            let postings = movements.postings(closing.period);
             posted.extend(Posted::all(leaf.index, closing.posted_in, closing.period, postings));
         }
         let run = self.run(View::Closed)?;
@@ -156,7 +156,7 @@ impl<'a> BundledMonth<'a> {
         let Some(correction) = found else { return Ok(None) };
         if correction.row.corrects != self.period() {
             let lines = self.statement(View::Closed, None)?.lines;
-            let line = lines.into_iter().rfind(|line| line.id == correction.id);
+            let line = lines.iter().rfind(|line| line.id == correction.id);
             let alone = |line| LineExplanation::of_correction_alone(line, currency, correction.row);
             return Ok(line.map(|line| Explanation::Line(Box::new(alone(line)))));
         }
