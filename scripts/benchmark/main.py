@@ -11,11 +11,14 @@ from pathlib import Path
 import book
 from advice import find_advice
 from age import after_two_years
+from console import console_pages
 from four_steps import beside_zen
 from ingest import over_http
+from lines import many_lines
 from posts import many_posts
 from rich import rich_book
 from sizes import a_hundred_times, ten_times
+from small_files import small_files
 from timing import Bench, close_and_replay, require, require_same_prices
 from wide import ten_times_as_wide
 from workers import two_workers
@@ -98,6 +101,9 @@ PARTS = {
     "wide": ten_times_as_wide,
     "query": query_a_year,
     "advice": find_advice,
+    "lines": many_lines,
+    "files": small_files,
+    "console": console_pages,
 }
 
 
