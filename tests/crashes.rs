@@ -1,11 +1,13 @@
-//! `kill -9` and a full disk. The store verifies afterwards, nothing acknowledged is lost, and
+//! `kill -9`, a full disk and a failover. The store verifies afterwards, nothing acknowledged is lost, and
 //! nothing posts twice.
 //!
 //! `CHARGEBOOK_CRASHES` is how many kills must hit a live process, and `CHARGEBOOK_CRASH_SEED`
 //! chooses their moments. `scripts/crash` runs many.
 
+mod database;
 mod full_disk;
 mod story;
+mod upkeep;
 
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::support::server::Server;
-use crate::support::{COLUMNS, Outcome, TestBook, bills, items, postgres, repository};
+use crate::support::{COLUMNS, Outcome, TestBook, bills, copy_folder, items, postgres, repository};
 
 fn sets() -> Vec<PathBuf> {
     let sets: Vec<PathBuf> =
@@ -18,14 +18,6 @@ fn sets() -> Vec<PathBuf> {
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().unwrap().map(|entry| entry.unwrap().path())
-}
-
-fn copy(from: &Path, to: &Path) {
-    std::fs::create_dir_all(to).unwrap();
-    for path in entries(from) {
-        let target = to.join(path.file_name().unwrap());
-        if path.is_dir() { copy(&path, &target) } else { _ = std::fs::copy(&path, target).unwrap() }
-    }
 }
 
 fn unzipped(path: &Path) -> Vec<u8> {
@@ -42,8 +34,8 @@ pub fn restored(set: &Path) -> TestBook {
 }
 
 pub fn restored_into(book: TestBook, set: &Path) -> TestBook {
-    copy(&set.join("book"), &book.path(""));
-    copy(&set.join("keys"), &book.path("../keys"));
+    copy_folder(&set.join("book"), &book.path(""));
+    copy_folder(&set.join("keys"), &book.path("../keys"));
     #[cfg(unix)]
     for key in book.key_files() {
         std::fs::set_permissions(key, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
@@ -160,7 +152,7 @@ fn an_old_store_finds_the_facts_that_vanish_and_no_others() {
 fn an_old_book_and_its_compiled_policy_bill_in_a_new_store() {
     for set in sets() {
         let book = TestBook::empty();
-        copy(&set.join("book"), &book.path(""));
+        copy_folder(&set.join("book"), &book.path(""));
         let draft = book.json("run 2026-01");
         let priority = items(&draft["lines"]).iter().find(|line| line["step"] == "priority");
         // A quarter more on 4 GPUs for 16:40 hours at 2.85, and on 31.5 kWh at 0.21.

@@ -78,7 +78,9 @@ def many_posts(bench: Bench) -> None:
     many, one, stored = bench.medians(one_round)
     bundles = [next_bundle_bytes(own, next_usage) for own in (posted, whole)]
     posts = bench.records // POST_RECORDS
-    print(f"{posts:,} posts of {POST_RECORDS}    {post_seconds * 1000:.1f} ms each. Beside one load:")
+    print(
+        f"{posts:,} posts of {POST_RECORDS}    {post_seconds * 1000:.1f} ms each. Beside one load:"
+    )
     print(f"  The store: {loaded:.2f} times before a run, {stored:.2f} times after")
     print(f"  A run: {many:.2f} s, {many / one:.2f} times")
     print(f"  The next month's bundle: {bundles[0]:,} bytes, {bundles[0] / bundles[1]:.2f} times")

@@ -21,7 +21,9 @@ def write_usage(path: Path, tidy: Path) -> None:
         for row in rows:
             _, *cells, _, cluster = row.split(",")
             workload = f"{cells[3]}-job-{dice.randrange(WORKLOADS // book.TEAMS)}"
-            out.write(",".join([str(uuid.UUID(int=dice.getrandbits(128))), *cells, workload, cluster]))
+            out.write(
+                ",".join([str(uuid.UUID(int=dice.getrandbits(128))), *cells, workload, cluster])
+            )
 
 
 def rich_book(bench: Bench) -> None:

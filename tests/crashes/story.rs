@@ -111,6 +111,11 @@ impl Stage<'_> {
         for policy in ["rate-card", "fixed-split"] {
             book.run(&format!("policy check {policy}")).exits(0);
         }
+        Self::around(book)
+    }
+
+    /// For a book that has its files already. Its file `input`, if any, is each command's standard input.
+    pub fn around(book: TestBook) -> Self {
         let shared = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
         let scratch = tempfile::tempdir_in(&shared).unwrap();
         let code = scratch.path().join("code");
@@ -134,6 +139,9 @@ impl Stage<'_> {
         command
             .env("CHARGEBOOK_CACHE", self.scratch.path())
             .env("TMPDIR", self.scratch.path().join("tmp"));
+        if let Ok(input) = std::fs::File::open(self.book.path("input")) {
+            command.stdin(input);
+        }
         let Some((disk, variables)) = self.disk else { return command };
         command.envs(variables.iter().map(|(name, file)| (name, disk.path(file))));
         disk.enter(&command)

@@ -77,6 +77,17 @@ pub fn binary() -> PathBuf {
     named.map_or(env!("CARGO_BIN_EXE_chargebook").into(), PathBuf::from)
 }
 
+pub fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for path in from.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let target = to.join(path.file_name().unwrap());
+        match path.is_dir() {
+            true => copy_folder(&path, &target),
+            false => _ = std::fs::copy(&path, target).unwrap(),
+        }
+    }
+}
+
 /// A row of `COLUMNS`: one H100 for some hours from the start of 2026-01-05.
 pub fn row(id: &str, hours: u32, cost_center: &str) -> String {
     format!(
@@ -116,6 +127,14 @@ impl TestBook {
         let mut book = Self::on_sqlite();
         book.database = Some(server.database());
         book
+    }
+
+    /// With its files, keys and store. No process may be using the store.
+    pub fn copy(&self) -> Self {
+        let mut copy = Self::on_sqlite();
+        copy_folder(self.home.path(), copy.home.path());
+        copy.database = self.database.as_deref().map(postgres::copy);
+        copy
     }
 
     /// Its store, for `--db`.

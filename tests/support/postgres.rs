@@ -62,7 +62,7 @@ impl Postgres {
         Self { url, programs: programs.into(), script: Mutex::new(script) }
     }
 
-    /// `stop` or `start`.
+    /// One of the script's input lines.
     pub fn control(&self, command: &str) {
         let mut script = self.script.lock().unwrap();
         writeln!(script.stdin.as_mut().unwrap(), "{command}").unwrap();
@@ -71,11 +71,18 @@ impl Postgres {
 
     /// The URL of a new and empty one.
     pub fn database(&self) -> String {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        sql(&format!("{}/postgres", self.url), &format!("CREATE DATABASE {name}")).unwrap();
-        format!("{}/{name}", self.url)
+        copy(&format!("{}/template1", self.url))
     }
+}
+
+/// The URL of a new copy of a database, on the same server.
+pub fn copy(url: &str) -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let (server, original) = url.rsplit_once('/').unwrap();
+    let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));
+    let create = format!("CREATE DATABASE {name} TEMPLATE {original}");
+    sql(&format!("{server}/postgres"), &create).unwrap();
+    format!("{server}/{name}")
 }
 
 /// There are hundreds in a run, of several megabytes each.

@@ -206,7 +206,7 @@ def read_event(read: Reader, kind: str) -> Event:
     def receipt() -> object:
         return read.signed(), read.hash(), read.uint(), read.uint()
 
-    def posts() -> object:
+    def posts() -> list[object]:
         return read.newer(lambda: read.many(receipt), [])
 
     unused_fields: dict[str, list[Callable[[], object]]] = {
