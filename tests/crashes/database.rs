@@ -43,8 +43,9 @@ fn a_full_write_ahead_log_loses_nothing_that_was_answered() {
             stage.book.sql("SELECT count(pg_switch_wal()); SELECT txid_current()").unwrap();
             let ballast = disk.fill(0);
             let padding = "SELECT count(pg_logical_emit_message(false, 'x', repeat('x', 1000)))";
-            let room = "SELECT CAST(1048576 - (pg_current_wal_insert_lsn() - '0/0') % 1048576 AS BIGINT)";
-            while let [left @ 3000..] = stage.book.sql(room).unwrap()[..] {
+            let room =
+                "SELECT CAST(1048576 - (pg_current_wal_insert_lsn() - '0/0') % 1048576 AS BIGINT)";
+            while let [left @ (3000..)] = stage.book.sql(room).unwrap()[..] {
                 let times = (left / 2500).max(1);
                 stage.book.sql(&format!("{padding} FROM generate_series(1, {times})")).unwrap();
             }
@@ -97,14 +98,16 @@ fn a_service_goes_on_after_a_failover_and_bills_each_answered_post_once() {
     let user = server.host(&book, "acme");
     database.control("standby");
     let (answered, is_over) = (AtomicU32::new(0), AtomicBool::new(false));
-    let wait_for = |posts: u32| eventually(|| (answered.load(Ordering::SeqCst) >= posts).then_some(()));
+    let wait_for =
+        |posts: u32| eventually(|| (answered.load(Ordering::SeqCst) >= posts).then_some(()));
     std::thread::scope(|threads| {
         // A post is sent again only until it is answered, so one that was then lost stays lost.
         threads.spawn(|| {
             while !is_over.load(Ordering::SeqCst) {
                 let number = answered.load(Ordering::SeqCst);
                 let rows = [row(&format!("a{number}"), 1, "a"), row(&format!("b{number}"), 2, "b")];
-                while user.send("POST /usage", format!("{COLUMNS}{}", rows.concat())).status != 200 {
+                while user.send("POST /usage", format!("{COLUMNS}{}", rows.concat())).status != 200
+                {
                     std::thread::sleep(Duration::from_millis(50));
                 }
                 answered.store(number + 1, Ordering::SeqCst);

@@ -130,9 +130,10 @@ const CHORES: [Chore; 6] = [
 fn lasting(answer: Value) -> Value {
     match answer["lines"].is_array() && answer["digest"].is_string() {
         true => [amounts(&answer).into(), answer["digest"].clone()].into_iter().collect::<Value>(),
-        false => {
-            ["rows", "loaded", "lines", "total"].map(|key| answer[key].clone()).into_iter().collect()
-        }
+        false => ["rows", "loaded", "lines", "total"]
+            .map(|key| answer[key].clone())
+            .into_iter()
+            .collect(),
     }
 }
 
@@ -170,7 +171,8 @@ impl Chore {
             assert!(round < 30 + 4 * count, "`{}` keeps ending before it is killed", self.line);
             let stage = Stage::around(original.copy());
             // A command only starts up in the first part of its life.
-            let draw = xxhash_rust::xxh3::xxh3_64(format!("{seed} {round} {}", self.name).as_bytes());
+            let draw =
+                xxhash_rust::xxh3::xxh3_64(format!("{seed} {round} {}", self.name).as_bytes());
             let due = life * (400 + draw % 600) as u32 / 1000;
             if let Err(took) = kill(&stage, self.line, |age| age >= due) {
                 life = (life + took) / 2;
@@ -202,6 +204,9 @@ fn a_kill_in_compaction_archiving_or_migration_changes_no_bill() {
         println!("| {name} | {undone} | {done} |");
     }
     for (name, sides) in outcomes {
-        assert!(count < 30 || !sides.contains(&0), "{name} was not killed on both sides of its commit");
+        assert!(
+            count < 30 || !sides.contains(&0),
+            "{name} was not killed on both sides of its commit"
+        );
     }
 }

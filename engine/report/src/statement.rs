@@ -1,5 +1,7 @@
 //! A period's statement: its pools, its lines, and each cost center's bill rolled up the tree.
 
+use std::io::{self, BufWriter, Write};
+
 use crate::Figure;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -196,6 +198,15 @@ fn roll_up_lines<'a>(
 }
 
 impl Statement {
+    /// A generic caller would compile the serializer in its own crate, which is less optimised, and
+    /// where a long statement takes several times as long.
+    #[inline(never)]
+    pub fn write_pretty_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 18, out);
+        serde_json::to_writer_pretty(&mut out, self)?;
+        out.flush()
+    }
+
     /// With the blockers that come from other periods too, and those that are accepted set apart.
     #[must_use]
     pub fn with_blockers(mut self, others: &[Blocker], accepted: &[Acceptance]) -> Self {

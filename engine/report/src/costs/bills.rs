@@ -20,7 +20,12 @@ pub(super) struct Bills<'a> {
     by_parents: BTreeMap<(String, Parents), Option<u32>>,
     /// By a cost center's number and the hour of its move.
     by_move: HashMap<(u32, u16), Option<u32>>,
+    /// The last line that had no parts, and its bill.
+    last_whole: Option<(WholeLine<'a>, Option<u32>)>,
 }
+
+/// A cost center, and the period that is corrected, if any.
+type WholeLine<'a> = (&'a str, Option<Period>);
 
 impl<'a> Bills<'a> {
     pub fn new(month: &'a BilledMonth<'a>) -> Result<Self> {
@@ -30,6 +35,7 @@ impl<'a> Bills<'a> {
             all: Vec::new(),
             by_parents: BTreeMap::new(),
             by_move: HashMap::default(),
+            last_whole: None,
         })
     }
 
@@ -84,8 +90,23 @@ impl<'a> Bills<'a> {
         Some(bill)
     }
 
-    /// A line's part under each set of parents, as the statement rolls them up.
-    pub fn parts(&self, line: &Line, corrects: Option<Period>) -> BTreeMap<Parents, Part> {
+    /// A line's part on each bill that the reader may see.
+    pub fn parts(&mut self, line: &'a Line, corrects: Option<Period>) -> Vec<(u32, Part)> {
+        // Most lines are whole, and on the bill of the line before.
+        let key = line.parts.is_empty().then_some((&*line.cost_center, corrects));
+        if let Some((_, bill)) = self.last_whole.filter(|(last, _)| Some(*last) == key) {
+            return Vec::from_iter(bill.map(|bill| (bill, line.whole())));
+        }
+        let by_parents = self.parts_by_parents(line, corrects).into_iter();
+        let billed = by_parents
+            .filter_map(|(parents, part)| Some((self.under(&line.cost_center, parents)?, part)));
+        let billed = Vec::from_iter(billed);
+        self.last_whole = key.map(|key| (key, billed.first().map(|(bill, _)| *bill)));
+        billed
+    }
+
+    /// As the statement rolls them up.
+    fn parts_by_parents(&self, line: &Line, corrects: Option<Period>) -> BTreeMap<Parents, Part> {
         let run = self.month.run;
         if run.engine.splits_lines_at_moves() {
             return line.parts_at(&self.tree, corrects.unwrap_or(run.period()).last_hour());

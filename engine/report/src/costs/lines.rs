@@ -47,7 +47,7 @@ impl<'a> Lines<'a> {
     /// Without `texts`, `find` finds no line.
     pub fn new(
         month: &BilledMonth<'a>,
-        bills: &mut Bills<'_>,
+        bills: &mut Bills<'a>,
         mut texts: Option<&mut Dictionary>,
     ) -> Self {
         let BilledMonth { rules, run, corrections, .. } = *month;
@@ -67,8 +67,7 @@ impl<'a> Lines<'a> {
                 _ => (Role::Other, false),
             };
             let cause = causes.of(line);
-            for (parents, part) in bills.parts(line, corrects) {
-                let Some(bill) = bills.under(&line.cost_center, parents) else { continue };
+            for (bill, part) in bills.parts(line, corrects) {
                 if let (Some(rule), Some(texts)) = (rule, &mut texts) {
                     let pairs =
                         line.dimensions.iter().flat_map(|(name, value)| [name, "\0", value, "\0"]);

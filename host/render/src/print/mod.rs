@@ -60,9 +60,7 @@ pub fn write(format: Format, result: &impl Printable, out: &mut impl Write) -> i
             result.page(&mut page);
             page.write(out)
         }
-        Format::Json => serde_json::to_writer_pretty(&mut *out, result)
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(out)),
+        Format::Json => result.write_json(out).and_then(|()| writeln!(out)),
         Format::Csv => result.grid().write_csv(out, grid::CsvHeader::Written),
     }
 }

@@ -1,5 +1,7 @@
 //! What a reply must offer, to be printed in each format.
 
+use std::io::{self, Write};
+
 use serde::{Deserialize, Serialize};
 
 use super::grid::Grid;
@@ -32,6 +34,10 @@ impl Format {
 }
 
 pub trait Printable: Serialize {
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        Ok(serde_json::to_writer_pretty(out, self)?)
+    }
+
     fn page(&self, page: &mut Page);
 
     /// Its one most useful table, for a spreadsheet.

@@ -1,5 +1,7 @@
 //! Statements: pools first, then bills, then blockers.
 
+use std::io::{self, Write};
+
 use crate::cell::cells;
 use chargebook_app::billing::statement::Lines;
 use chargebook_format::calendar::Period;
@@ -15,6 +17,10 @@ use crate::export::text::labels;
 pub struct Summary<'a>(pub &'a Statement);
 
 impl Printable for Statement {
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        self.write_pretty_json(out)
+    }
+
     fn is_blocked(&self) -> bool {
         !self.blockers.is_empty()
     }
