@@ -78,10 +78,10 @@ fn a_job_past_its_tenants_memory_fails_alone_and_once() {
 #[test]
 fn a_long_statement_is_read_whole_by_many_at_once_or_a_page_at_a_time() {
     let mut usage = "id,start,end,sku,cost_center\n".to_owned();
-    for number in 0..40_000 {
+    for number in 0..10_000 {
         let team = if number < 1_500 { "b" } else { "a" };
         // With names this long, the month is large enough for its readers to take turns.
-        let sku = format!("model-{number:080}");
+        let sku = format!("model-{number:0240}");
         usage += &format!("r{number},2026-01-05,2026-01-05T01:00:00Z,{sku},{team}\n");
     }
     let (home, book) = (TestBook::empty(), TestBook::new(RULES, &usage));
@@ -95,7 +95,7 @@ fn a_long_statement_is_read_whole_by_many_at_once_or_a_page_at_a_time() {
             .map(|_| threads.spawn(|| admin.get(lines).is(200).text()))
             .map(|it| it.join().unwrap())
     });
-    assert!(whole == again && whole.contains("\"total\": \"80001.00\""));
+    assert!(whole == again && whole.contains("\"total\": \"20001.00\""));
     assert!(result == whole, "the job's result is not the statement");
 
     let team = server.user("acme", "--role viewer --cost-center b");

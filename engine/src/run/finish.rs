@@ -94,8 +94,9 @@ pub(super) fn finish(
 fn used_spellings(plan: &Plan<'_>, kinds: &Kinds, lines: &[Line]) -> BTreeMap<String, String> {
     let of_usage = kinds.all.iter().map(|kind| kinds.text(kind.sku));
     let skus = of_usage.chain(lines.iter().map(|line| line.sku.as_str()));
-    let used: BTreeMap<&String, &String> =
-        skus.filter_map(|sku| plan.spellings.get_key_value(sku)).collect();
+    // Collecting would first list the SKU of every line.
+    let mut used: BTreeMap<&String, &String> = BTreeMap::new();
+    used.extend(skus.filter_map(|sku| plan.spellings.get_key_value(sku)));
     used.into_iter().map(|(key, name)| (key.clone(), name.clone())).collect()
 }
 
