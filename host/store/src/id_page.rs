@@ -91,11 +91,18 @@ impl<'a> Page<'a> {
     /// Visits each entry that has the hash of one of `wanted`, which are sorted.
     pub fn find(&self, wanted: &[IdEntry], mut visit: impl FnMut(IdEntry)) {
         // A search takes about as long as passing this many entries.
-        let is_sparse = wanted.len() * 64 < self.rows;
+        let is_sparse = wanted.len() * 128 < self.rows;
         let mut row = 0;
         for hash in wanted.iter().map(|entry| entry.hash()) {
             if is_sparse {
                 row = row.max(self.search(hash));
+            }
+            while row + 8 < self.rows && self.entry(row + 8).hash() < hash {
+                row += 8;
+            }
+            for step in [4, 2, 1] {
+                let is_before = row + step < self.rows && self.entry(row + step).hash() < hash;
+                row = std::hint::select_unpredictable(is_before, row + step, row);
             }
             while row < self.rows {
                 let stored = self.entry(row);

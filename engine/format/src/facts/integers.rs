@@ -7,23 +7,28 @@ use crate::codec::{Bytes, Canonical};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Integers {
     magnitudes: NumberColumn,
-    /// For each number, 1 if it is negative.
+    rows: usize,
+    /// For each number up to the last that is negative, 1 if it is.
     signs: Vec<u8>,
 }
 
 impl Integers {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, number: i128) {
-        self.magnitudes.set(self.signs.len(), number.max(-i128::MAX).unsigned_abs());
-        self.signs.push(u8::from(number < 0));
+        self.magnitudes.set(self.rows, number.max(-i128::MAX).unsigned_abs());
+        if number < 0 {
+            self.signs.resize(self.rows, 0);
+            self.signs.push(1);
+        }
+        self.rows += 1;
     }
 
     pub fn len(&self) -> usize {
-        self.signs.len()
+        self.rows
     }
 
     pub fn is_empty(&self) -> bool {
-        self.signs.is_empty()
+        self.rows == 0
     }
 
     /// 0 past the end.
@@ -50,8 +55,7 @@ impl<T: Into<i128>> FromIterator<T> for Integers {
     fn from_iter<I: IntoIterator<Item = T>>(numbers: I) -> Self {
         let numbers = numbers.into_iter();
         let rows = numbers.size_hint().0;
-        let mut all =
-            Self { magnitudes: NumberColumn::with_rows(rows), signs: Vec::with_capacity(rows) };
+        let mut all = Self { magnitudes: NumberColumn::with_rows(rows), ..Self::default() };
         for number in numbers {
             all.push(number.into());
         }
@@ -67,7 +71,8 @@ impl Canonical for Integers {
 
     fn get(input: &mut &[u8]) -> Option<Self> {
         let Bytes(signs) = Canonical::get(input)?;
-        Some(Self { magnitudes: NumberColumn::decode(input, signs.len(), i128::MAX)?, signs })
+        let magnitudes = NumberColumn::decode(input, usize::MAX, i128::MAX)?;
+        Some(Self { rows: magnitudes.rows(), magnitudes, signs })
     }
 }
 

@@ -19,6 +19,11 @@ impl NumberColumn {
         Self { low: Vec::with_capacity(rows), high: Vec::new() }
     }
 
+    /// Up to the last that has a number.
+    pub fn rows(&self) -> usize {
+        self.low.len()
+    }
+
     /// Sets the row after the last one set, or a later one.
     #[inline]
     pub fn set(&mut self, row: usize, number: u128) {

@@ -1,15 +1,13 @@
 //! The rows of a query, while they are added up.
 
-use std::hash::BuildHasher;
-
 use chargebook_format::money::Money;
 use chargebook_format::scaled::Quantity;
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use foldhash::HashMap;
 
 /// Users may name six, and a comparison adds two.
 const MAX_KEYS: usize = 8;
+/// Reserved room counts against a tenant's memory, used or not.
+const MOST_RESERVED_ROWS: usize = 600_000;
 
 /// The number of each key's text, in the query's order. 0 is null.
 pub(super) type RowKey = [u32; MAX_KEYS];
@@ -39,12 +37,13 @@ impl Sums {
     }
 }
 
-/// The hash table has only each row's place, so that it is quick to grow.
 #[derive(Default)]
 pub(super) struct Rows {
-    places: HashTable<u32>,
-    hasher: RandomState,
     all: Vec<(RowKey, Sums)>,
+    /// By a text's number, the place of the first row whose key starts with it. That finds every row
+    /// of a query by one key, with no hashing.
+    first_places: Vec<Option<u32>>,
+    other_places: HashMap<RowKey, u32>,
 }
 
 impl Rows {
@@ -52,21 +51,23 @@ impl Rows {
         self.all.len()
     }
 
-    /// Makes room for that many more. Room that no row takes is never touched, and costs nothing.
     pub fn reserve(&mut self, more: usize) {
-        self.all.reserve(more);
+        self.all.reserve(more.min(MOST_RESERVED_ROWS));
     }
 
     pub fn add(&mut self, key: RowKey, sums: &Sums) {
-        let Self { places, hasher, all } = self;
-        let key_at = |place: &u32| all[*place as usize].0;
-        let hash_at = |place: &u32| hasher.hash_one(key_at(place));
-        match places.entry(hasher.hash_one(key), |place| key_at(place) == key, hash_at) {
-            Entry::Occupied(found) => all[*found.get() as usize].1.add(sums),
-            Entry::Vacant(slot) => {
-                slot.insert(all.len() as u32);
-                all.push((key, *sums));
-            }
+        let next = self.all.len() as u32;
+        let text = key[0] as usize;
+        if self.first_places.len() <= text {
+            self.first_places.resize(text.saturating_add(1), None);
+        }
+        let mut place = *self.first_places[text].get_or_insert(next);
+        if self.all.get(place as usize).is_some_and(|(own, _)| *own != key) {
+            place = *self.other_places.entry(key).or_insert(next);
+        }
+        match self.all.get_mut(place as usize) {
+            Some((_, own)) => own.add(sums),
+            None => self.all.push((key, *sums)),
         }
     }
 

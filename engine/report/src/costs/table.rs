@@ -15,8 +15,6 @@ use super::rows::{RowKey, Rows, Sums};
 use crate::line_cause::LineCause;
 
 const MAX_ROWS: usize = 5_000_000;
-/// Reserved room counts against a tenant's memory, used or not.
-const MOST_RESERVED_ROWS: usize = 600_000;
 
 #[derive(Default)]
 pub struct CostTable {
@@ -80,6 +78,11 @@ impl CostTable {
             charge_keys: HashMap::default(),
             tallies: Vec::new(),
         };
+        // A summary has about one group for each workload, and growing would copy all rows often.
+        if query.by.contains(&CostKey::Workload) && query.filters.is_empty() {
+            summing.table.rows.reserve(costs.totals.len());
+            summing.table.texts.reserve(costs.totals.len());
+        }
         let is_wanted = |bill: &Bill| {
             query.keeps(&CostKey::CostCenter, bill.lineage.iter().map(String::as_str))
         };
@@ -120,7 +123,7 @@ impl CostTable {
     /// Both tables are of the same query. `tables` is how many will be joined in all.
     pub fn join(&mut self, other: Self, tables: usize) -> Result<()> {
         if self.rows.len() == 0 {
-            self.rows.reserve(other.rows.len().saturating_mul(tables).min(MOST_RESERVED_ROWS));
+            self.rows.reserve(other.rows.len().saturating_mul(tables));
         }
         self.total.add(&other.total);
         for (key, sums) in self.renumbered(other) {
