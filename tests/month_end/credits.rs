@@ -116,6 +116,41 @@ fn a_credit_in_the_lines_own_month_is_netted_before_and_after_the_close() {
 }
 
 #[test]
+fn a_credit_follows_its_usage_when_the_step_is_renamed() {
+    let book = book(TEAMS, "", &[job("u1", "01-05", "a", 50)]);
+    contest(&book, &book.json("run 2026-01"), "gpu");
+    uphold(&book, "1 --amount 100").exits(0);
+    book.edit("book.toml", "name = \"gpu\"", "name = \"list\"");
+    contest(&book, &book.json("close 2026-01"), "list");
+    assert_eq!(uphold(&book, "2").exits(0).json()["credited"], "900.00");
+
+    book.edit("book.toml", "name = \"list\"", "name = \"rates\"");
+    assert_eq!(owed(&book.json("restate 2026-01 --reprice --reason renamed")), "");
+    book.json("void u1 --reason 'it never ran'");
+    assert_eq!(owed(&book.json("restate 2026-01 --reason void")), "");
+    assert_eq!(owed(&book.json("close 2026-02")), "a=-900");
+    assert_replays(&book, &["2026-01", "2026-02"]);
+}
+
+#[test]
+fn a_credit_that_has_shrunk_to_nothing_limits_and_shields_no_later_one() {
+    let book = book(TEAMS, "", &[job("u1", "01-05", "a", 50)]);
+    contest(&book, &book.json("run 2026-01"), "gpu");
+    uphold(&book, "1 --amount 200").exits(0);
+    amend(&book, &job("u1", "01-05", "a", 40));
+    let closed = book.json("close 2026-01");
+    assert_eq!(owed(&closed), "a=800");
+    contest(&book, &closed, "gpu");
+    uphold(&book, "2 --amount 800.01").exits(1).says(&["the 800.00 that is left"]);
+    uphold(&book, "2 --amount 500").exits(0);
+
+    // The usage falls by 100.00, which the second credit has refunded already.
+    amend(&book, &job("u1", "01-05", "a", 35));
+    assert_eq!(owed(&book.json("restate 2026-01 --reason shorter")), "");
+    assert_eq!(owed(&book.json("close 2026-02")), "a=-500");
+}
+
+#[test]
 fn the_other_teams_bear_a_credit_from_a_pool_or_else_its_residual() {
     let idle =
         |weights: &str| step("idle", "fixed-split", &format!("params.weights = {{ {weights} }}"));

@@ -68,8 +68,13 @@ impl<'a> Netting<'a> {
         let same = self.earlier.iter().filter(|(other, _)| other.is_on_usage_of(line, tree));
         let fall = paid.then.minus(paid.now).minus(same.map(|(_, netted)| *netted).sum());
         let netted = fall.min(credit).max(Money::ZERO);
-        self.earlier.push((line, netted));
+        self.count(line, netted);
         netted
+    }
+
+    /// Counts a part of the fall that a credit on the line has been reduced by already.
+    pub fn count(&mut self, line: &'a Line, netted: Money) {
+        self.earlier.push((line, netted));
     }
 }
 
@@ -97,7 +102,11 @@ impl CreditLimit<'_> {
                 .map(|(_, amount)| *amount)
                 .sum()
         };
-        let on_line = credited(&|other| other == line);
+        let on_line = credited(&|other| {
+            other.is_on_usage_of(line, tree)
+                && other.rule == line.rule
+                && is_same_name(&other.step, &line.step)
+        });
         let mut limits = Vec::new();
         if line.amount >= Money::ZERO || line.kind().is_manual() {
             limits.push(line.amount.minus(on_line));

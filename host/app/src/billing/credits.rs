@@ -8,8 +8,8 @@ use chargebook_engine::program::Program;
 use chargebook_engine::run::RecordedRun;
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::{DisputedLine, Entry};
-use chargebook_format::ledger::{CreditLimit, Line, Netting, Paid, paid_for};
-use chargebook_format::log::Event;
+use chargebook_format::ledger::{CreditLimit, EntrySide, Line, LineKind, Netting, Paid, paid_for};
+use chargebook_format::log::{Event, ManualEntry};
 use chargebook_format::money::{Currency, Money};
 use chargebook_format::party::Party;
 use chargebook_format::record::{Run, RunWithTree};
@@ -45,37 +45,66 @@ pub(crate) struct TakeBack {
     amount: Money,
 }
 
-/// An upheld dispute's credit on one of a run's lines.
-struct StandingCredit<'a> {
+/// An upheld dispute's credit on one of a period's lines.
+struct StandingCredit {
     dispute: Dispute,
-    line: &'a Line,
-    /// The part of the credit that has not been taken back.
+    /// As it was credited. A reprice may since have renamed its step, or left no such line.
+    line: Line,
+    /// The part of the credit that has not been taken back, or netted by the run.
     amount: Money,
+    /// The number of its entry, if that is in the line's own period, whose runs net it themselves.
+    own_entry: Option<usize>,
+}
+
+/// A manual entry, with its number among those of its period.
+struct NumberedEntry {
+    period: Period,
+    number: usize,
+    entry: Entry,
 }
 
 fn money(amount: Option<Figure>, currency: &Currency) -> Result<Money> {
     Ok(currency.round(amount.unwrap_or_default().amount(), || "a credit".to_owned())?)
 }
 
-/// The credits on the run's lines, the oldest first.
-fn standing_credits<'r>(
+/// What the entry with this number credits in the run. `None` if the run is older than the entry.
+fn credited_by(run: &Run, number: usize) -> Option<Money> {
+    let kind = LineKind::Entry { number, side: EntrySide::Credit };
+    run.movements.lines.iter().find(|line| line.kind() == kind).map(|line| line.amount.negated())
+}
+
+/// The credits on the lines of the run's period, the oldest first.
+fn standing_credits(
     db: &mut Db<'_>,
-    run: &'r Run,
+    run: &Run,
     currency: &Currency,
-) -> Result<Vec<StandingCredit<'r>>> {
+) -> Result<Vec<StandingCredit>> {
+    let period = run.period();
     let mut disputes = db.disputes(NOW, NOW)?;
-    disputes.retain(|dispute| dispute.credited.is_some() && dispute.period >= run.period());
+    disputes.retain(|dispute| dispute.credited.is_some() && dispute.period >= period);
     if disputes.is_empty() {
         return Ok(Vec::new());
     }
+    let entries = numbered_entries(db)?;
     let lines: BTreeMap<String, &Line> =
-        run.movements.lines.iter().map(|line| (line.id(run.period()), line)).collect();
+        run.movements.lines.iter().map(|line| (line.id(period), line)).collect();
     let mut credits = Vec::new();
     for dispute in disputes.into_iter().rev() {
-        let Some(&line) = lines.get(&dispute.line) else { continue };
-        let credited = money(dispute.credited, currency)?;
-        let amount = credited.minus(money(dispute.taken_back, currency)?);
-        credits.push(StandingCredit { dispute, line, amount });
+        let made = credit_entry(&entries, &dispute);
+        let disputed = made.and_then(|made| made.entry.dispute.as_ref());
+        let line = match disputed {
+            Some(disputed) => (disputed.period == period).then_some(&disputed.line),
+            // The first release's entries do not say which line they credit.
+            None => lines.get(&dispute.line).copied(),
+        };
+        let Some(line) = line.cloned() else { continue };
+        let own_entry =
+            made.filter(|made| disputed.is_some() && made.period == period).map(|made| made.number);
+        let amount = match own_entry.and_then(|number| credited_by(run, number)) {
+            Some(netted) => netted,
+            None => money(dispute.credited, currency)?.minus(money(dispute.taken_back, currency)?),
+        };
+        credits.push(StandingCredit { dispute, line, amount, own_entry });
     }
     Ok(credits)
 }
@@ -103,7 +132,7 @@ impl StandingLine {
         let RecordedRun { run, program, .. } = &self.recorded;
         let currency = &program.rules.currency;
         let standing = standing_credits(db, run, currency)?;
-        let credits: Vec<_> = standing.iter().map(|credit| (credit.line, credit.amount)).collect();
+        let credits: Vec<_> = standing.iter().map(|credit| (&credit.line, credit.amount)).collect();
         let limit = CreditLimit {
             line: &self.line,
             lines: &run.movements.lines,
@@ -253,7 +282,8 @@ pub(crate) fn take_back(
         let lost =
             || Error::corrupt(format_args!("the credit of dispute {} is missing", disputed.id));
         let mut dispute = db.dispute(DisputeId(disputed.id))?.ok_or_else(lost)?;
-        let credit = credit_entry(db, &dispute)?.ok_or_else(lost)?;
+        let entries = numbered_entries(db)?;
+        let credit = credit_entry(&entries, &dispute).ok_or_else(lost)?.entry.clone();
         let entry = Entry {
             debit: credit.credit,
             credit: credit.debit,
@@ -277,39 +307,48 @@ fn credit_reason(dispute: &Dispute, decision: &str) -> String {
     format!("dispute {}: {decision}", dispute.id)
 }
 
-/// The entry that upholding the dispute made.
-fn credit_entry(db: &mut Db<'_>, dispute: &Dispute) -> Result<Option<Entry>> {
-    let reason = credit_reason(dispute, dispute.decision.as_deref().unwrap_or_default());
-    Ok(db.leaves_of("entry", NOW)?.into_iter().find_map(|leaf| match leaf.event {
-        Event::Entry(manual)
-            if Some(manual.period) == dispute.credited_in && manual.entry.reason == reason =>
-        {
-            Some(manual.entry)
+fn numbered_entries(db: &mut Db<'_>) -> Result<Vec<NumberedEntry>> {
+    let mut counts: BTreeMap<Period, usize> = BTreeMap::new();
+    let mut entries = Vec::new();
+    for leaf in db.leaves_of("entry", NOW)? {
+        if let Event::Entry(ManualEntry { period, entry }) = leaf.event {
+            let count = counts.entry(period).or_default();
+            *count += 1;
+            entries.push(NumberedEntry { period, number: *count, entry });
         }
-        _ => None,
-    }))
+    }
+    Ok(entries)
+}
+
+/// The entry that upholding the dispute made.
+fn credit_entry<'a>(entries: &'a [NumberedEntry], dispute: &Dispute) -> Option<&'a NumberedEntry> {
+    let reason = credit_reason(dispute, dispute.decision.as_deref().unwrap_or_default());
+    entries.iter().find(|it| Some(it.period) == dispute.credited_in && it.entry.reason == reason)
 }
 
 /// How much of each credit the change from `before` to `after` refunds again. The run itself nets
-/// the credits that are among its own `entries`.
+/// the credits that are among its own entries, and only the rest of a fall is taken back.
 pub(crate) fn take_backs(
     db: &mut Db<'_>,
     before: RunWithTree<'_>,
     after: RunWithTree<'_>,
-    entries: &[Entry],
     currency: &Currency,
 ) -> Result<Vec<TakeBack>> {
-    let in_run: BTreeSet<DisputeId> =
-        entries.iter().filter_map(|it| Some(DisputeId(it.dispute.as_ref()?.id))).collect();
-    let mut credits = standing_credits(db, before.run, currency)?;
-    credits.sort_by_key(|StandingCredit { dispute, .. }| !in_run.contains(&dispute.id));
+    let credits = standing_credits(db, before.run, currency)?;
     let mut netting = Netting::default();
+    for StandingCredit { line, amount, own_entry, .. } in &credits {
+        if let Some(left) = own_entry.and_then(|number| credited_by(after.run, number)) {
+            netting.count(line, amount.minus(left));
+        }
+    }
     let mut take_backs = Vec::new();
-    for StandingCredit { dispute, line, amount: standing } in credits {
-        let disputed = disputed_line(dispute.id, line, before);
+    for credit in credits.iter().filter(|credit| credit.own_entry.is_none()) {
+        let line = &credit.line;
+        let disputed = disputed_line(credit.dispute.id, line, before);
         let now = paid_for(line, &after.run.movements.lines, after.tree);
-        let amount = netting.net(line, standing, Paid { then: disputed.paid, now }, after.tree);
-        if amount > Money::ZERO && !in_run.contains(&dispute.id) {
+        let paid = Paid { then: disputed.paid, now };
+        let amount = netting.net(line, credit.amount, paid, after.tree);
+        if amount > Money::ZERO {
             take_backs.push(TakeBack { disputed, amount });
         }
     }

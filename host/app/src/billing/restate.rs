@@ -245,9 +245,7 @@ impl Restatement<'_> {
         let new = RunWithTree { run: &computed.run, tree: &program.tree };
         let movements = new.since(old);
         let currency = &program.rules.currency;
-        let find_take_backs = |db: &mut Db<'_>| {
-            credits::take_backs(db, old, new, &computed.snapshot.facts.entries, currency)
-        };
+        let find_take_backs = |db: &mut Db<'_>| credits::take_backs(db, old, new, currency);
         let take_backs = tenant.read(find_take_backs)?;
 
         let mut statement = self.statement(&computed, &movements, &take_backs, &acceptances)?;
