@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use chargebook_base::error::{Kind, Result};
 use chargebook_base::progress::Progress;
 use chargebook_book::Book;
+use chargebook_format::EngineVersion;
 use chargebook_format::calendar::Period;
 use chargebook_format::log::{Event, Note};
 use chargebook_store::{Author, Db, IdempotencyKey, JobId, Store};
@@ -91,6 +92,7 @@ pub struct App<'a> {
     idempotency_key: Option<&'a IdempotencyKey>,
     dispatch: Option<DayDispatch>,
     storage_mib: Option<u32>,
+    engine: EngineVersion,
 }
 
 impl<'a> App<'a> {
@@ -103,6 +105,7 @@ impl<'a> App<'a> {
             idempotency_key: None,
             dispatch: None,
             storage_mib: None,
+            engine: EngineVersion::NEWEST,
         }
     }
 
@@ -131,6 +134,12 @@ impl<'a> App<'a> {
     #[must_use]
     pub fn with_storage_mib(self, storage_mib: Option<u32>) -> Self {
         Self { storage_mib, ..self }
+    }
+
+    /// Drafts and closes then use this version, so that a test can begin books on an earlier one.
+    #[must_use]
+    pub fn with_engine(self, engine: EngineVersion) -> Self {
+        Self { engine, ..self }
     }
 
     pub fn tenant(&self) -> &'a str {
@@ -241,6 +250,11 @@ impl<'a> WholeTenant<'a> {
 
     pub(crate) fn storage_mib(&self) -> Option<u32> {
         self.0.storage_mib
+    }
+
+    /// The version that computes an open period.
+    pub(crate) fn engine(&self) -> EngineVersion {
+        self.0.engine
     }
 
     pub(crate) fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {

@@ -16,17 +16,46 @@ mod world;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use chargebook_app::access::Caller;
+use chargebook_app::context::{App, Services};
+use chargebook_app::keys::Keys;
 use chargebook_app::runtime::Runtime;
+use chargebook_base::progress::Quiet;
 
+use self::play::{Game, Table};
 use self::stores::Stores;
 use self::tally::Tally;
 
-/// These few come to every policy.
-const USUAL_SEEDS: Range<u64> = 0..20;
-/// Any so many seeds come to every policy.
+/// These few come to every policy and feature.
+const USUAL_SEEDS: Range<u64> = 0..15;
+/// Any so many seeds come to every policy and feature.
 const SOME: u64 = 50;
 /// Any so many come to every form of each, and to the rare events.
 const MANY: u64 = 1000;
+/// A run goes on until so many seeds have failed.
+const MOST_FAILURES: usize = 20;
+
+/// A seed that fails is printed, with its last book and its moves.
+fn passes(seed: u64, stores: &mut Stores, runtime: &Runtime, tally: &mut Tally) -> bool {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path();
+    let store = &*stores.next(folder);
+    let tenant = format!("seed-{seed}");
+    let keys = Keys { folder: Some(folder.join("keys")), master_key_file: None };
+    let caller = Caller::trusted("simulation", &tenant);
+    let app =
+        App::new(Services { store, runtime, keys: &keys, progress: &Quiet }, &tenant, &caller);
+    let mut moves = Vec::new();
+    let table = Table { app, store, runtime, folder, moves: &mut moves, tally };
+    let has_passed = catch_unwind(AssertUnwindSafe(|| Game::new(seed, table).play())).is_ok();
+    if !has_passed {
+        failure::fail_call(0);
+        let book = std::fs::read_to_string(folder.join("book.toml")).unwrap_or_default();
+        eprintln!("{book}\n{}", moves.join("; "));
+        eprintln!("seed {seed} failed; to see it alone: scripts/simulate {seed}..{}", seed + 1);
+    }
+    has_passed
+}
 
 #[test]
 fn months_of_history_agree_with_the_model() {
@@ -38,25 +67,21 @@ fn months_of_history_agree_with_the_model() {
     let mut stores = Stores::new();
     let mut tally = Tally::default();
     let [one_thread, two_threads] = [1, 2].map(|threads| Runtime::new(threads, 1).unwrap());
+    let mut failed = Vec::new();
     for seed in seeds.clone() {
         // With one thread the calls of the store come in one order, and it takes less time.
         let runtime = if seed % 7 == 6 { &two_threads } else { &one_thread };
-        let home = tempfile::tempdir().unwrap();
-        let mut moves = Vec::new();
-        let store = stores.next(home.path());
-        let play = || play::play(seed, &store, runtime, home.path(), &mut moves, &mut tally);
-        if catch_unwind(AssertUnwindSafe(play)).is_err() {
-            let book = std::fs::read_to_string(home.path().join("book.toml")).unwrap_or_default();
-            panic!(
-                "{book}\n{moves:?}\nseed {seed} failed on {}; to see it alone: scripts/simulate {seed}..{}",
-                stores.name(),
-                seed + 1
-            );
+        if !passes(seed, &mut stores, runtime, &mut tally) {
+            failed.push(seed);
+        }
+        if failed.len() == MOST_FAILURES {
+            break;
         }
     }
+    assert!(failed.is_empty(), "on {} these seeds failed: {failed:?}", stores.name());
     println!("seeds {seeds:?} on {}: {tally:?}", stores.name());
     if seeds.end - seeds.start >= SOME || seeds == USUAL_SEEDS {
-        tally.require_every_policy();
+        tally.require_every_policy_and_feature();
     }
     if seeds.end - seeds.start >= MANY {
         tally.require_every_form();

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use chargebook_base::clock::now;
 use chargebook_base::error::{Code, Error, Kind, Result};
-use chargebook_format::EngineVersion;
 use chargebook_format::blob::Hash;
 use chargebook_format::calendar::{Calendar, Instant, Period};
 use chargebook_format::log::Event;
@@ -117,7 +116,7 @@ impl UseCase for ClosePeriod {
         if Calendar::new(period, &program.rules.timezone)? != calendar {
             return Err(overtaken("rules have changed"));
         }
-        let query = FactQuery::of(EngineVersion::NEWEST, &program, calendar);
+        let query = FactQuery::of(tenant.engine(), &program, calendar);
         let mut computed = compute(tenant, &program, query, log_size, Days::ExecuteAll)?;
         let outside_blockers = tenant.read(|db| blockers::of_open_period(db, period, log_size))?;
         computed.inputs.blockers = outside_blockers.clone();

@@ -3,7 +3,6 @@
 use chargebook_base::clock;
 use chargebook_base::error::Result;
 use chargebook_engine::call::SavedCall;
-use chargebook_format::EngineVersion;
 use chargebook_format::calendar::{Calendar, Period};
 use chargebook_report::Statement;
 use chargebook_store::{Job, NOW, StoredClosing, Task};
@@ -73,7 +72,7 @@ impl UseCase for RunPeriod {
                 format!("{period} has not begun; if that is a mistake, discard its draft");
             tenant.progress().warn(&warning);
         }
-        let query = FactQuery::of(EngineVersion::NEWEST, &program, calendar);
+        let query = FactQuery::of(tenant.engine(), &program, calendar);
         let mut computed = compute(tenant, &program, query, log_size, Days::ReuseUnchanged)?;
         computed.inputs.blockers =
             tenant.read(|db| blockers::of_open_period(db, period, log_size))?;

@@ -64,7 +64,7 @@ impl Runtime {
             Some(code) => code,
             None => {
                 // A fuzzer that started itself again would fuzz, and not compile.
-                let code = if cfg!(fuzzing) || standard::includes(module.bytes()) {
+                let code = if cfg!(fuzzing) || standard::released().contains_key(&module.hash()) {
                     chargebook_sandbox::compile(module, layout)?
                 } else {
                     compiler::in_child(module, layout)?

@@ -1,12 +1,25 @@
-//! A month in cents: its lines, its pools, and the allocate steps that move money between them.
+//! A month in cents: its lines, its pools and its blockers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use super::number::{half_even, ratio};
+use num_rational::BigRational;
+
+use super::charge::{Basis, Charge};
+use super::month::Month;
+use super::number::{Number, half_even, ratio};
 use super::rounding::{self, Ties};
-use super::weights::{self, Drivers};
-use super::{Lines, Month, key};
-use crate::world::{Allocate, Name, Step};
+use super::weights::Drivers;
+use super::{Facts, LineKey, Lines, Parts};
+use crate::world::{BOOK_CURRENCY, Name, Parents};
+
+/// What follows the adjust steps.
+pub enum Stage {
+    Allocation,
+    Entries,
+    SharingEntries,
+    Credits,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pool {
@@ -21,142 +34,142 @@ impl Pool {
     }
 }
 
+/// All but `late_data`.
+#[derive(Clone, Debug, Default)]
+pub struct Blockers {
+    pub kinds: BTreeSet<Name>,
+    /// By kind and subject, for the kinds that the model knows so well.
+    sizes: BTreeMap<(Name, String), Number>,
+    /// The subjects of `no_rate` for customers who may have lines of nothing, and have no others.
+    pub idle_customers: BTreeSet<String>,
+}
+
+impl Blockers {
+    pub fn raise(&mut self, kind: Name) {
+        self.kinds.insert(kind);
+    }
+
+    pub fn add(&mut self, kind: Name, subject: String, size: &Number) {
+        self.raise(kind);
+        self.sizes.entry((kind, subject)).or_default().add(size);
+    }
+
+    pub fn count(&mut self, kind: Name, subject: String, size: usize) {
+        self.add(kind, subject, &Number::whole(size as i64));
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        other
+            .sizes
+            .iter()
+            .for_each(|((kind, subject), size)| self.add(kind, subject.clone(), size));
+    }
+
+    /// The subjects of one kind, with their sizes in millionths.
+    pub fn sizes(&self, wanted: Name) -> BTreeMap<&str, i64> {
+        let own = self.sizes.iter().filter(|((kind, _), _)| *kind == wanted);
+        own.map(|((_, subject), size)| (subject.as_str(), size.millionths().abs())).collect()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Books {
     pub lines: Lines,
     pub pools: BTreeMap<Name, Pool>,
+    /// The pools that have a cost or got a transfer, even of nothing.
+    pub funded: BTreeSet<Name>,
+    /// The costs, by the account that they are credited to.
+    pub cost_accounts: BTreeMap<Name, i64>,
     /// The price and adjust lines, by pool and team.
     pub priced: BTreeMap<(Name, Name), i64>,
-    /// All lines but those of entries, by pool and team.
-    pub charged: BTreeMap<(Name, Name), i64>,
     /// What each team's entries have left in each pool.
     pub entered: BTreeMap<(Name, Name), i64>,
+    /// By credit.
+    pub drawn: BTreeMap<Name, i64>,
     pub drivers: Drivers,
-    /// Their kinds, but for `late_data`.
-    pub blockers: BTreeSet<&'static str>,
+    /// By `LineKey::usage`, what the charges on the usage itself may round to, leaving out fees.
+    pub usage_prices: BTreeMap<LineKey, RangeInclusive<i64>>,
+    pub blockers: Blockers,
+    /// What has had a bearing on these books, for the tally.
+    pub effects: BTreeSet<Name>,
     pub ties: Ties,
 }
 
 impl Books {
-    /// Only an entry between two teams has no pool.
-    pub(super) fn post(&mut self, team: Name, line: [&str; 3], pool: Option<Name>, cents: i64) {
-        *self.lines.entry(key(team, line)).or_default() += cents;
-        self.lines.retain(|_, cents| *cents != 0);
-        if let Some(pool) = pool.filter(|_| cents != 0) {
-            self.pools.entry(pool).or_default().charged += cents;
-            if line[0] != "entry" {
-                *self.charged.entry((pool, team)).or_default() += cents;
-            }
+    pub(super) fn post(&mut self, key: LineKey, parts: Parts) {
+        if !key.pool.is_empty() {
+            self.pools.entry(key.pool).or_default().charged += parts.values().sum::<i64>();
         }
+        self.lines.add(key, parts);
     }
 
-    pub(super) fn enter(&mut self, number: usize, (debit, credit, cents): (Name, Name, i64)) {
-        for (account, other, side, cents) in
-            [(debit, credit, "debit", cents), (credit, debit, "credit", -cents)]
-        {
-            if !account.starts_with("pool:") {
-                let line = ["entry", &format!("{number}-{side}"), ""];
-                self.post(account, line, other.strip_prefix("pool:"), cents);
-                if let Some(pool) = other.strip_prefix("pool:") {
-                    *self.entered.entry((pool, account)).or_default() -= cents;
-                }
-            }
-        }
-    }
-
-    /// The other targets bear what each team's entries have left in the step's pool.
-    pub(super) fn share_entries(&mut self, month: &Month<'_>, step: &Step, policy: &Allocate) {
-        let mut left = self.entered.clone();
-        let mut drivers = self.drivers.clone();
-        for (_, earlier) in month.earlier.range(step.window(month.number).start..month.number) {
-            for (key, cents) in &earlier.entered {
-                *left.entry(*key).or_default() += cents;
-            }
-            for (key, value) in &earlier.drivers {
-                drivers.entry(*key).or_default().add(value);
-            }
-        }
-        let rule = format!("shared-{}", step.pool);
-        let line = ["entry", rule.as_str(), ""];
-        for ((_, team), cents) in left.into_iter().filter(|((pool, _), _)| *pool == step.pool) {
-            let cents = half_even(&ratio(cents * step.share.unwrap_or(1000), 1000));
-            let mut weights = weights::of(step, policy, &drivers);
-            weights.remove(team);
-            if weights.is_empty() || cents == 0 {
-                continue;
-            }
-            *self.entered.entry((step.pool, team)).or_default() -= cents;
-            let so_far = |team| self.lines.get(&key(team, line)).copied().unwrap_or(0);
-            let engine = |team| month.engine_line(team, line) - so_far(team);
-            for (target, cents) in rounding::apportion(cents, &weights, engine, &mut self.ties) {
-                match target.strip_prefix("pool:") {
-                    Some(pool) => {
-                        self.transfer(step.pool, pool, cents);
-                        *self.entered.entry((pool, team)).or_default() += cents;
-                    }
-                    None => self.post(target, line, Some(step.pool), cents),
-                }
-            }
-        }
-    }
-
-    fn transfer(&mut self, from: Name, to: Name, cents: i64) {
+    pub(super) fn transfer(&mut self, from: Name, to: Name, cents: i64) {
         self.pools.entry(from).or_default().transferred -= cents;
         self.pools.entry(to).or_default().transferred += cents;
+        self.funded.insert(to);
     }
 
-    fn residual(&self, pool: Name) -> i64 {
+    pub(super) fn residual(&self, pool: Name) -> i64 {
         self.pools.get(pool).map_or(0, Pool::residual)
     }
 
-    pub(super) fn allocate(&mut self, month: &Month<'_>, step: &Step, policy: &Allocate) {
-        let mut left = self.residual(step.pool);
-        let mut drivers = self.drivers.clone();
-        let mut is_funded = self.is_funded(step.pool);
-        for (_, earlier) in month.earlier.range(step.window(month.number).start..month.number) {
-            let entered = earlier.entered.iter().filter(|((pool, _), _)| *pool == step.pool);
-            left += earlier.residual(step.pool) - entered.map(|(_, cents)| cents).sum::<i64>();
-            is_funded |= earlier.is_funded(step.pool);
-            for (key, value) in &earlier.drivers {
-                drivers.entry(*key).or_default().add(value);
+    pub(super) fn add_costs(&mut self, facts: &Facts) {
+        let mut totals = BTreeMap::<Name, BigRational>::new();
+        for (pool, costs) in &facts.sheet.costs {
+            let mut sums = BTreeMap::<Name, i64>::new();
+            costs.iter().for_each(|cost| *sums.entry(cost.currency).or_default() += cost.cents);
+            let total = totals.entry(pool).or_default();
+            for (currency, cents) in sums {
+                if currency == BOOK_CURRENCY {
+                    *total += ratio(cents, 100);
+                } else if let Some(route) = facts.conversions.get(currency) {
+                    *total += route.convert(ratio(cents, 100));
+                    self.effects.extend(["cost in another currency", route.form()]);
+                } else {
+                    let size = Number::ratio(cents, 100);
+                    self.blockers.add("no_rate", format!("{pool} in {currency}"), &size);
+                }
             }
         }
-        let in_unit =
-            |pool: Name, team| step.unit.is_some() && pool == step.pool && step.covers(team);
-        let mut credits = self.charged.clone();
-        credits.retain(|(pool, team), _| in_unit(pool, team));
-        let cents = match step.unit {
-            Some(_) => credits.values().sum(),
-            None => half_even(&ratio(left * step.share.unwrap_or(1000), 1000)),
-        };
-        if cents == 0 {
-            return;
+        for cost in &facts.asset_costs {
+            *totals.entry(cost.pool).or_default() += ratio(cost.cents, 100);
+            *self.cost_accounts.entry(cost.account).or_default() += cost.cents;
+            *self.cost_accounts.entry("clearing:costs").or_default() -= cost.cents;
+            self.effects.insert(cost.account);
         }
-        if step.unit.is_none() && cents < 0 && !is_funded {
-            self.blockers.insert("no_cost");
-            return;
-        }
-        let weights = weights::of(step, policy, &drivers);
-        if weights.is_empty() {
-            self.blockers.insert("unallocated");
-            return;
-        }
-        for ((_, team), cents) in credits {
-            self.post(team, [&step.name, "credit", ""], Some(step.pool), -cents);
-        }
-        let line = [step.name.as_str(), "share", ""];
-        let engine = |team| month.engine_line(team, line);
-        for (target, cents) in rounding::apportion(cents, &weights, engine, &mut self.ties) {
-            match target.strip_prefix("pool:") {
-                Some(pool) => self.transfer(step.pool, pool, cents),
-                None => self.post(target, line, Some(step.pool), cents),
-            }
+        for (pool, total) in totals {
+            let cents = half_even(&(total * ratio(100, 1)));
+            self.pools.entry(pool).or_default().cost = cents;
+            *self.cost_accounts.entry("clearing:costs").or_default() += cents;
+            self.funded.insert(pool);
         }
     }
 
-    /// No cost in this world is 0.
-    pub(super) fn is_funded(&self, pool: Name) -> bool {
-        self.pools.get(pool).is_some_and(|pool| pool.cost != 0 || pool.transferred != 0)
+    /// Makes the lines of the price and adjust steps.
+    pub(super) fn round(&mut self, month: &Month<'_>, mut charges: Vec<Charge>, engine: &Lines) {
+        charges.sort_by_key(|charge| charge.hour);
+        let mut lines = BTreeMap::<LineKey, Vec<(Parents, Number)>>::new();
+        let mut on_usage = BTreeMap::<LineKey, Number>::new();
+        for Charge { key, basis, hour, amount, .. } in charges {
+            if basis == Basis::Usage {
+                on_usage.entry(key.usage()).or_default().add(&amount);
+            }
+            let parents = month.billed_parents(key.team, hour);
+            let stretches = lines.entry(key).or_default();
+            match stretches.last_mut().filter(|(last, _)| *last == parents) {
+                Some((_, sum)) => sum.add(&amount),
+                None => stretches.push((parents, amount)),
+            }
+        }
+        for (key, stretches) in lines {
+            let parts = rounding::line(&stretches, &engine.parts(&key), &mut self.ties);
+            let cents = parts.values().sum();
+            self.post(key, parts);
+            *self.priced.entry((key.pool, key.team)).or_default() += cents;
+            self.drivers.entry(("charges", key.team)).or_default().add(&Number::ratio(cents, 100));
+        }
+        self.usage_prices =
+            on_usage.iter().map(|(usage, sum)| (*usage, rounding::within_reach(sum))).collect();
     }
 
     /// Whether a later month of a window could tell the two apart.
@@ -164,10 +177,14 @@ impl Books {
         let totals = |books: &Self| {
             let residuals = books.pools.iter().map(|(name, pool)| ((*name, ""), pool.residual()));
             let drivers = books.drivers.iter().map(|(key, value)| (*key, value.millionths()));
+            let mut charged = BTreeMap::new();
+            for (key, _, cents) in books.lines.each_part().filter(|(key, ..)| key.is_of_step()) {
+                *charged.entry((key.pool, key.team)).or_default() += cents;
+            }
             let mut totals: [BTreeMap<_, _>; 5] = [
+                charged,
                 books.entered.clone(),
                 books.priced.clone(),
-                books.charged.clone(),
                 residuals.collect(),
                 drivers.collect(),
             ];

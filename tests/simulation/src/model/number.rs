@@ -24,6 +24,11 @@ pub fn half_even(number: &BigRational) -> i64 {
     below + i64::from(rest > half || (rest == half && below % 2 != 0))
 }
 
+pub fn to_12_decimals(number: &BigRational) -> BigRational {
+    let whole = number.floor();
+    ratio(half_even(&((number - &whole) * ratio(SCALE, 1))), SCALE) + whole
+}
+
 /// A whole number that its size does not exceed.
 fn bound(number: &BigRational) -> i64 {
     (number.numer() / number.denom()).abs().to_i64().unwrap() + 1
@@ -79,6 +84,10 @@ impl Number {
 
     pub fn negated(&self) -> Self {
         Self { value: -&self.value, slack: self.slack }
+    }
+
+    pub fn abs(&self) -> Self {
+        Self { value: self.value.abs(), slack: self.slack }
     }
 
     pub fn minus(&self, other: &Self) -> Self {

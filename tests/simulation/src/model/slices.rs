@@ -1,13 +1,18 @@
-//! Cuts records at each clock hour, and sums the slices into buckets.
+//! Cuts records at each clock hour, finds each slice's owner, and sums the slices into buckets.
 
 use std::collections::BTreeMap;
 
+use super::month::Month;
 use super::number::Number;
-use crate::world::{Facts, Name, Record, Step, WEEKDAYS, hours};
+use super::{Books, LineKey};
+use crate::world::{Hour, Name, Owner, Record, Step, TEAMS, WEEKDAYS};
 
 pub struct Slice<'a> {
     pub record: &'a Record,
-    pub hour: i64,
+    pub hour: &'a Hour,
+    pub team: Name,
+    /// Empty unless it is a dimension.
+    pub project: Name,
     /// The GPU-hours that no adjust step has taken.
     pub quantity: Number,
     /// What has been charged for those, by pool.
@@ -16,39 +21,63 @@ pub struct Slice<'a> {
     pub list_prices: BTreeMap<Name, Number>,
 }
 
-pub fn cut(facts: &Facts, month: usize) -> Vec<Slice<'_>> {
+pub fn cut<'a>(month: &'a Month<'_>, books: &mut Books) -> Vec<Slice<'a>> {
     let mut slices = Vec::new();
-    let month = hours(month);
-    for record in facts.records.values() {
-        for hour in (record.start / 60..=(record.end - 1) / 60).filter(|hour| month.contains(hour))
-        {
+    for record in month.facts.records.values() {
+        let first = month.calendar.partition_point(|hour| hour.minutes.end <= record.start);
+        for hour in month.calendar[first..].iter().take_while(|it| record.overlaps(&it.minutes)) {
+            let team = owner(record, hour.local, &month.rules.owners);
+            let project = if month.rules.has_dimension { record.project } else { "" };
             let (quantity, amounts, list_prices) = Default::default();
-            let slice = Slice { record, hour, quantity, amounts, list_prices };
+            let mut slice = Slice { record, hour, team, project, quantity, amounts, list_prices };
             let (above, below) = record.fraction;
-            slices
-                .push(Slice { quantity: slice.accrued(record.count * above, below * 60), ..slice });
+            slice.quantity = slice.accrued(record.count * above, below * 60);
+            if team == "unassigned" {
+                books.blockers.add("unassigned", record.team.to_owned(), &slice.quantity);
+            } else if team != record.team {
+                books.effects.insert("usage given by an owner rule");
+            }
+            if let Some(jump) = month.zone.jump_at(hour.minutes.start) {
+                let way = match jump {
+                    1.. => "clock put forward",
+                    -30 => "clock put back half an hour",
+                    _ => "clock put back",
+                };
+                books.effects.extend(["usage at a clock change", way]);
+            }
+            slices.push(slice);
         }
     }
     slices
 }
 
-/// One for each hour, team, SKU and class. Its record stands for no more than those.
+fn owner(record: &Record, hour: i64, owners: &[Owner]) -> Name {
+    if TEAMS.contains(&record.team) {
+        return record.team;
+    }
+    let matches = |owner: &&Owner| {
+        owner.namespaces.contains(&record.namespace)
+            && owner.cluster.is_none_or(|cluster| cluster == record.cluster)
+            && owner.term.as_ref().is_none_or(|term| term.contains(&hour))
+    };
+    owners.iter().find(matches).map_or("unassigned", |owner| owner.team)
+}
+
+/// One for each hour, team, SKU, class and project. Its record stands for no more than those.
 pub fn buckets(slices: Vec<Slice<'_>>) -> Vec<Slice<'_>> {
     let mut buckets = BTreeMap::<_, Slice<'_>>::new();
-    for Slice { record, hour, quantity, amounts, list_prices } in slices {
-        let empty = Slice {
-            record,
-            hour,
-            quantity: Number::default(),
-            amounts: BTreeMap::new(),
-            list_prices: BTreeMap::new(),
+    for slice in slices {
+        let Slice { record, hour, team, project, .. } = slice;
+        let key = (hour.minutes.start, team, record.sku, record.spot, project);
+        let Some(bucket) = buckets.get_mut(&key) else {
+            buckets.insert(key, slice);
+            continue;
         };
-        let bucket = buckets.entry((hour, record.team, record.sku, record.spot)).or_insert(empty);
-        bucket.quantity.add(&quantity);
-        amounts
-            .iter()
-            .for_each(|(pool, amount)| bucket.amounts.entry(pool).or_default().add(amount));
-        for (pool, list_price) in list_prices {
+        bucket.quantity.add(&slice.quantity);
+        for (pool, amount) in slice.amounts {
+            bucket.amounts.entry(pool).or_default().add(&amount);
+        }
+        for (pool, list_price) in slice.list_prices {
             bucket.list_prices.entry(pool).or_default().add(&list_price);
         }
     }
@@ -60,8 +89,8 @@ impl Slice<'_> {
     /// running total at either end.
     fn accrued(&self, above: i64, below: i64) -> Number {
         let Record { start, end, .. } = *self.record;
-        let by = |hour: i64| Number::ratio(above * ((hour * 60).clamp(start, end) - start), below);
-        by(self.hour + 1).minus(&by(self.hour))
+        let by = |minute: i64| Number::ratio(above * (minute.clamp(start, end) - start), below);
+        by(self.hour.minutes.end).minus(&by(self.hour.minutes.start))
     }
 
     pub fn hours(&self) -> Number {
@@ -74,7 +103,7 @@ impl Slice<'_> {
     }
 
     pub fn weekday(&self) -> Name {
-        WEEKDAYS[(self.hour / 24 % 7) as usize]
+        WEEKDAYS[(self.hour.local / 24 % 7) as usize]
     }
 
     pub fn amount(&self, pool: Name) -> Number {
@@ -85,9 +114,9 @@ impl Slice<'_> {
         self.list_prices.get(pool).cloned().unwrap_or_default()
     }
 
-    pub fn is_selected_by(&self, step: &Step) -> bool {
-        step.covers(self.record.team)
-            && step.holds(self.hour)
-            && step.skus.as_ref().is_none_or(|skus| skus.contains(&self.record.sku))
+    /// The line that a charge on it goes to.
+    pub fn line(&self, step: &Step, rule: Name) -> LineKey {
+        let key = LineKey::of_step(self.team, step, rule);
+        LineKey { sku: self.record.sku, project: self.project, ..key }
     }
 }

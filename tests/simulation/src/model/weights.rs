@@ -6,20 +6,17 @@ use num_rational::BigRational;
 use num_traits::Zero;
 
 use super::number::Number;
-use crate::world::{Allocate, Name, Step};
+use crate::world::{Allocate, Name};
 
 /// By driver and target.
 pub type Drivers = BTreeMap<(Name, Name), Number>;
 /// By target. All are positive, and with none the step is unallocated.
 pub type Weights = BTreeMap<Name, Number>;
 
-pub fn of(step: &Step, policy: &Allocate, drivers: &Drivers) -> Weights {
+pub fn of(pool: Name, policy: &Allocate, drivers: &Drivers) -> Weights {
     let driver = |wanted: Name, exclude: &[Name]| -> Weights {
         let rows = drivers.iter().filter(|((name, target), value)| {
-            *name == wanted
-                && value.is_positive()
-                && step.covers(target)
-                && !exclude.contains(target)
+            *name == wanted && value.is_positive() && !exclude.contains(target)
         });
         rows.map(|((_, target), value)| (*target, value.clone())).collect()
     };
@@ -47,15 +44,14 @@ pub fn of(step: &Step, policy: &Allocate, drivers: &Drivers) -> Weights {
             weights
         }
         Allocate::FixedSplit { weights } => {
-            let in_scope = weights.iter().filter(|(target, _)| step.covers(target));
-            in_scope.map(|(target, weight)| (*target, Number::milli(*weight))).collect()
+            weights.iter().map(|(target, weight)| (*target, Number::milli(*weight))).collect()
         }
         Allocate::Reciprocal { pools } => {
             let flows = |pool: &Name| {
                 let values = driver(pool, &[]).into_iter();
                 (*pool, values.map(|(target, value)| (target, value.value)).collect())
             };
-            reciprocal(step.pool, pools.iter().map(flows).collect())
+            reciprocal(pool, pools.iter().map(flows).collect())
         }
     }
 }

@@ -3,16 +3,25 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::time::{clock, date};
 use super::{
-    Adjust, Allocate, Commitment, Formula, Milli, Name, Policy, Price, Rules, Step, clock,
+    Adjust, Allocate, BOOK_CURRENCY, Commitment, Customer, Formula, Milli, Name, Owner, Policy,
+    Price, Rules, Step, TEAMS, Tree, Zone,
 };
 
-const HEAD: &str = "\
-currency = 'USD'
-timezone = 'Asia/Kolkata'
-inputs = { costs = 'costs.csv', drivers = 'drivers.csv', tables = { tariff = 'tariff.csv', bids = 'bids.csv' } }
-cost_centers = { lab = {}, a = { parent = 'lab' }, b = { parent = 'lab' }, c = {} }
+const INPUTS: &str = "
+[inputs]
+usage = ['usage/*.csv']
+costs = 'costs.csv'
+drivers = 'drivers.csv'
+capacity = 'capacity*.csv'
+assets = 'assets*.csv'
+exchange_rates = 'rates*.csv'
+credits = 'credits*.csv'
+tables = { tariff = 'tariff.csv', bids = 'bids.csv' }
 ";
+
+const ADDRESS: &str = "{ street = '1 Made-up St', city = 'Austin', country = 'US' }";
 
 /// A key, and its value in TOML unless it is left out.
 type Pair = (&'static str, Option<String>);
@@ -55,12 +64,69 @@ fn numbers(numbers: &BTreeMap<Name, Milli>) -> Option<String> {
     table(numbers.iter().map(|(name, value)| (*name, number(*value))))
 }
 
+fn section(heading: &str, pairs: impl IntoIterator<Item = Pair>) -> String {
+    format!("\n{heading}\n{}\n", assignments(pairs).join("\n"))
+}
+
 impl Rules {
-    pub fn write(&self, tenant: &str, folder: &Path) {
-        let steps: String = self.steps.iter().map(step).collect();
-        std::fs::write(folder.join("book.toml"), format!("tenant = '{tenant}'\n{HEAD}{steps}"))
-            .unwrap();
+    pub fn write(&self, tenant: &str, zone: Zone, folder: &Path) {
+        let head = [
+            ("tenant", text(tenant)),
+            ("currency", text(BOOK_CURRENCY)),
+            ("timezone", text(zone.name)),
+            ("dimensions", names(&["project"]).filter(|_| self.has_dimension)),
+            ("exchange", text("average").filter(|_| self.averages_rates)),
+        ];
+        let mut book = section("", head) + INPUTS;
+        book.extend(TEAMS.map(|team| cost_center(team, &self.tree)));
+        book.extend(self.invoice_prefix.map(seller));
+        book.extend(self.customers.iter().map(customer));
+        book.extend(self.owners.iter().map(owner));
+        book.extend(self.steps.iter().map(step));
+        std::fs::write(folder.join("book.toml"), book).unwrap();
     }
+}
+
+fn cost_center(team: Name, tree: &Tree) -> String {
+    let moves = tree.moves.iter().filter(|it| it.team == team);
+    let moves =
+        moves.map(|it| table([("from", hour(it.from)), ("parent", it.parent.and_then(text))]));
+    let pairs = [("parent", Tree::first_parent(team).and_then(text)), ("moves", list(moves))];
+    section(&format!("[cost_centers.{team}]"), pairs)
+}
+
+fn seller(prefix: Name) -> String {
+    let pairs = [
+        ("name", text("Made-up Inc.")),
+        ("address", Some(ADDRESS.to_owned())),
+        ("tax_id", text("US123456789")),
+        ("invoice_prefix", text(prefix)),
+    ];
+    section("[seller]", pairs)
+}
+
+fn customer(Customer { key, teams, pricing }: &Customer) -> String {
+    let pairs = [
+        ("name", text(key)),
+        ("address", Some(ADDRESS.to_owned())),
+        ("cost_centers", names(teams)),
+        ("currency", text(pricing.currency)),
+        ("markup", number(pricing.markup)),
+        ("at_cost", names(&pricing.at_cost)),
+        ("tax", table([("rate", number(pricing.tax))])),
+    ];
+    section(&format!("[customers.{key}]"), pairs)
+}
+
+fn owner(owner: &Owner) -> String {
+    let conditions = [("namespace", text(owner.glob)), ("cluster", owner.cluster.and_then(text))];
+    let pairs = [
+        ("match", table(conditions)),
+        ("from", owner.term.as_ref().and_then(|term| hour(term.start))),
+        ("until", owner.term.as_ref().and_then(|term| hour(term.end))),
+        ("cost_center", text(owner.team)),
+    ];
+    section("[[owner]]", pairs)
 }
 
 fn step(step: &Step) -> String {
@@ -71,7 +137,7 @@ fn step(step: &Step) -> String {
     };
     let window = |months| text(if months == 3 { "quarter" } else { "year" });
     let pairs = [
-        ("name", text(&step.name)),
+        ("name", text(step.name)),
         ("policy", text(step.policy.name())),
         ("pool", text(step.pool)),
         ("for", step.unit.and_then(text)),
@@ -82,7 +148,7 @@ fn step(step: &Step) -> String {
         ("window", step.window_months.and_then(window)),
         ("params", table(params)),
     ];
-    format!("\n[[step]]\n{}\n", assignments(pairs).join("\n"))
+    section("[[step]]", pairs)
 }
 
 fn price(policy: &Price) -> Vec<Pair> {
@@ -111,7 +177,7 @@ fn price(policy: &Price) -> Vec<Pair> {
                     ("multiplier", number(window.multiplier)),
                 ])
             });
-            let holidays = holiday.map(|day| text(&clock(day * 1440)[..10]));
+            let holidays = holiday.map(|day| text(date(day)));
             vec![("windows", list(windows)), ("holidays", list(holidays))]
         }
         Price::Energy { price, gpu_overhead, server_overhead, carbon, skip_missing } => {

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Name, hours, lineage};
+use chargebook_format::EngineVersion;
+
+use super::{Customer, Name, Owner, Tree, hours};
 
 /// Thousandths.
 pub type Milli = i64;
@@ -12,11 +14,23 @@ pub type Milli = i64;
 pub struct Rules {
     /// In the book's order, which need not be that of the stages.
     pub steps: Vec<Step>,
+    pub tree: Tree,
+    pub owners: Vec<Owner>,
+    /// Whether the label `project` is a dimension.
+    pub has_dimension: bool,
+    /// Whether costs are converted at the month's mean rate, and not at its closing rate.
+    pub averages_rates: bool,
+    /// With one, the book has a seller.
+    pub invoice_prefix: Option<Name>,
+    pub customers: Vec<Customer>,
+    /// Whether a step has the first release's `commit-discount` or `tiers`. They replace all of
+    /// their usage's amount, and not only its list price.
+    pub has_first_modules: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
-    pub name: String,
+    pub name: Name,
     pub policy: Policy,
     pub pool: Name,
     /// Its `for`.
@@ -134,13 +148,23 @@ impl Rules {
         })
     }
 
+    pub fn has_pool(&self, pool: Name) -> bool {
+        self.steps.iter().any(|step| step.pool == pool)
+    }
+
+    /// Says which modules the tenant has pinned.
+    pub fn pin(&mut self, first_modules: bool) {
+        let has_changed = |step: &Step| ["commit-discount", "tiers"].contains(&step.policy.name());
+        self.has_first_modules = first_modules && self.steps.iter().any(has_changed);
+    }
+
     pub fn reads_bids(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.policy, Policy::Adjust(Adjust::Auction { .. })))
     }
 
     /// The earlier months whose totals are facts of this one, if they are closed.
-    pub fn looks_back(&self, month: usize) -> Range<usize> {
-        let running = self.steps.iter().filter(|step| step.runs_in(month));
+    pub fn looks_back(&self, month: usize, version: EngineVersion) -> Range<usize> {
+        let running = self.steps.iter().filter(|step| step.runs_in(month, version));
         running.map(|step| step.window(month).start).min().unwrap_or(month)..month
     }
 }
@@ -164,16 +188,16 @@ impl Step {
         first..first + length
     }
 
-    pub fn runs_in(&self, month: usize) -> bool {
-        let has_later_month =
-            self.window(month).end > month + 1 && !self.during(hours(month + 1)).is_empty();
+    pub fn runs_in(&self, month: usize, version: EngineVersion) -> bool {
+        let ends_now = version != EngineVersion::V1 && self.during(hours(month + 1)).is_empty();
+        let has_later_month = self.window(month).end > month + 1 && !ends_now;
         let waits = matches!(self.policy, Policy::Allocate(_)) && has_later_month;
         !waits && !self.during(hours(month)).is_empty()
     }
 
-    /// Whether the target is under its `for`.
-    pub fn covers(&self, target: Name) -> bool {
-        self.unit.is_none_or(|unit| lineage(target).contains(&unit))
+    /// Whether it is in force in that hour, and the team is then under its `for`.
+    pub fn covers(&self, team: Name, hour: i64, tree: &Tree) -> bool {
+        self.holds(hour) && self.unit.is_none_or(|unit| tree.is_under(team, unit, hour))
     }
 
     /// Its policy's name, and the ways of using it that the tally counts apart.
