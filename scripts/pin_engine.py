@@ -2,7 +2,8 @@
 
 CHARGEBOOK is the release's binary. It runs each case in tests/cases, and closes a copy of each
 draft. Each STORE is a SQLite file that the simulation left, named for its one tenant, as in
-seed-7.db. tests/pins/README.md describes what is written.
+seed-7.db. Its private keys are in a folder `keys` beside it, since a bundle may need a new
+signature. tests/pins/README.md describes what is written.
 """
 
 import json
@@ -19,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
-NEVER_ACCEPTED = {"policy_failed", "unrated", "no_rate"}
+NEVER_ACCEPTED = {"policy_failed", "unrated", "no_rate", "unapproved"}
 
 
 class Pins:
@@ -69,15 +70,9 @@ class Pins:
         shutil.copytree(book, copy)
         period = statement["period"]
         kinds = {blocker["kind"] for blocker in statement["blockers"]} - NEVER_ACCEPTED
-        closed = self.call(
-            "-C",
-            copy,
-            "close",
-            period,
-            "--reason",
-            "pinned",
-            *(f"--accept={kind}" for kind in kinds),
-        )
+        close = ["close", period, "--reason", "pinned", *(f"--accept={kind}" for kind in kinds)]
+        # A book's first close needs --first if an earlier month has facts.
+        closed = self.call("-C", copy, *close) or self.call("-C", copy, *close, "--first")
         if closed and closed["status"] == "closed":
             self.add_bundle(name, period, "-C", copy)
             return
@@ -98,15 +93,19 @@ class Pins:
                 (book / file).write_bytes(text.encode())
             statement = self.call("-C", book, *shlex.split(step["command"]))
             name = f"{path.parent.name}.{path.stem}.{number}"
-            if statement and statement["status"] == "draft":
+            # Other commands, such as `invoices` and `market`, print no run.
+            if not statement or "digest" not in statement:
+                continue
+            if statement["status"] == "draft":
                 self.add_draft(name, book, statement)
-            elif statement:
+            else:
                 self.add_bundle(name, statement["period"], "-C", book)
 
     def add_store(self, path: Path) -> None:
-        for (period,) in (
-            sqlite3.connect(path).execute("SELECT DISTINCT period FROM closings").fetchall()
-        ):
+        shutil.copytree(path.parent / "keys", self.scratch / "keys", dirs_exist_ok=True)
+        # An archived month's bundle cannot be made from the store.
+        query = "SELECT period FROM closings EXCEPT SELECT period FROM archives ORDER BY period"
+        for (period,) in sqlite3.connect(path).execute(query).fetchall():
             self.add_bundle(
                 f"{path.stem}.{period}", period, "--db", f"sqlite://{path}", "--tenant", path.stem
             )

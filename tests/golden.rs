@@ -1,10 +1,11 @@
 //! What earlier releases stored opens whole, says what it said, and can be gone on with.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::server::Server;
 use crate::support::{COLUMNS, Outcome, TestBook, bills, copy_folder, items, postgres, repository};
@@ -12,8 +13,13 @@ use crate::support::{COLUMNS, Outcome, TestBook, bills, copy_folder, items, post
 fn sets() -> Vec<PathBuf> {
     let sets: Vec<PathBuf> =
         entries(&repository().join("tests/golden")).filter(|it| it.is_dir()).collect();
-    assert!(!sets.is_empty());
+    assert!(sets.len() >= 2);
     sets
+}
+
+/// The sets that have what the first release could not store.
+fn later_sets() -> impl Iterator<Item = PathBuf> {
+    sets().into_iter().filter(|set| !set.ends_with("1"))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -77,7 +83,10 @@ fn assert_still_says(now: &Value, then: &Value, path: &str) {
 #[test]
 fn an_old_bundle_replays_as_it_closed() {
     for set in sets() {
-        let line = format!("replay '{0}/bundle.zip' --key '{0}/sqlite.keys'", set.display());
+        let mut line = format!("replay '{0}/bundle.zip' --key '{0}/sqlite.keys'", set.display());
+        if !set.ends_with("1") {
+            line += &format!(" --authority '{}/authority.pem'", set.display());
+        }
         let report = TestBook::on_sqlite().json(&line);
         let then =
             ["statement_2026-03", "statement_2026-03_--corrected"].map(|it| answer(&set, it));
@@ -154,8 +163,53 @@ fn an_old_book_and_its_compiled_policy_bill_in_a_new_store() {
         let book = TestBook::empty();
         copy_folder(&set.join("book"), &book.path(""));
         let draft = book.json("run 2026-01");
-        let priority = items(&draft["lines"]).iter().find(|line| line["step"] == "priority");
-        // A quarter more on 4 GPUs for 16:40 hours at 2.85, and on 31.5 kWh at 0.21.
-        assert_eq!(priority.unwrap()["amount"], "49.15");
+        let lines = items(&draft["lines"]);
+        if set.ends_with("1") {
+            let priority = lines.iter().find(|line| line["step"] == "priority");
+            // A quarter more on 4 GPUs for 16:40 hours at 2.85, and on 31.5 kWh at 0.21.
+            assert_eq!(priority.unwrap()["amount"], "49.15");
+            continue;
+        }
+        // `ads` has 10 hours at 1.64. `speech` has 20 at 2.85, 10 at 2.50, a fee of 1.00 and 30 urgent
+        // hours at 0.40, less a grant of 40.00.
+        let owed = [("ads", "16.40"), ("speech", "55.00")];
+        let owed = owed.map(|(team, amount)| (team.to_owned(), amount.parse().unwrap()));
+        assert_eq!(bills(lines), BTreeMap::from(owed));
+        // The assets lose 75.00 and 50.00, and 50.00 dollars are 40.00 euros.
+        let gpu = items(&draft["pools"]).iter().find(|pool| pool["name"] == "gpu");
+        assert_eq!(gpu.unwrap()["cost"], "165.00");
+    }
+}
+
+#[test]
+fn an_old_store_keeps_its_queue_archive_people_bids_and_invoice_numbers() {
+    for set in later_sets() {
+        let book = restored(&set);
+        assert_eq!(book.count("queued_posts"), 1);
+        assert!(book.count("cost_summaries") > 0);
+        let clash = format!("{COLUMNS}queued,2026-05-04T10:00Z,2026-05-04T12:00Z,A100,ads\n");
+        book.pipe("ingest -", &clash).exits(1).says(&["`queued` is already stored"]);
+        book.run("log --kind usage").exits(0).says(&["3 new records, in 3 posts"]);
+
+        let explain = "explain 2025-12 --record dec-1";
+        book.run(explain).exits(1).says(&["2025-12 is archived"]);
+        book.run(&format!("archive restore 2025-12 --bundle '{}/2025-12.zip'", set.display()))
+            .exits(0);
+        book.run(explain).exits(0).says(&["charged it 5.7 in all"]);
+
+        let person = book.json("person find first@example.org");
+        assert_eq!(person["ids"], json!(["apr-2", "jan-1", "mar-1"]));
+        let placed = json!([{ "cost_center": "ads", "gpus": "1", "price": "2.50" }]);
+        assert_still_says(&book.json("market 2099-01")["bids"], &placed, "bids");
+
+        // For the agency, `vision` pays 1.64 for 8 hours and 0.90 for 8 that it won, at 1.25 dollars to
+        // the euro. For the lab, `speech` pays 2.85 and 0.40 for 2 hours, and 5% on top.
+        let issued = json!([
+            { "number": "GPU-000010", "customer": "agency", "net": "25.40" },
+            { "number": "GPU-000011", "customer": "lab", "net": "6.82" },
+        ]);
+        assert_still_says(&book.json("close 2026-04")["invoices"], &issued, "invoices");
+        let queued = json!([{ "cost_center": "speech", "amount": "1.64" }]);
+        assert_still_says(&book.json("run 2026-05")["lines"], &queued, "lines");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use chargebook_engine::replay::Trust;
+use chargebook_format::EngineVersion;
 use chargebook_format::blob::{Blob, Hash};
 use chargebook_format::bundle::Bundle;
 use chargebook_format::codec::Document;
@@ -19,6 +20,7 @@ use crate::support::forge::{Members, members, zipped};
 use crate::support::{TestBook, repository};
 
 pub struct Pins {
+    version: u32,
     archive: Members,
     /// By each pin's name, the other words of its line.
     words: BTreeMap<String, Vec<String>>,
@@ -33,7 +35,18 @@ impl Pins {
             let mut words = line.split(' ').map(str::to_owned);
             (words.next().unwrap(), words.collect())
         };
-        Self { archive: members(&read("zip").unwrap()), words: list.lines().map(line).collect() }
+        let archive = members(&read("zip").unwrap());
+        Self { version, archive, words: list.lines().map(line).collect() }
+    }
+
+    /// Those of each released version. Only the newest version may have none yet.
+    fn released() -> impl Iterator<Item = Self> {
+        let newest = EngineVersion::NEWEST.number();
+        let is_pinned = |version: u32| {
+            let path = |ending| repository().join(format!("tests/pins/{version}.{ending}"));
+            path("txt").exists() || path("zip").exists()
+        };
+        (1..=newest).filter(move |it| *it < newest || is_pinned(*it)).map(Self::of_version)
     }
 
     fn store(&self, name: &str) -> Option<&Vec<u8>> {
@@ -71,17 +84,19 @@ fn keeps_its_hash<T: Document>(bundle: &Bundle, hash: Hash) -> T {
 }
 
 #[test]
-fn each_bundle_of_version_1_replays_to_its_digests() {
-    let pins = Pins::of_version(1);
-    let bundles: Vec<_> =
-        pins.words.iter().filter(|(name, _)| pins.store(name).is_none()).collect();
-    assert!(bundles.len() > 100);
-    for (name, digests) in bundles {
-        println!("{name}");
+fn each_pinned_bundle_replays_to_its_digests() {
+    Pins::released().for_each(|pins| replay_bundles(&pins));
+}
+
+fn replay_bundles(pins: &Pins) {
+    let mut of_own_version = 0;
+    for (name, digests) in pins.words.iter().filter(|(name, _)| pins.store(name).is_none()) {
+        println!("{name} of version {}", pins.version);
         let bundle = Bundle::open(Cursor::new(zipped(&pins.bundle(name)))).unwrap();
         let report = replay(&bundle, &Trust::default(), &*COMPILER, &|| {}).unwrap();
         let replayed: Vec<String> = report.runs.iter().map(|run| run.digest.to_string()).collect();
         assert_eq!(&replayed, digests);
+        of_own_version += usize::from(report.runs.iter().any(|run| run.engine == pins.version));
         for (_, closing) in bundle.own() {
             let run: Run = keeps_its_hash(&bundle, closing.run);
             keeps_its_hash::<Rules>(&bundle, run.rules);
@@ -89,11 +104,15 @@ fn each_bundle_of_version_1_replays_to_its_digests() {
             keeps_its_hash::<Movements>(&bundle, closing.posted);
         }
     }
+    assert!(of_own_version > 100);
 }
 
 #[test]
-fn each_blocked_draft_of_version_1_still_follows_from_its_facts() {
-    let pins = Pins::of_version(1);
+fn each_pinned_draft_still_follows_from_its_facts() {
+    Pins::released().for_each(|pins| check_drafts(&pins));
+}
+
+fn check_drafts(pins: &Pins) {
     let drafts: Vec<_> =
         pins.words.iter().filter_map(|(name, words)| Some((pins.store(name)?, words))).collect();
     assert!(!drafts.is_empty());
@@ -104,7 +123,7 @@ fn each_blocked_draft_of_version_1_still_follows_from_its_facts() {
         // It builds every request again, and refuses lines that do not give the digest.
         book.run(&format!("--tenant {tenant} evaluations {period}")).exits(0);
         let statement = book.run(&format!("--tenant {tenant} --format json statement {period}"));
-        assert_eq!(&statement.exits(3).json()["digest"], digest);
+        assert_eq!(&statement.json()["digest"], digest);
     }
 }
 

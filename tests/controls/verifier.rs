@@ -28,7 +28,7 @@ fn the_worked_month_has_the_bytes_that_the_binary_writes() {
 }
 
 #[test]
-fn it_recomputes_a_month_with_overrides_and_the_first_releases_bundle() {
+fn it_recomputes_a_month_with_overrides_and_the_golden_bundles() {
     let book = book_with("[controls]\nsecond_person_above = 10\n[accounts]\ncosts = \"2100\"\n");
     book.run("run 2026-01").exits(0);
     book.run("void u2 --reason 'a test job'").exits(0);
@@ -44,11 +44,11 @@ fn it_recomputes_a_month_with_overrides_and_the_first_releases_bundle() {
     book.edit("book.toml", "2.00", "2.50").json("restate 2026-01 --reprice --reason late");
     book.json("close 2026-02");
     let key = book.run("key").exits(0).stdout;
-    let golden = repository().join("tests/golden/1/bundle.zip");
+    let golden = [1, 2].map(|set| repository().join(format!("tests/golden/{set}/bundle.zip")));
     for period in ["2026-01", "2026-02"] {
         book.write(&format!("{period}.zip"), bundle(&book, period));
     }
-    for path in [book.path("2026-01.zip"), book.path("2026-02.zip"), golden] {
+    for path in [book.path("2026-01.zip"), book.path("2026-02.zip")].into_iter().chain(golden) {
         assert_agrees(&book, &path);
     }
 
