@@ -1,7 +1,20 @@
 //! What the fuzzers share: samples to start from, and what must hold of any bill.
 
 pub mod bench;
+pub mod documents;
+pub mod export;
+pub mod files;
+pub mod golden;
 pub mod month;
+pub mod proofs;
+pub mod provider;
+pub mod stamps;
+
+// These two use nothing else of the server, which would double the time that a build takes.
+#[path = "../../host/server/src/auth/causes.rs"]
+pub mod causes;
+#[path = "../../host/server/src/auth/signatures.rs"]
+pub mod signatures;
 
 use chargebook_report::Figure;
 use std::path::{Path, PathBuf};
@@ -16,6 +29,23 @@ pub static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new().unwrap());
 pub const FILES: [&str; 7] =
     ["usage.csv", "costs.csv", "drivers.csv", "capacity.csv", "tariff.csv", "jobs.txt", "bill.csv"];
 
+/// The same for `sheets`.
+pub const SHEETS: [&str; 7] =
+    ["costs.csv", "assets.csv", "rates.csv", "ecb.csv", "credits.csv", "bids.csv", "prices.csv"];
+
+/// The same for the kinds of `text`.
+pub const TEXTS: [&str; 9] = [
+    "range",
+    "query key",
+    "filter",
+    "figure",
+    "master keys",
+    "log key",
+    "checkpoint",
+    "key set",
+    "token",
+];
+
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
@@ -27,7 +57,7 @@ pub fn sample(name: &str) -> Vec<u8> {
 /// A copy of the sample book. It is never dropped, so `scripts/fuzz` gives it a folder to be in.
 pub fn sample_book() -> PathBuf {
     let folder = tempfile::tempdir().unwrap().keep();
-    for name in FILES.into_iter().chain(["book.toml"]) {
+    for name in FILES.into_iter().chain(SHEETS).chain(["book.toml"]) {
         std::fs::write(folder.join(name), sample(name)).unwrap();
     }
     folder
