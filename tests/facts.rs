@@ -275,3 +275,19 @@ fn runs_that_start_together_on_a_new_store_all_agree() {
         );
     }
 }
+
+#[test]
+fn a_bid_is_warned_of_only_if_no_auction_has_its_sku() {
+    let auction = r#"[[step]]
+name = "market"
+policy = "auction"
+pool = "gpu"
+for = "a"
+params = { sku = "H100", gpus = 4, reserve = "1.00" }
+"#;
+    let book = TestBook::new(&format!("tables.bids = \"bids.csv\"\n{FLAT}{auction}"), COLUMNS);
+    let bids = ["h100", "A100"].map(|sku| format!("a,2026-01-05,2026-01-06,1,2.00,{sku}\n"));
+    book.write("bids.csv", format!("cost_center,from,until,gpus,price,sku\n{}", bids.concat()));
+    let said = book.run("run 2026-01").exits(0).says(&["bids.csv:3: the bid of `a`"]).stderr;
+    assert!(!said.contains("bids.csv:2"), "{said}");
+}

@@ -145,7 +145,10 @@ impl Book {
 
     /// How its files are read.
     pub fn file_settings(&self) -> Settings {
+        let nodes = self.document.root.items_of("step").iter();
+        let skus = nodes.map(|node| node.get("params")?.get("sku")?.text().ok());
         Settings::of(&self.rules)
+            .with_auctions(self.rules.steps.iter().zip(skus.map(Option::unwrap_or_default)))
             .with_dialects(self.reading.clone())
             .with_labels(self.labels.clone())
     }

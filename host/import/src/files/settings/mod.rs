@@ -38,9 +38,8 @@ pub(crate) struct Auction {
 }
 
 impl Auction {
-    fn of(step: &Step) -> Self {
-        let params: serde_json::Value = serde_json::from_str(&step.params).unwrap_or_default();
-        let sku = fold(params["sku"].as_str().unwrap_or_default().trim()).into_owned();
+    fn of(step: &Step, sku: &str) -> Self {
+        let sku = fold(sku.trim()).into_owned();
         Self { scope: step.scope.clone().unwrap_or_default(), sku }
     }
 }
@@ -55,14 +54,20 @@ impl Settings {
     /// The settings for clean files, to which nothing under a book's `[[files]]` applies.
     pub fn of(rules: &Rules) -> Self {
         let general = Dialect::new(&rules.timezone, &rules.currency.code);
-        let auctions = rules.steps.iter().filter(|step| step.policy == AUCTION_POLICY);
         Self {
-            auctions: auctions.map(Auction::of).collect(),
+            auctions: Vec::new(),
             dialects: Dialects::new(general, Vec::new()),
             memory: memory_by_sku(rules),
             pools: rules.steps.iter().map(|step| fold(&step.pool).into_owned()).collect(),
             labels: PersonalLabels::default(),
         }
+    }
+
+    /// Each step comes with its parameter `sku`, which a book's rules do not have until they are resolved.
+    #[must_use]
+    pub fn with_auctions<'a>(self, steps: impl Iterator<Item = (&'a Step, String)>) -> Self {
+        let auctions = steps.filter(|(step, _)| step.policy == AUCTION_POLICY);
+        Self { auctions: auctions.map(|(step, sku)| Auction::of(step, &sku)).collect(), ..self }
     }
 
     #[must_use]
