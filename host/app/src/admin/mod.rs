@@ -3,6 +3,7 @@
 pub mod alerts;
 pub mod archive;
 pub mod bucket;
+mod exported_rows;
 pub mod gc;
 pub mod jobs;
 pub mod key_ring;

@@ -3,23 +3,23 @@
 //! `tenant.json` lists the tables. `tables/NAME.jsonl` has a JSON array for each row, with bytes in
 //! base64. `blobs/KIND/HASH` is a blob as it is stored.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use chargebook_base::error::{Error, Kind, MAKE_ROOM, Problem, Result};
 use chargebook_base::progress::WorkSize;
 use chargebook_format::blob::{Blob, MAX_BLOB_BYTES};
 use chargebook_format::calendar::Period;
 use chargebook_format::rules::name_fault;
 use chargebook_format::words::excerpt;
-use chargebook_store::{ColumnType, Db, Field, JobState, Keep, Table};
+use chargebook_store::{Db, Field, JobState, Keep, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use super::exported_rows::{from_json, read_row, to_json};
 use super::tenants::{LogState, require_new};
 use crate::context::WholeTenant;
 
@@ -88,27 +88,6 @@ fn member_of(table: &str) -> String {
 
 fn unwritten(error: impl Display) -> Error {
     Kind::Fault.because(format!("cannot write the export: {error}"), MAKE_ROOM)
-}
-
-fn to_json(field: &Field) -> Value {
-    match field {
-        Field::Null => Value::Null,
-        Field::Integer(integer) => (*integer).into(),
-        Field::Text(text) => text.as_str().into(),
-        Field::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
-    }
-}
-
-fn from_json(value: Value, kind: ColumnType) -> Option<Field> {
-    match (value, kind) {
-        (Value::Null, _) => Some(Field::Null),
-        (Value::Number(number), ColumnType::Integer) => number.as_i64().map(Field::Integer),
-        (Value::String(text), ColumnType::Text) => Some(Field::Text(text)),
-        (Value::String(text), ColumnType::Bytes) => {
-            BASE64_STANDARD.decode(text).ok().map(Field::Bytes)
-        }
-        _ => None,
-    }
 }
 
 fn write_table(
@@ -193,6 +172,10 @@ impl<R: Read + Seek> TenantFile<R> {
         if let Some(cause) = name_fault(&manifest.tenant) {
             return Err(unsound(file, format_args!("its tenant's name {cause}")));
         }
+        let names = BTreeSet::from_iter(manifest.tables.iter().map(|table| &table.name));
+        if names.len() < manifest.tables.len() {
+            return Err(unsound(file, "it lists a table twice"));
+        }
         Ok(Self { zip, manifest, file: file.to_owned() })
     }
 
@@ -219,8 +202,7 @@ impl<R: Read + Seek> TenantFile<R> {
                 break;
             }
             rows += 1;
-            let row = serde_json::from_slice::<Vec<Value>>(&line).ok();
-            let row = row.filter(|row| row.len() == listed.columns.len());
+            let row = read_row(&line, listed.columns.len());
             visit(
                 row.ok_or_else(|| fault(&format_args!("line {rows} is not a row")))?,
                 line.len(),
