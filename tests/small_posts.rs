@@ -98,3 +98,17 @@ fn a_queued_post_outlives_its_server_and_meets_later_files() {
     assert_eq!(amounts(&book.json("run 2026-01 --amend --reason longer")), ["8", "4"]);
     book.run("verify").exits(0);
 }
+
+#[test]
+fn a_person_is_found_in_a_queued_post() {
+    let book = TestBook::flat(&[]);
+    book.write("book.toml", book.read("book.toml") + "[labels]\nhash = [\"email\"]\n");
+    let server = Server::start(&book, "");
+    let user = server.host(&book, "acme");
+    make_busy(&user, "east");
+    let header = COLUMNS.replace('\n', ",label.email\n");
+    let record = row("one", 1, "a").replace('\n', ",ann@example.org\n");
+    user.send("POST /usage?source=east", header + &record).is(200);
+    assert_eq!(book.count("queued_posts"), 1);
+    assert_eq!(book.json("person find ann@example.org")["ids"], json!(["one"]));
+}

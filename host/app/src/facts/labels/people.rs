@@ -138,7 +138,7 @@ impl UseCase for FindPerson {
     fn perform(self, viewer: &Viewer<'_>) -> Result<Person> {
         let tenant = viewer.whole_tenant()?;
         let value = checked(&self.value)?;
-        tenant.read(|db| look_for(tenant, db, &value))
+        tenant.read_latest(|db| look_for(tenant, db, &value))
     }
 }
 
@@ -185,7 +185,7 @@ impl UseCase for ErasePerson {
             return Err(Problem::new(cause, remedy).of_field("reason").into());
         }
         let Person { pseudonym, records, plain_in, is_in_rules, .. } =
-            tenant.read(|db| look_for(tenant, db, &value))?;
+            tenant.read_latest(|db| look_for(tenant, db, &value))?;
         if pseudonym.is_none() {
             return Err(nothing_to_erase(&plain_in));
         }
