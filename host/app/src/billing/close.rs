@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use std::io::{self, BufWriter, Write};
+
 use chargebook_base::clock::now;
 use chargebook_base::error::{Code, Error, Kind, Result};
 use chargebook_format::blob::Hash;
@@ -48,6 +50,16 @@ pub struct Closed {
     pub closed_already: Option<EarlierClose>,
     #[serde(skip)]
     pub outcome: CloseOutcome,
+}
+
+impl Closed {
+    /// It is here for the same reason as [`Statement::write_pretty_json`].
+    #[inline(never)]
+    pub fn write_pretty_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 18, out);
+        serde_json::to_writer_pretty(&mut out, self)?;
+        out.flush()
+    }
 }
 
 #[derive(Serialize)]

@@ -1,5 +1,7 @@
 //! What a close or a restatement did: its statement, who pays more or less, and its invoices.
 
+use std::io::{self, Write};
+
 use chargebook_app::billing::close::Closed;
 use chargebook_app::billing::discard::Discarded;
 use chargebook_app::billing::restate::{RestateOutcome, Restated};
@@ -23,6 +25,10 @@ fn change_section(title: &str, changes: &[BillChange], total: Figure, page: &mut
 }
 
 impl Printable for Closed {
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        self.write_pretty_json(out)
+    }
+
     fn is_blocked(&self) -> bool {
         self.statement.is_blocked()
     }

@@ -1,5 +1,7 @@
 //! A range's statement and budgets. Each says first which of its months are drafts or missing.
 
+use std::io::{self, Write};
+
 use chargebook_app::ranges::MonthOrRange;
 use chargebook_format::words::count;
 use chargebook_report::{Figure, InMonth, RangeBudgetRow, RangeBudgets, RangeStatement};
@@ -10,6 +12,13 @@ use super::{Grid, Page, Printable};
 use crate::cell::cells;
 
 impl<M: Printable, R: Printable> Printable for MonthOrRange<M, R> {
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        match self {
+            Self::Month(month) => month.write_json(out),
+            Self::Range(range) => range.write_json(out),
+        }
+    }
+
     fn page(&self, page: &mut Page) {
         match self {
             Self::Month(month) => month.page(page),
