@@ -2,9 +2,9 @@
 
 use crate::support::{COLUMNS, TestBook, row};
 
-/// Three pages of ids, then repeats, an amendment, a void by id and a void by source.
+/// Four pages of ids, then repeats, an amendment, a void by id and a void by source.
 fn book() -> TestBook {
-    let rows: Vec<String> = (0..5000).map(|id| row(&format!("u{id}"), 1, "a")).collect();
+    let rows: Vec<String> = (0..20_000).map(|id| row(&format!("u{id}"), 1, "a")).collect();
     let book = TestBook::flat(&rows);
     let more = [COLUMNS, &row("u1", 1, "a"), &row("u2", 2, "a"), &row("new", 1, "b").repeat(2)];
     book.write("more.csv", more.concat()).write("gone.csv", [COLUMNS, &row("g", 1, "a")].concat());
@@ -23,7 +23,7 @@ fn book() -> TestBook {
 fn verify_finds_an_index_that_has_lost_gained_or_moved_ids() {
     let book = book();
     // `more.csv` adds three records and withdraws one.
-    assert_eq!(book.json("verify")["ids"], 5000 + 1 + 4 + 2);
+    assert_eq!(book.json("verify")["ids"], 20_000 + 1 + 4 + 2);
     book.sql(
         "CREATE TABLE runs AS SELECT * FROM id_runs; CREATE TABLE pages AS SELECT * FROM id_pages",
     )

@@ -15,6 +15,8 @@ use crate::schema::{self, LATER_SCHEMA, OpenError, SchemaVersions, USE_LATER_REL
 /// The first release called itself `chargebook` alone, which is how a migration finds its processes.
 const APPLICATION_NAME: &str = concat!("chargebook ", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long SQLite waits for another process's write.
+pub(super) const SQLITE_WAIT_MS: u64 = 300_000;
 
 #[derive(Clone, Copy)]
 pub struct OpenOptions {
@@ -157,12 +159,10 @@ async fn sqlite(path: &Path, open: OpenOptions) -> Result<Opened, OpenError> {
         // A transaction that must wait for the disk sets `FULL` when it begins.
         .synchronous(SqliteSynchronous::Normal)
         .page_size(16 << 10)
-        // In pages. A transaction that spills to disk early is read again whole at its commit.
-        .pragma("cache_spill", "2048")
         // Else each insert of many rows would make a temporary file, to be able to undo itself.
         .pragma("temp_store", "MEMORY")
         .pragma("wal_autocheckpoint", "4096")
-        .busy_timeout(Duration::from_secs(300))
+        .busy_timeout(Duration::from_millis(SQLITE_WAIT_MS))
         .disable_statement_logging();
     let connect = || async {
         let pool =

@@ -8,12 +8,15 @@ use sqlx::{AssertSqlSafe, Postgres, Sqlite};
 use tokio::runtime::Runtime;
 
 use crate::bucket::Bucket;
-use crate::connect::{Location, OpenOptions, Opened, Pool, is_full};
+use crate::connect::{Location, OpenOptions, Opened, Pool, SQLITE_WAIT_MS, is_full};
 use crate::keep_alive::KeptAlive;
 use crate::schema::{
     LATER_SCHEMA, SchemaVersions, USE_LATER_RELEASE, is_later_schema, known_schema,
 };
 use crate::value::{Row, Value, arguments};
+
+/// How long `stage_if_free` waits for another writer.
+const MOMENT_MS: u64 = 100;
 
 /// Runs before each call of the database, and may fail in its place. The simulation sets one.
 pub type FailureHook = Box<dyn Fn() -> Result<()> + Send + Sync>;
@@ -142,8 +145,10 @@ impl Store {
         let Pool::Sqlite(pool) = &self.pool else { return Ok(()) };
         let _context = self.runtime.enter();
         // VACUUM makes a copy of the whole database, which must not be in memory.
-        let sql = "PRAGMA busy_timeout = 300000; PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
-        self.wait(sqlx::raw_sql(sql).execute(pool)).map(drop)
+        let sql = format!(
+            "PRAGMA busy_timeout = {SQLITE_WAIT_MS}; PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY"
+        );
+        self.wait(sqlx::raw_sql(AssertSqlSafe(sql)).execute(pool)).map(drop)
     }
 
     fn transact<T>(
@@ -173,20 +178,11 @@ impl Store {
     }
 
     fn begin(&self, mode: Mode) -> Result<Transaction> {
-        let sqlite = match mode {
-            Mode::Read => "PRAGMA busy_timeout = 300000; BEGIN",
-            Mode::Write => {
-                "PRAGMA busy_timeout = 300000; PRAGMA synchronous = FULL; BEGIN IMMEDIATE"
-            }
-            Mode::Stage => {
-                "PRAGMA busy_timeout = 300000; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
-            }
-            Mode::StageIfFree => {
-                "PRAGMA busy_timeout = 100; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
-            }
-        };
         match &self.pool {
-            Pool::Sqlite(pool) => self.wait(pool.begin_with(sqlite)).map(Transaction::Sqlite),
+            Pool::Sqlite(pool) => {
+                let begin = AssertSqlSafe(begin_on_sqlite(mode));
+                self.wait(pool.begin_with(begin)).map(Transaction::Sqlite)
+            }
             Pool::Postgres(pool) => {
                 let begin = AssertSqlSafe(self.begin_on_postgres(mode));
                 let transaction = self.wait(pool.begin_with(begin))?;
@@ -208,9 +204,9 @@ impl Store {
         let staging = match mode {
             Mode::Read | Mode::Write => "",
             Mode::Stage => "SET LOCAL synchronous_commit = off; ",
-            Mode::StageIfFree => {
-                "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = 100; "
-            }
+            Mode::StageIfFree => &format!(
+                "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = {MOMENT_MS}; "
+            ),
         };
         format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; \
@@ -235,6 +231,21 @@ impl Store {
             Error::from(problem.in_file(self.location.to_string())).of_kind(Kind::Unavailable)
         })
     }
+}
+
+/// Each transaction sets what it needs, whatever the connection's last one left.
+fn begin_on_sqlite(mode: Mode) -> String {
+    let wait_ms = if mode == Mode::StageIfFree { MOMENT_MS } else { SQLITE_WAIT_MS };
+    // A writer's cache has room for 32 MiB of changed pages. One that spills them sooner reads them
+    // again at its commit, and one whose cache is full of them reads its indexes again for each row.
+    let begin = match mode {
+        Mode::Read => "PRAGMA cache_size = 128; BEGIN",
+        Mode::Write => "PRAGMA cache_size = 2304; PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+        Mode::Stage | Mode::StageIfFree => {
+            "PRAGMA cache_size = 2304; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
+        }
+    };
+    format!("PRAGMA busy_timeout = {wait_ms}; {begin}")
 }
 
 impl Drop for Store {
@@ -277,7 +288,7 @@ impl Db<'_> {
         &mut self,
         sql: &'static str,
         values: &[Value<'_>],
-        read: impl Fn(&Row) -> Result<T>,
+        mut read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         match &mut self.transaction {
             Transaction::Sqlite(transaction) => {

@@ -11,9 +11,10 @@ use crate::ids::IdRun;
 use crate::insert::Insert;
 use crate::value::values;
 
-const PAGE_ENTRIES: usize = 2048;
+/// With fewer, a large load would fetch more rows, and they would fill SQLite's own pages badly.
+const PAGE_ENTRIES: usize = 8192;
 /// A merge holds this many pages of its new run at once.
-const PAGES_AT_ONCE: usize = 64;
+const PAGES_AT_ONCE: usize = 16;
 /// The largest run that a load merges, since its sender waits.
 const MOST_AT_A_LOAD: u64 = 1 << 21;
 /// The largest run that any merge makes, since the tenant's other writers wait.
@@ -71,11 +72,11 @@ impl Db<'_> {
         static INSERT: LazyLock<Insert> = LazyLock::new(|| {
             Insert::new("INSERT INTO id_pages (tenant, first_segment, page, entries)", "")
         });
-        let Some(first_segment) = sources.first().map(|it| it.run.first_segment) else {
-            return Ok(());
-        };
+        let Some(first) = sources.first() else { return Ok(()) };
+        let first_segment = first.run.first_segment;
         let count: u64 = sources.iter().map(|source| source.run.entries).sum();
         let page_count = (count as usize).div_ceil(PAGE_ENTRIES).next_power_of_two();
+        let page_count = page_count.max(first.run.page_count() as usize);
         let bits = u64::from(page_count.ilog2());
         let sql = "INSERT INTO id_runs (tenant, first_segment, entries, page_bits) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (tenant, first_segment) DO UPDATE SET entries = $3, page_bits = $4";
@@ -174,6 +175,26 @@ mod tests {
             assert_eq!(store.read("a", |db| db.find_ids_from(ids, segment + 1)).unwrap(), []);
             assert_eq!(store.read("b", |db| db.find_ids(ids)).unwrap(), []);
         }
+    }
+
+    #[test]
+    fn a_run_of_small_pages_keeps_its_ids_when_it_is_merged() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(Location::Sqlite(folder.path().join("db")), 4).unwrap();
+        let loads = [load(1), load(14)];
+        let merge = |db: &mut Db<'_>| {
+            db.enrol()?;
+            let run = IdRun { first_segment: 0, entries: loads[0].len() as u64, page_bits: 8 };
+            db.merge(vec![Draining { run, unread_pages: 0, entries: loads[0].clone() }])?;
+            db.index_ids(1, loads[1].clone())?;
+            assert_eq!(Vec::from_iter(db.id_runs()?.iter().map(IdRun::page_count)), [256]);
+            for (ids, segment) in loads.iter().zip(0..) {
+                let wanted = ids.iter().map(|it| IdHit { hash: it.hash(), segment });
+                assert!(wanted.eq(db.find_ids(ids)?));
+            }
+            Ok(())
+        };
+        store.write("a", merge).unwrap();
     }
 
     #[test]

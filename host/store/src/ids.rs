@@ -84,13 +84,13 @@ impl Db<'_> {
             let numbers = some.iter().map(|own| page_of(&own[0])).cycle().take(PAGES_AT_ONCE);
             let asked =
                 Vec::from_iter([run.first_segment].into_iter().chain(numbers).map(Value::from));
-            for (number, bytes) in
-                self.rows(sql, &asked, |row| Ok((row.count(0)?, row.bytes(1)?)))?
-            {
+            self.rows(sql, &asked, |row| {
+                let number = row.count(0)?;
                 let own = some.iter().find(|own| page_of(&own[0]) == number);
                 let own = own.copied().unwrap_or_default();
-                Page::read(&bytes)?.find(own, |stored| hits.push(run.hit(stored)));
-            }
+                Page::read(row.borrowed_bytes(1)?)?.find(own, |stored| hits.push(run.hit(stored)));
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -98,9 +98,9 @@ impl Db<'_> {
     /// Visits each hit that `find_ids` can find, once.
     pub fn each_id(&mut self, mut visit: impl FnMut(IdHit)) -> Result<()> {
         for run in self.id_runs()? {
-            for first in (0..run.page_count()).step_by(64) {
+            for first in (0..run.page_count()).step_by(PAGES_AT_ONCE) {
                 let sql = "SELECT page, entries FROM id_pages WHERE tenant = $1 AND first_segment = $2 AND page BETWEEN $3 AND $4";
-                let range = values![run.first_segment, first, first + 63];
+                let range = values![run.first_segment, first, first + PAGES_AT_ONCE as u64 - 1];
                 for (page, bytes) in
                     self.rows(sql, range, |row| Ok((row.count(0)?, row.bytes(1)?)))?
                 {

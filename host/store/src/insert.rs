@@ -5,35 +5,52 @@ use chargebook_base::error::Result;
 use crate::db::Db;
 use crate::value::Value;
 
-/// SQLite's time to bind values grows with the square of their number, so more would not pay.
+/// A row may be a large blob, and a statement holds a copy of each.
 const ROWS: [usize; 3] = [32, 6, 1];
 
 /// An `INSERT` whose first column is the tenant, for each number of rows.
-pub(super) struct Insert([String; ROWS.len()]);
+pub(super) struct Insert {
+    /// Its parameters have no numbers, since SQLite would search all of them to bind each one.
+    on_sqlite: [String; ROWS.len()],
+    on_postgres: [String; ROWS.len()],
+}
 
 impl Insert {
-    /// `head` comes before `VALUES`, and `tail` after the rows.
+    /// `head` comes before `VALUES`, and `tail` after the rows. Neither has a parameter.
     pub fn new(head: &str, tail: &str) -> Self {
-        let columns = head.matches(',').count();
-        let row = |row: usize| {
-            let places = (0..columns).map(|column| format!(", ${}", 2 + row * columns + column));
-            format!("($1{})", places.collect::<String>())
+        let columns = head.matches(',').count() + 1;
+        let statements = |parameter: fn(usize) -> String| {
+            let row = |row: usize| {
+                let numbers = (1..=columns).map(|column| row * columns + column);
+                format!("({})", Vec::from_iter(numbers.map(parameter)).join(", "))
+            };
+            let rows = |count| Vec::from_iter((0..count).map(row)).join(", ");
+            ROWS.map(|count| format!("{head} VALUES {} {tail}", rows(count)))
         };
-        let rows = |count| (0..count).map(row).collect::<Vec<_>>().join(", ");
-        Self(ROWS.map(|count| format!("{head} VALUES {} {tail}", rows(count))))
+        Self {
+            on_sqlite: statements(|_| "?".to_owned()),
+            on_postgres: statements(|number| format!("${number}")),
+        }
     }
 }
 
-impl Db<'_> {
+impl<'a> Db<'a> {
     pub(super) fn insert<'v, T, V: IntoIterator<Item = Value<'v>>>(
         &mut self,
         insert: &'static Insert,
         mut rows: &'v [T],
         values: impl Fn(&'v T) -> V,
-    ) -> Result<()> {
-        for (sql, count) in insert.0.iter().zip(ROWS) {
+    ) -> Result<()>
+    where
+        'a: 'v,
+    {
+        let tenant = self.tenant;
+        let with_tenant = |row| [Value::from(tenant)].into_iter().chain(values(row));
+        let statements = if self.is_postgres() { &insert.on_postgres } else { &insert.on_sqlite };
+        for (sql, count) in statements.iter().zip(ROWS) {
             while let Some(batch) = rows.split_off(..count) {
-                self.execute(sql, &batch.iter().flat_map(&values).collect::<Vec<_>>())?;
+                // Every statement gets the tenant as its first value.
+                self.execute(sql, &Vec::from_iter(batch.iter().flat_map(with_tenant).skip(1)))?;
             }
         }
         Ok(())

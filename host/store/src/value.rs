@@ -75,12 +75,9 @@ pub(super) enum Row {
 }
 
 impl Row {
-    pub fn get<T>(&self, column: usize) -> Result<T>
+    pub fn get<'a, T>(&'a self, column: usize) -> Result<T>
     where
-        T: for<'a> Decode<'a, Sqlite>
-            + for<'a> Decode<'a, Postgres>
-            + Type<Sqlite>
-            + Type<Postgres>,
+        T: Decode<'a, Sqlite> + Decode<'a, Postgres> + Type<Sqlite> + Type<Postgres>,
     {
         match self {
             Self::Sqlite(row) => row.try_get(column),
@@ -106,6 +103,10 @@ impl Row {
     }
 
     pub fn bytes(&self, column: usize) -> Result<Vec<u8>> {
+        self.get(column)
+    }
+
+    pub fn borrowed_bytes(&self, column: usize) -> Result<&[u8]> {
         self.get(column)
     }
 

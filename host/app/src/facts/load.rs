@@ -70,7 +70,9 @@ pub(crate) fn load_facts(tenant: &WholeTenant<'_>) -> Result<(Program, u64)> {
         Ok((intakes, db.log_size()?))
     };
     let (intakes, log_size) = tenant.write(store)?;
-    tenant.store().checkpoint_in_background();
+    if !intakes.is_empty() {
+        tenant.store().checkpoint_in_background();
+    }
 
     for name in unchanged.iter().filter(|name| known[*name].void) {
         tenant
