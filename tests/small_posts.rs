@@ -100,6 +100,47 @@ fn a_queued_post_outlives_its_server_and_meets_later_files() {
 }
 
 #[test]
+fn a_damaged_post_is_found_and_never_billed() {
+    let book = TestBook::flat(&[]);
+    let server = Server::start(&book, "");
+    let user = server.host(&book, "acme");
+    make_busy(&user, "east");
+    post(&user, "east", &[row("one", 1, "a")]);
+    drop(server);
+    book.sql("CREATE TABLE sound AS SELECT * FROM queued_posts").unwrap();
+    for damage in ["ids = substr(ids, 1, 7)", "ends_at = 0", "post = substr(post, 2)"] {
+        book.run("verify").exits(0);
+        book.sql(&format!("UPDATE queued_posts SET {damage}")).unwrap();
+        book.run("verify").exits(1).says(&["damaged", "a queued post"]);
+        if damage.starts_with("post") {
+            book.run("run 2026-01").exits(1).says(&["a queued post is damaged"]);
+        }
+        book.sql("DELETE FROM queued_posts; INSERT INTO queued_posts SELECT * FROM sound").unwrap();
+    }
+    assert_eq!(amounts(&book.json("run 2026-01")), ["2", "0"]);
+}
+
+#[test]
+fn a_full_tenant_can_queue_no_post() {
+    let book = TestBook::flat(&[]);
+    let server = Server::start(&book, "--storage-mib 1");
+    let user = server.host(&book, "acme");
+    make_busy(&user, "east");
+    let grow = book.dialect("zeroblob(1 << 20)", "decode(repeat('00', 1 << 20), 'hex')");
+    book.sql(&format!(
+        "INSERT INTO cost_summaries SELECT tenant, hash, hash, {grow} FROM blobs LIMIT 1"
+    ))
+    .unwrap();
+    // A post of repeats needs no room, and must not let the next one in.
+    assert_eq!(
+        post(&user, "east", &["east0,2025-01-01T00:00Z,2025-01-01T01:00Z,H100,a\n".to_owned()]),
+        [0, 1]
+    );
+    let body = format!("{COLUMNS}{}", row("one", 1, "a"));
+    user.send("POST /usage?source=east", body).is(413).says("limit of 1 MiB");
+}
+
+#[test]
 fn a_person_is_found_in_a_queued_post() {
     let book = TestBook::flat(&[]);
     book.write("book.toml", book.read("book.toml") + "[labels]\nhash = [\"email\"]\n");

@@ -74,11 +74,6 @@ fn compress(compressor: &mut Compressor<'_>, plain: &[u8]) -> std::io::Result<Ve
 }
 
 impl Blob {
-    /// The hash of some bytes, unless they are too many for a blob. A bundle may later need one.
-    pub fn hash_of(plain: &[u8]) -> Result<Hash> {
-        Self::check_size(plain.len() as u64).map(|()| Hash::of(plain))
-    }
-
     pub(crate) fn check_size(plain_bytes: u64) -> Result<()> {
         if plain_bytes > MAX_BLOB_BYTES as u64 {
             return Err(Error::refused(
@@ -90,7 +85,8 @@ impl Blob {
     }
 
     pub fn pack(plain: &[u8]) -> Result<Self> {
-        let hash = Self::hash_of(plain)?;
+        Self::check_size(plain.len() as u64)?;
+        let hash = Hash::of(plain);
         let mut packed = COMPRESSOR
             .with_borrow_mut(|slot| match slot {
                 Some(compressor) => compress(compressor, plain),

@@ -1,15 +1,16 @@
 //! Small posts of usage that have been taken in, and wait to share a leaf of the log.
 
-use chargebook_base::error::Result;
+use chargebook_base::error::{Error, Result};
 use chargebook_base::record_ids::whole_id_hash;
-use chargebook_format::calendar::Span;
+use chargebook_format::blob::Blob;
+use chargebook_format::calendar::{Instant, Span};
 use chargebook_format::canonical;
 use chargebook_format::codec::{Bytes, Document};
 use chargebook_format::facts::Usage;
 use chargebook_format::log::{Person, Receipt};
 
 use crate::db::Db;
-use crate::value::values;
+use crate::value::{Row, values};
 
 canonical! {
     pub struct QueuedPost as "chargebook/queued-post" {
@@ -25,6 +26,19 @@ impl QueuedPost {
     pub fn records(&self) -> Result<Usage> {
         Ok(Usage::decode(&self.records.0)?)
     }
+
+    /// The first column has the post as a blob, after its hash.
+    fn of_row(row: &Row) -> Result<Self> {
+        let blob = Blob::take_first(&mut row.borrowed_bytes(0)?);
+        let plain = blob.and_then(|blob| blob.unpack().ok());
+        Ok(Self::decode(&plain.ok_or_else(|| Error::corrupt("a queued post is damaged"))?)?)
+    }
+}
+
+/// The hash of each record's id, in eight bytes.
+fn id_hashes(records: &Usage) -> Vec<u8> {
+    let hashes = (0..records.len()).map(|row| whole_id_hash(records.id_bytes(row)));
+    hashes.flat_map(u64::to_le_bytes).collect()
 }
 
 /// The hashes of one queued post's ids.
@@ -41,8 +55,7 @@ impl Db<'_> {
         receipt: Receipt,
         records: &Usage,
     ) -> Result<()> {
-        let hashes = (0..records.len()).map(|row| whole_id_hash(records.id_bytes(row)));
-        let ids = Vec::from_iter(hashes.flat_map(u64::to_le_bytes));
+        let ids = id_hashes(records);
         let Span { start, end } = records.whole_extent();
         let post = QueuedPost {
             source: source.to_owned(),
@@ -50,9 +63,11 @@ impl Db<'_> {
             receipt,
             records: Bytes(records.encode()),
         };
+        let mut stored = Vec::new();
+        Blob::pack(&post.encode())?.append_to(&mut stored);
         let sql = "INSERT INTO queued_posts (tenant, number, posted_at, starts_at, ends_at, ids, post)
                    SELECT $1, coalesce(max(number), 0) + 1, $2, $3, $4, $5, $6 FROM queued_posts WHERE tenant = $1";
-        self.execute(sql, values![receipt.time, start, end, &ids[..], &post.encode()[..]]).map(drop)
+        self.execute(sql, values![receipt.time, start, end, &ids[..], &stored[..]]).map(drop)
     }
 
     pub fn queued_ids(&mut self) -> Result<Vec<QueuedIds>> {
@@ -65,7 +80,7 @@ impl Db<'_> {
 
     pub fn queued_post(&mut self, number: u64) -> Result<Option<QueuedPost>> {
         let sql = "SELECT post FROM queued_posts WHERE tenant = $1 AND number = $2";
-        self.row(sql, values![number], |row| Ok(QueuedPost::decode(&row.bytes(0)?)?))
+        self.row(sql, values![number], QueuedPost::of_row)
     }
 
     pub fn has_queued_posts(&mut self) -> Result<bool> {
@@ -79,10 +94,24 @@ impl Db<'_> {
         Ok(self.number(sql, values![span.start, span.end])? > 0)
     }
 
+    /// Checks each post against its hash, and against the columns by which it is found.
+    pub fn check_queued_posts(&mut self) -> Result<()> {
+        let sql = "SELECT post, ids, starts_at, ends_at FROM queued_posts WHERE tenant = $1";
+        let check = |row: &Row| {
+            let records = QueuedPost::of_row(row)?.records()?;
+            let extent = Instant::span_from_micros(&(row.integer(2)?..row.integer(3)?));
+            if row.bytes(1)? != id_hashes(&records) || extent != records.whole_extent() {
+                return Err(Error::corrupt("a queued post differs from its ids or its times"));
+            }
+            Ok(())
+        };
+        self.rows(sql, values![], check).map(drop)
+    }
+
     /// Empties the queue. The oldest post comes first.
     pub fn take_queued_posts(&mut self) -> Result<Vec<QueuedPost>> {
         let sql = "SELECT post FROM queued_posts WHERE tenant = $1 ORDER BY number";
-        let posts = self.rows(sql, values![], |row| Ok(QueuedPost::decode(&row.bytes(0)?)?))?;
+        let posts = self.rows(sql, values![], QueuedPost::of_row)?;
         if !posts.is_empty() {
             self.execute("DELETE FROM queued_posts WHERE tenant = $1", values![])?;
         }

@@ -26,7 +26,8 @@ impl DayUsage {
     ) -> Self {
         let picks = canonical_order(parts, span, is_live);
         let sources = picks.iter().map(|(part, row)| source(*part as usize, *row as usize));
-        Self { sources: TextColumn::of_runs(sources), records: Usage::gather(parts, &picks) }
+        let sources = TextColumn::of_runs(sources);
+        Self { sources, records: Usage::gather(parts.iter().copied().cloned().collect(), picks) }
     }
 }
 

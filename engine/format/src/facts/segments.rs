@@ -94,10 +94,7 @@ impl Segments {
         };
         let picks = canonical_order(&Vec::from_iter(&parts), &day.span, stands);
         let sources = picks.iter().map(|(part, _)| segments[*part as usize].source.as_str());
-        DayUsage {
-            sources: TextColumn::of_runs(sources),
-            records: Usage::gather_from(parts, picks),
-        }
+        DayUsage { sources: TextColumn::of_runs(sources), records: Usage::gather(parts, picks) }
     }
 }
 
@@ -106,6 +103,6 @@ impl Usage {
     #[must_use]
     pub fn filtered(&self, is_kept: impl Fn(usize) -> bool) -> Self {
         let rows = (0..self.len()).filter(|row| is_kept(*row));
-        Self::gather(&[self], &Vec::from_iter(rows.map(|row| (0, row as u32))))
+        Self::gather(vec![self.clone()], rows.map(|row| (0, row as u32)).collect())
     }
 }

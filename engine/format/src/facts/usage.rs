@@ -266,33 +266,9 @@ impl Usage {
                 .all(|field| self.number(*field, row) == other.number(*field, other_row))
     }
 
-    /// The picked (part, row)s of `parts`, in that order.
-    pub fn gather(parts: &[&Self], picks: &[(u32, u32)]) -> Self {
-        let mut ids = Texts::with_capacity(picks.len(), picks.len() * 24);
-        for (part, row) in picks {
-            ids.push(parts[*part as usize].id(*row as usize));
-        }
-        let picks = &Picks::new(parts.iter().map(|part| part.len()), picks);
-        let text = |field: usize| {
-            TextColumn::gather(&Vec::from_iter(parts.iter().map(|part| &part.texts[field])), picks)
-        };
-        let number = |field: usize| {
-            NumberColumn::gather(
-                &Vec::from_iter(parts.iter().map(|part| &part.numbers[field])),
-                picks,
-            )
-        };
-        Self {
-            ids,
-            starts: picks.of(parts.iter().map(|part| part.starts.iter().copied())),
-            ends: picks.of(parts.iter().map(|part| part.ends.iter().copied())),
-            texts: std::array::from_fn(text),
-            numbers: std::array::from_fn(number),
-        }
-    }
-
-    /// Like `gather`. It frees the parts a column at a time, so the records are never held twice.
-    pub(super) fn gather_from(mut parts: Vec<Self>, picks: Vec<(u32, u32)>) -> Self {
+    /// The picked (part, row)s of `parts`, in that order. It frees the parts a column at a time, so
+    /// the records are never held twice.
+    pub(super) fn gather(mut parts: Vec<Self>, picks: Vec<(u32, u32)>) -> Self {
         fn take<T: Default>(parts: &mut [Usage], column: impl Fn(&mut Usage) -> &mut T) -> Vec<T> {
             parts.iter_mut().map(|part| std::mem::take(column(part))).collect()
         }
@@ -361,11 +337,10 @@ impl Usage {
         }
     }
 
-    /// What `Blob::hash_of` gives for the document, which is never held whole.
+    /// The hash of the document's blob, which is never held whole.
     pub fn blob_hash(&self) -> crate::Result<Hash> {
         let mut hasher = blake3::Hasher::new();
-        let mut out = Self::default().encode();
-        out.truncate(out.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        let mut out = Self::tag(self.oldest_layout());
         out.reserve(self.ids.byte_count() + (self.len() * 32).min(8 << 20));
         // Hashing is quickest on long stretches.
         self.put_columns(&mut out, |out| {

@@ -133,6 +133,7 @@ fn verify(tenant: &WholeTenant<'_>, months: Option<NonZeroU16>) -> Result<Verifi
         let history = verify_log(tenant, db, unhashed, &mut verified)?;
         let unread = unread?;
         verify_archives(db, &unread.archived)?;
+        db.check_queued_posts()?;
         verified.ids = verify_ids(tenant, db, &unread.blobs)?;
         let drafts = db
             .draft_periods()?

@@ -234,7 +234,8 @@ fn queue_post(
     let sender =
         Person { name: tenant.actor().to_owned(), identity: tenant.caller().identity.clone() };
     db.queue_post(&intake.source, sender, receipt, &records)?;
-    if !records.is_empty() {
+    // To measure a tenant takes as long as it has blobs, so that is done once for each queue.
+    if post.is_first && !records.is_empty() {
         check_room(tenant, db)?;
     }
     if post.fills_queue {
@@ -487,11 +488,12 @@ impl Sorter<'_> {
             match standing.iter().find(|held| stands && held.among.source == own.source) {
                 Some(own_copy) => sighting.rows.insert(own_copy.segment, own_copy.row),
                 None if earlier.same_in_file => {}
-                None => kept.push((0, row as u32)),
+                None => kept.push(row),
             }
         }
         if kept.len() < records.len() {
-            let rest = self.spool(piece.file, &Usage::gather(&[records], &kept))?;
+            let rest = records.filtered(|row| kept.binary_search(&row).is_ok());
+            let rest = self.spool(piece.file, &rest)?;
             self.sorted.trimmed.insert(index, rest);
         }
         for withdrawn in ByDay::of(&replaced).tables() {

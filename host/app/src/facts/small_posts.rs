@@ -28,6 +28,8 @@ pub struct SmallPost {
     pub queued_ids: BTreeSet<String>,
     /// Whether the queue is to go into the log once this post is in it.
     pub fills_queue: bool,
+    /// Whether no record is queued yet.
+    pub is_first: bool,
 }
 
 impl SmallPost {
@@ -52,7 +54,11 @@ impl SmallPost {
         let fills_queue = queue.len() + 1 >= MOST_QUEUED_POSTS
             || queued_records + ids.len() >= MOST_QUEUED_RECORDS;
         let repeats = repeats(db, source, &sent, &queue)?;
-        Ok(repeats.map(|queued_ids| Self { queued_ids, fills_queue }))
+        Ok(repeats.map(|queued_ids| Self {
+            queued_ids,
+            fills_queue,
+            is_first: queued_records == 0,
+        }))
     }
 }
 

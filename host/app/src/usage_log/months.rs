@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use chargebook_base::error::Result;
 use chargebook_book::Book;
-use chargebook_format::calendar::{Calendar, DAY, Period, Span, overlaps};
+use chargebook_format::calendar::{Calendar, DAY, Period, Span, overlaps, time_zone};
 use chargebook_format::facts::{Segment, Usage};
 use chargebook_format::log::{Change, Scope, UsageChange};
 use chargebook_format::rules::Rules;
 use chargebook_store::{Db, Keep};
+use jiff::tz::TimeZone;
 
 /// The months of the tenant's time zone, each with its instants.
 pub(crate) struct MonthCutter {
@@ -26,6 +27,10 @@ impl MonthCutter {
             (None, None) => "UTC".to_owned(),
         };
         Ok(Self { zone, spans: BTreeMap::new() })
+    }
+
+    pub fn time_zone(&self) -> TimeZone {
+        time_zone(&self.zone).unwrap_or(TimeZone::UTC)
     }
 
     fn span(&mut self, period: Period) -> Result<Span> {

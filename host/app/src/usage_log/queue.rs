@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use chargebook_base::error::Result;
 use chargebook_base::record_ids::{IdEntry, id_hash};
 use chargebook_book::Book;
-use chargebook_format::calendar::{DAY, length_of};
 use chargebook_format::facts::Usage;
 use chargebook_format::log::{Event, Receipt, UsageChange, UsageLoad};
+use chargebook_import::files::usage::group_key;
 use chargebook_store::{Author, Db, Keep, NewSegment, QueuedPost, Segment, SegmentKind};
+use jiff::tz::TimeZone;
 
 use super::months::MonthCutter;
 
@@ -35,7 +36,7 @@ fn append_leaf(db: &mut Db<'_>, cutter: &mut MonthCutter, posts: &[QueuedPost]) 
     let Some(QueuedPost { source, sender, receipt: last, .. }) = posts.last() else {
         return Ok(());
     };
-    let segments = store_segments(db, source, posts)?;
+    let segments = store_segments(db, source, posts, &cutter.time_zone())?;
     let receipts = Vec::from_iter(posts.iter().map(|post| post.receipt));
     let file = Receipt::joint_file(&receipts);
     let blank = UsageChange { source: source.clone(), file: Some(file), ..UsageChange::default() };
@@ -55,14 +56,18 @@ fn append_leaf(db: &mut Db<'_>, cutter: &mut MonthCutter, posts: &[QueuedPost]) 
 }
 
 /// Stores and indexes the posts' records. The next leaf of the log must be their load.
-fn store_segments(db: &mut Db<'_>, source: &str, posts: &[QueuedPost]) -> Result<Vec<Segment>> {
-    // By the day of the start and roughly by length, so that a day's run reads little of other days.
+fn store_segments(
+    db: &mut Db<'_>,
+    source: &str,
+    posts: &[QueuedPost],
+    zone: &TimeZone,
+) -> Result<Vec<Segment>> {
     let mut tables: BTreeMap<_, Usage> = BTreeMap::new();
     for post in posts {
         let records = post.records()?;
         for row in 0..records.len() {
             let span = records.span(row);
-            let key = (span.start.utc_day(), (length_of(&span) / DAY).checked_ilog(4));
+            let key = group_key(&(span.start.micros()..span.end.micros()), zone);
             tables.entry(key).or_default().push(&records.record(row));
         }
     }

@@ -9,5 +9,5 @@ mod source;
 pub(crate) mod spool;
 
 pub use self::batch::Batch;
-pub use self::read::read;
+pub use self::read::{group_key, read};
 pub use self::source::UsageFile;

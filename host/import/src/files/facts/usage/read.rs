@@ -193,7 +193,7 @@ fn read_block(
 
 /// The local day on which a record starts, and roughly how many more it lasts. This only keeps a
 /// day's run from reading much that it does not need.
-fn group_key(record: &Range<i64>, zone: &TimeZone) -> (i64, u32) {
+pub fn group_key(record: &Range<i64>, zone: &TimeZone) -> (i64, u32) {
     let offset =
         Timestamp::from_microsecond(record.start).map_or(0, |time| zone.to_offset(time).seconds());
     let day = |instant: i64| (instant + i64::from(offset) * SECOND).div_euclid(DAY);
