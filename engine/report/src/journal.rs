@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chargebook_format::calendar::Period;
 use chargebook_format::facts::Cost;
-use chargebook_format::ledger::{Balance, Posted, balances};
+use chargebook_format::ledger::{Balance, Balances, Posted};
 use chargebook_format::money::{Currency, Money};
 use serde::Serialize;
 
@@ -88,8 +88,11 @@ pub struct AccountRow {
 }
 
 impl TrialBalance {
-    pub fn new(through: Option<Period>, currency: &Currency, posted: &[Posted]) -> Self {
-        let accounts = balances(posted.iter().map(|posted| &posted.posting));
+    pub fn new(
+        through: Option<Period>,
+        currency: &Currency,
+        Balances(accounts): &Balances,
+    ) -> Self {
         let sum = |side: fn(&Balance) -> Money| {
             Figure::money(accounts.values().map(side).sum(), currency)
         };

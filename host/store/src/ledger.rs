@@ -13,7 +13,7 @@ use crate::StoredRun;
 use crate::db::Db;
 use crate::insert::Insert;
 use crate::log::{select_leaves, whole_leaf};
-use crate::value::{Row, Value, values};
+use crate::value::{Row, values};
 
 /// How many postings are held at once, of a closing that may have millions.
 const POSTINGS_AT_ONCE: usize = 8192;
@@ -143,15 +143,11 @@ impl Db<'_> {
         self.execute(sql, values![seq, closing.period, closing.posted_in, &inputs]).map(drop)
     }
 
-    /// The postings of the periods from `first` to `last`. `None` leaves that end open.
-    pub fn postings(&mut self, first: Option<Period>, last: Option<Period>) -> Result<Vec<Posted>> {
+    /// What was posted in the period.
+    pub fn postings(&mut self, period: Period) -> Result<Vec<Posted>> {
         let sql = "SELECT debit, credit, amount, memo, line, seq, number, posted_in, for_period FROM postings
-                   WHERE tenant = $1 AND posted_in BETWEEN $2 AND $3 ORDER BY seq, number";
-        self.rows(
-            sql,
-            &[first.map_or("0000".into(), Value::from), last.map_or("9999".into(), Value::from)],
-            posted_of_row,
-        )
+                   WHERE tenant = $1 AND posted_in = $2 ORDER BY seq, number";
+        self.rows(sql, values![period], posted_of_row)
     }
 
     pub fn posting_count(&mut self) -> Result<u64> {

@@ -23,4 +23,4 @@ pub use self::lines::Lines;
 pub(crate) use self::lines::put_in_pieces;
 pub use self::movements::{Movements, PoolTotal, TracedPosting, Transfer};
 pub use self::parts::{Part, Parts, SharedParents};
-pub use self::posting::{Account, Balance, Posted, Posting, StoredPosting, balances};
+pub use self::posting::{Account, Balance, Balances, Posted, Posting, StoredPosting};

@@ -174,13 +174,13 @@ impl Balance {
     }
 }
 
-pub fn balances<'a>(
-    postings: impl IntoIterator<Item = &'a Posting>,
-) -> BTreeMap<&'a Account, Balance> {
-    let mut balances: BTreeMap<&Account, Balance> = BTreeMap::new();
-    for posting in postings {
-        balances.entry(&posting.debit).or_default().debits.add(posting.amount);
-        balances.entry(&posting.credit).or_default().credits.add(posting.amount);
+/// Each account's balance.
+#[derive(Clone, Debug, Default)]
+pub struct Balances(pub BTreeMap<Account, Balance>);
+
+impl Balances {
+    pub fn add(&mut self, posting: &Posting) {
+        self.0.entry(posting.debit.clone()).or_default().debits.add(posting.amount);
+        self.0.entry(posting.credit.clone()).or_default().credits.add(posting.amount);
     }
-    balances
 }

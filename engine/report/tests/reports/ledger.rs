@@ -1,4 +1,4 @@
-use chargebook_format::ledger::Posted;
+use chargebook_format::ledger::Balances;
 use chargebook_report::TrialBalance;
 
 use crate::month::Month;
@@ -7,10 +7,9 @@ use crate::month::Month;
 fn the_trial_balance_has_each_teams_bill_and_what_is_left_in_the_pool() {
     let month =
         Month::new("2026-04", 1000).with_usage("vision", 30, 4, 2).with_idle_share("search", 700);
-    let period = month.run.period();
-    let posted =
-        Vec::from_iter(Posted::all(1, period, period, month.run.movements.postings(period)));
-    let balance = TrialBalance::new(None, &month.rules.currency, &posted);
+    let mut balances = Balances::default();
+    month.run.movements.postings(month.run.period()).for_each(|posting| balances.add(&posting));
+    let balance = TrialBalance::new(None, &month.rules.currency, &balances);
     let of = |name: &str| {
         let row = balance.accounts.iter().find(|row| row.account.ends_with(name)).unwrap();
         row.balance.to_string()

@@ -2,6 +2,7 @@
 
 use chargebook_base::error::{Code, Result};
 use chargebook_format::calendar::Period;
+use chargebook_format::ledger::Balances;
 use chargebook_format::money::Currency;
 use chargebook_format::rules::Rules;
 use chargebook_report::{Journal, LogFilter, LogRow, TrialBalance};
@@ -52,7 +53,7 @@ impl UseCase for GetJournal {
             let close = closings.of(period).next();
             let facts = close.map(|close| run_facts(db, close.stored_run())).transpose()?;
             let costs = facts.unwrap_or_default().costs;
-            let postings = db.postings(Some(period), Some(period))?;
+            let postings = db.postings(period)?;
             let currency = currency(db)?;
             Ok(Journal::new(
                 period,
@@ -88,8 +89,14 @@ impl UseCase for GetBalance {
 
     fn perform(self, viewer: &Viewer<'_>) -> Result<TrialBalance> {
         viewer.whole_tenant()?.read(|db| {
-            let postings = db.postings(None, self.period)?;
-            Ok(TrialBalance::new(self.period, &currency(db)?, &postings))
+            let mut balances = Balances::default();
+            let mut some = db.postings_after(None)?;
+            while let Some(last) = some.last().map(|posted| (posted.leaf, posted.number)) {
+                some.retain(|posted| self.period.is_none_or(|through| posted.posted_in <= through));
+                some.iter().for_each(|posted| balances.add(&posted.posting));
+                some = db.postings_after(Some(last))?;
+            }
+            Ok(TrialBalance::new(self.period, &currency(db)?, &balances))
         })
     }
 }

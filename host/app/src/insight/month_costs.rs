@@ -121,10 +121,10 @@ impl<'a> RangeCosts<'a> {
     pub fn month(&self, period: Period) -> Result<CostInputs> {
         let stored = self.stored(period)?;
         let (index, days) = self.day_costs(&stored)?;
-        self.inputs(stored, index, days)
+        self.inputs(&stored, index, days)
     }
 
-    /// For a query that needs no cells. A month that has no summary yet gets one.
+    /// For a query that needs no cells. A month gets a summary if it has none that adds up.
     pub fn with_summary<T>(
         &self,
         period: Period,
@@ -133,17 +133,15 @@ impl<'a> RangeCosts<'a> {
         let tenant = self.viewer.unfiltered();
         let stored = self.stored(period)?;
         let run = stored.stored.run;
-        if let Some(summary) = summary(tenant, run)? {
-            // The index tells only which rule a line is of, and no summed row shows that.
-            let inputs = self.inputs(stored, CostIndex::default(), Vec::new())?;
-            let month = inputs.billed_month();
-            if let Some(costs) = MonthCosts::of_summary(&month, summary) {
-                return read(&costs);
-            }
-            return self.month(period)?.with_cells(read);
+        // The index tells only which rule a line is of, and no summed row shows that.
+        let mut inputs = self.inputs(&stored, CostIndex::default(), Vec::new())?;
+        if let Some(summary) = summary(tenant, run)?
+            && let Some(costs) = MonthCosts::of_summary(&inputs.billed_month(), summary)
+        {
+            return read(&costs);
         }
-        let (index, days) = self.day_costs(&stored)?;
-        self.inputs(stored, index, days)?.with_cells(|costs| {
+        (inputs.index, inputs.days) = self.day_costs(&stored)?;
+        inputs.with_cells(|costs| {
             keep_summary(tenant, run, costs);
             read(costs)
         })
@@ -176,15 +174,15 @@ impl<'a> RangeCosts<'a> {
 
     fn inputs(
         &self,
-        stored: StoredPeriod<'_>,
+        stored: &StoredPeriod<'_>,
         index: CostIndex,
         days: Vec<Blob>,
     ) -> Result<CostInputs> {
         let corrections =
             if self.view == View::Closed { stored.corrections()? } else { Vec::new() };
         Ok(CostInputs {
-            rules: stored.rules,
-            run: stored.run,
+            rules: stored.rules.clone(),
+            run: Arc::clone(&stored.run),
             corrections,
             index,
             days,
