@@ -17,6 +17,22 @@ fn a_glob_that_narrowly_misses_a_file_is_refused() {
 }
 
 #[test]
+fn a_glob_that_matches_some_files_is_refused_for_one_that_it_misses() {
+    let [u1, ..] = &january();
+    let book = TestBook::flat(&january());
+    book.edit("book.toml", "\"usage/*\"", "\"usage/*.csv\"");
+    for aside in ["usage.xlsx", "usage.csv.gz", "notes.txt", "~$feb.xlsx"] {
+        book.write(&format!("usage/{aside}"), "");
+    }
+    for name in ["usage/FEB.CSV", "usage/feb.xlsx", "usage/usage.2.csv.gz"] {
+        book.write(name, file_of(&[u1]));
+        book.run("close 2026-01").exits(1).says(&["`usage/*.csv`", "does not match", name]);
+        std::fs::remove_file(book.path(name)).unwrap();
+    }
+    bills_of(&book, "run 2026-01", &[], "a 28, b 6");
+}
+
+#[test]
 fn a_glob_may_wait_for_its_first_file() {
     let book = TestBook::flat(&january());
     book.edit("book.toml", "\"usage/*\"", "\"usage/*\", \"2026/*.csv\", \"east/*.csv\"");

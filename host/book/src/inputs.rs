@@ -23,6 +23,7 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
         "credits",
         "tables",
     ])?;
+    let mut matched = Vec::new();
     let mut unmatched = Vec::new();
     let mut files_of = |key: &str| -> Checked<Vec<InputFile>> {
         let mut files = BTreeMap::new();
@@ -30,6 +31,8 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
             let found = expand(folder, pattern)?;
             if found.is_empty() {
                 unmatched.push(pattern.text()?);
+            } else if is_glob(&pattern.text()?) {
+                matched.push(pattern.text()?);
             }
             files.extend(found.into_iter().map(|file| (file.name.clone(), file)));
         }
@@ -45,6 +48,7 @@ pub fn find(folder: &Path, node: Option<&Node>) -> Checked<Inputs> {
         exchange_rates: files_of("exchange_rates")?,
         credits: files_of("credits")?,
         tables,
+        matched,
         unmatched,
     })
 }
@@ -78,9 +82,13 @@ fn existing(folder: &Path, node: &Node) -> Checked<InputFile> {
     }
 }
 
+fn is_glob(pattern: &str) -> bool {
+    pattern.contains(['*', '?', '['])
+}
+
 fn expand(folder: &Path, node: &Node) -> Checked<Vec<InputFile>> {
     let pattern = node.text()?;
-    if !pattern.contains(['*', '?', '[']) {
+    if !is_glob(&pattern) {
         return Ok(vec![existing(folder, node)?]);
     }
     let full = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(&pattern);

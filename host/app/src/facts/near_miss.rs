@@ -1,7 +1,5 @@
-//! Finds the file that a glob was likely meant for, when it matches none.
-//!
-//! Such a glob may only mean that no file has come yet. But if one is there that it misses by a
-//! slip, the period would be billed without that file.
+//! Finds a file that a glob was likely meant for, and misses by a slip. The period would be billed
+//! without that file.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,24 +19,45 @@ pub fn open_book(folder: &Path) -> Result<Book> {
     Ok(book)
 }
 
-/// Refuses a glob that matches no file, if it narrowly misses one that the book does not read.
+/// Refuses a glob that narrowly misses a file, unless the book reads that file anyway.
 fn check(folder: &Path, inputs: &Inputs) -> Result<()> {
-    if inputs.unmatched.is_empty() {
-        return Ok(());
-    }
     let read: BTreeSet<&str> = file_names(inputs).collect();
+    let unread = |pattern| {
+        let names = near_misses(folder, pattern).map(|path| InputFile::new(folder, &path).name);
+        names.filter(|name| !read.contains(name.as_str()))
+    };
+    let refusal = |cause: String| {
+        let remedy =
+            "correct the pattern or the file's name; if the file is not to be billed, move it away";
+        Err(Error::new(cause, remedy))
+    };
     for pattern in &inputs.unmatched {
-        let mut names = near_misses(folder, pattern).map(|path| InputFile::new(folder, &path).name);
-        if let Some(name) = names.find(|name| !read.contains(name.as_str())) {
-            return Err(Error::new(
-                format!(
-                    "no file matches `{pattern}` under [inputs], so {name} would not be billed"
-                ),
-                "correct the pattern or the file's name; if the file is not to be billed, move it away",
+        if let Some(name) = unread(pattern).next() {
+            return refusal(format!(
+                "no file matches `{pattern}` under [inputs], so {name} would not be billed"
+            ));
+        }
+    }
+    // Files that are read have notes and archives beside them, and the workbooks that they came from.
+    let stems: BTreeSet<&str> = read.iter().copied().map(stem).collect();
+    let is_aside = |name: &str| {
+        let lower_case = name.to_lowercase();
+        [".txt", ".zip", ".json"].iter().any(|extension| lower_case.ends_with(extension))
+            || stems.contains(stem(name))
+    };
+    for pattern in &inputs.matched {
+        if let Some(name) = unread(pattern).find(|name| !is_aside(name)) {
+            return refusal(format!(
+                "`{pattern}` under [inputs] does not match {name}, so that would not be billed"
             ));
         }
     }
     Ok(())
+}
+
+/// A name without the extensions of files of facts, so `jan` for `jan.csv.gz`.
+fn stem(name: &str) -> &str {
+    name.rsplit_once('.').filter(|_| is_file_name(name)).map_or(name, |(rest, _)| stem(rest))
 }
 
 /// The files of facts that match but for letter case, their extension, or a slip in a folder's name.

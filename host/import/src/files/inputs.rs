@@ -52,6 +52,8 @@ pub struct Inputs {
     pub credits: Vec<InputFile>,
     /// By lower-case name.
     pub tables: BTreeMap<String, InputFile>,
+    /// Globs that match some file.
+    pub matched: Vec<String>,
     /// Globs that match no file, which may only mean that none has come yet.
     pub unmatched: Vec<String>,
 }
