@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{IDLE, budgeted, cells};
+use super::{IDLE, book, budgeted, cells, days};
 use crate::support::items;
 
 #[test]
@@ -64,4 +64,23 @@ fn a_re_split_moves_what_is_spent_and_projected_with_the_bill() {
     book.run("run 2026-02").exits(0);
     let rows = book.json("budgets 2026-02")["cost_centers"].clone();
     assert_eq!([2, 3].map(|at| cells(&rows[at], "spent projected")), [["504.00", "2016.00"]; 2]);
+}
+
+#[test]
+fn a_team_that_moves_is_projected_under_each_parent_for_its_hours_there() {
+    let idle = IDLE.replace("a = 1, b = 1", "team = 1");
+    let book = book(&idle, "2026-04,gpu,2000\n", &[days("team", 4, 1, &[1; 10])]);
+    let team = "team = { parent = \"a\", moves = [{ from = \"2026-04-16\", parent = \"b\" }] }";
+    book.edit("book.toml", "b = {}", &format!("b = {{}}\n{team}"));
+    let of_parents = || {
+        book.run("run 2026-04").exits(0);
+        let rows = book.json("budgets 2026-04")["cost_centers"].clone();
+        let row = |name| items(&rows).iter().find(|row| row["name"] == name).unwrap();
+        ["a", "b"].map(|name| cells(row(name), "spent projected").join(" "))
+    };
+    assert_eq!(of_parents(), ["666.67 1000.00", "0.00 1000.00"]);
+    book.run("forecast 2026-04").exits(0).says(&["b itself, and moves"]);
+    let head = "id,start,end,sku,cost_center,gpu_count\n";
+    book.write("usage/more.csv", head.to_owned() + &days("team", 4, 11, &[1; 10]));
+    assert_eq!(of_parents(), ["1000.00 1000.00", "333.33 1000.00"]);
 }

@@ -42,6 +42,7 @@ mod log;
 mod market;
 mod market_steps;
 mod meter;
+mod moved_spending;
 mod outlook;
 mod overrides;
 mod paid;

@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use chargebook_format::calendar::Day;
 use chargebook_format::ledger::{Line, LineKind};
 use chargebook_format::money::Money;
-use chargebook_format::rules::Parents;
 use chargebook_format::scaled::Amount;
 use chargebook_sdk::abi::fold;
 
@@ -28,7 +27,7 @@ impl Spending {
         self.projected.add(more.projected);
     }
 
-    fn negated(self) -> Self {
+    pub fn negated(self) -> Self {
         Self { spent: self.spent.negated(), projected: self.projected.negated() }
     }
 }
@@ -118,6 +117,13 @@ impl Outlook<'_> {
         let so_far: Amount = begun.map(|(_, amount)| amount).sum();
         let whole_month = so_far.prorated(self.run.calendar.hours.len(), self.elapsed);
         Extension { so_far, whole_month: whole_month.unwrap_or(amounts.iter().sum()) }
+    }
+
+    /// What a cost center's hourly charges will add in the rest of the month.
+    pub(crate) fn still_to_charge(&self, days: &[Day], center: u32) -> Amount {
+        let team = self.overview.teams.get(self.subtree.tree.key(center));
+        let daily = team.map_or(&[][..], |team| &team.spend);
+        self.extend(days, daily).whole_month.minus(daily.iter().sum())
     }
 
     fn estimates(&self) -> BTreeMap<u32, Estimate> {
@@ -212,47 +218,5 @@ impl Outlook<'_> {
             let share = taken_back.part(currency.exact(line.amount));
             estimates.entry(self.center_of(line)).or_default().add(share);
         }
-    }
-
-    /// By parent, what to add to the sum of its teams at the period's end, so that it has what fell
-    /// under it at the time. `own` has each team's own spending.
-    pub(crate) fn moved_spending(
-        &self,
-        own: &BTreeMap<u32, Spending>,
-        corrections: &[Correction],
-    ) -> BTreeMap<u32, Spending> {
-        let tree = self.subtree.tree;
-        let end = self.subtree.end;
-        let mut moved: BTreeMap<u32, Spending> = BTreeMap::new();
-        if !self.run.engine.splits_lines_at_moves() {
-            return moved;
-        }
-        let with_parts = self.run.movements.lines.iter().filter(|line| !line.parts.is_empty());
-        let corrections = corrections.iter().flat_map(|late| {
-            late.movements.lines.iter().map(|line| (line, late.corrects.last_hour()))
-        });
-        let mut elsewhere: BTreeMap<(u32, Parents), Money> = BTreeMap::new();
-        for (line, hour) in with_parts.map(|line| (line, end)).chain(corrections) {
-            let Some(center) = tree.find(&line.cost_center) else { continue };
-            for (parents, part) in line.parts_at(tree, hour) {
-                elsewhere.entry((center, parents)).or_default().add(part.amount);
-            }
-        }
-        elsewhere.retain(|(center, parents), _| *parents != tree.parents(*center, end));
-
-        let is_running = self.elapsed < self.run.calendar.hours.len();
-        for ((center, parents), amount) in elsewhere {
-            // In a month that is still running, a share is only spent as the days go by.
-            let so_far = own.get(&center).map_or(Money::ZERO, |own| own.spent);
-            let spent = if is_running { amount.min(so_far.max(Money::ZERO)) } else { amount };
-            let spending = Spending { spent, projected: amount };
-            for parent_then in parents.iter().filter_map(|name| tree.find(name)) {
-                moved.entry(parent_then).or_default().add(spending);
-            }
-            for parent_now in tree.lineage(center, end).skip(1) {
-                moved.entry(parent_now).or_default().add(spending.negated());
-            }
-        }
-        moved
     }
 }

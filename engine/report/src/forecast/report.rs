@@ -66,6 +66,16 @@ pub struct ForecastRow {
 pub struct OwnForecast {
     pub spent: Figure,
     pub forecast: Figure,
+    /// Whether a team moves in or out, so that the amounts also hold what it spends under this
+    /// parent before it leaves, less what it spends elsewhere before it comes.
+    pub has_moves: bool,
+}
+
+impl OwnForecast {
+    /// It follows the parent's name.
+    pub fn label(&self) -> &'static str {
+        if self.has_moves { "itself, and moves" } else { "itself" }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -260,6 +270,26 @@ impl ForecastInputs<'_> {
         all
     }
 
+    /// The parents that one of the cost centers leaves or joins, from the first of the months on.
+    fn parents_with_moves(
+        &self,
+        months: &[Period],
+        centers: impl Iterator<Item = u32>,
+    ) -> BTreeSet<u32> {
+        let (tree, end) = (self.within.tree, self.within.end);
+        let mut parents = BTreeSet::new();
+        let Some((first, last)) = months.first().zip(months.last()) else { return parents };
+        for center in centers {
+            let parent_at = |hour| tree.lineage(center, hour).nth(1);
+            for stretch in tree.stretches(center, first.hours().start..last.hours().end) {
+                if parent_at(stretch.start) != parent_at(end) {
+                    parents.extend([stretch.start, end].into_iter().filter_map(parent_at));
+                }
+            }
+        }
+        parents
+    }
+
     fn window(&self, window: &WindowToCount, ranges: &mut Ranges<'_>) -> Result<ForecastWindow> {
         let mut sums = Sums::default();
         for month in self.months.iter().filter(|it| window.months.contains(&it.bills.period)) {
@@ -282,6 +312,7 @@ impl ForecastInputs<'_> {
                 of_children.entry(parent).or_default().add(spending_of(child));
             }
         }
+        let with_moves = self.parents_with_moves(&window.months, sums.by_center.keys().copied());
         let mut rows = Vec::new();
         for path in paths {
             let Some(&center) = path.last() else { continue };
@@ -296,6 +327,7 @@ impl ForecastInputs<'_> {
                     spending.projected.minus(below.projected),
                     &self.rules.currency,
                 ),
+                has_moves: with_moves.contains(&center),
             });
             let own = own.filter(|own| !own.spent.is_zero() || !own.forecast.is_zero());
             rows.push(ForecastRow { own, ..row });

@@ -24,7 +24,15 @@ impl Printable for Forecast {
             let rows = rows.flat_map(|row| {
                 let name = "  ".repeat(row.depth) + &row.name;
                 let own = |own: OwnForecast| {
-                    cells![format!("  {name} itself"), "", own.spent, own.forecast, "", "", ""]
+                    cells![
+                        format!("  {name} {}", own.label()),
+                        "",
+                        own.spent,
+                        own.forecast,
+                        "",
+                        "",
+                        ""
+                    ]
                 };
                 [row_cells(name.clone(), row, row.standing())].into_iter().chain(row.own.map(own))
             });
