@@ -180,6 +180,17 @@ fn a_customer_with_no_rate_blocks_the_close_and_a_forged_invoice_does_not_replay
 }
 
 #[test]
+fn a_draft_with_no_rate_does_not_hide_a_years_issued_invoices() {
+    let book = seller();
+    book.run("close 2026-01").exits(0);
+    book.write("usage/feb.csv", [COLUMNS, &job("u4", "02-05", "a", 1)].concat());
+    book.run("run 2026-02").exits(3).says(&["no_rate"]);
+    book.run("invoices 2026-02").exits(1).says(&["has no exchange rate"]);
+    book.run("invoices FY2026").exits(0).says(&["GPU-000002", "2026-02 is left out"]);
+    book.run("export invoices FY2026 --number GPU-000001 -o out").exits(0);
+}
+
+#[test]
 fn a_team_sees_only_the_invoices_that_are_wholly_its_own() {
     let (home, book) = (TestBook::empty(), seller());
     book.edit("book.toml", "b = {}", "b = {}\nc = {}").edit(

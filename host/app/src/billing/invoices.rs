@@ -35,14 +35,30 @@ fn periods(viewer: &Viewer<'_>, asked: PeriodOrRange) -> Result<Vec<Period>> {
 }
 
 /// A limited viewer sees a customer's invoices only if all its cost centers are theirs.
-fn visible_invoices(viewer: &Viewer<'_>, stored: &StoredPeriod<'_>) -> Result<Vec<Invoice>> {
+fn visible_invoices(
+    viewer: &Viewer<'_>,
+    stored: &StoredPeriod<'_>,
+    asked: PeriodOrRange,
+) -> Result<Vec<Invoice>> {
     let StoredPeriod { run, rules, closings, period, .. } = stored;
-    let mut invoices = viewer.unfiltered().read(|db| match stored.status {
+    let read = viewer.unfiltered().read(|db| match stored.status {
         Status::Draft => {
             UnpostedRun { run, facts: &db.document(run.facts)?, rules }.draft_invoices(db)
         }
         _ => issued_for(db, closings, *period),
-    })?;
+    });
+    let is_draft_in_range =
+        stored.status == Status::Draft && asked != PeriodOrRange::Period(*period);
+    let mut invoices = match read {
+        // A draft that still lacks an exchange rate must not hide what other months have issued.
+        Err(error) if error.kind == Kind::Invalid && is_draft_in_range => {
+            viewer.unfiltered().progress().warn_anyone(&format!(
+                "{period} is left out, as its draft cannot be invoiced yet; `chargebook invoices {period}` says why"
+            ));
+            Vec::new()
+        }
+        read => read?,
+    };
     if let Some(tops) = viewer.limit() {
         let hidden = customers_beyond(invoices.iter(), &tree_of(rules)?, tops);
         invoices.retain(|invoice| !hidden.contains(&*fold(&invoice.customer.key)));
@@ -75,7 +91,7 @@ impl UseCase for GetInvoices {
         for period in periods(viewer, self.period)? {
             let stored = StoredPeriod::open(viewer, period, View::Closed)?;
             stored.warn_if_draft();
-            invoices.extend(visible_invoices(viewer, &stored)?);
+            invoices.extend(visible_invoices(viewer, &stored, self.period)?);
         }
         Ok(invoices.iter().collect())
     }
@@ -153,7 +169,7 @@ impl UseCase for ExportInvoices {
         let mut documents = Vec::new();
         for period in periods(viewer, self.period)? {
             let stored = StoredPeriod::open(viewer, period, View::Closed)?;
-            let visible = visible_invoices(viewer, &stored)?;
+            let visible = visible_invoices(viewer, &stored, self.period)?;
             stored.warn_if_draft();
             if stored.status != Status::Draft {
                 documents.extend(signed(viewer, &stored, &visible)?);
