@@ -194,6 +194,8 @@ fn a_team_viewer_learns_nothing_of_another_team() {
     admin.job("/periods/2026-01/restate", json!({ "reason": "late" }));
     admin.job("/periods/2026-02/run", json!({}));
     let viewer = server.user("acme", "--role viewer --cost-center vision");
+    let draft = viewer.run(&book, "statement 2026-02").exits(0).says(&["Any blockers show only"]);
+    assert!(!draft.stdout.contains("No blockers") && !draft.stdout.contains("0 usage records"));
 
     let mut seen = 0;
     for period in ["2026-01", "2026-02"] {

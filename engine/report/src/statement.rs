@@ -71,6 +71,9 @@ pub struct Statement {
     pub costs: Vec<PoolDescription>,
     #[serde(skip)]
     pub is_narrowed: bool,
+    /// Whether its reader may not see the blockers and the counts, which are the whole tenant's.
+    #[serde(skip)]
+    pub is_limited: bool,
     pub blockers: Vec<Blocker>,
     pub accepted: Vec<AcceptedRow>,
     /// The period in which a restatement posted.
@@ -290,6 +293,7 @@ impl Statement {
             corrected_pools: PoolRow::new("Total", sum_of_pools(with_corrections), currency),
             costs: Vec::new(),
             is_narrowed: only.is_some(),
+            is_limited: false,
             blockers: run.blockers.clone(),
             accepted: Vec::new(),
             posted_in: None,

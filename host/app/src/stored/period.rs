@@ -206,8 +206,8 @@ impl<'a> StoredPeriod<'a> {
         if self.viewer.limit().is_none() {
             return Ok(statement);
         }
-        // Blockers and counts are the whole tenant's.
         Ok(Statement {
+            is_limited: true,
             blockers: Vec::new(),
             accepted: Vec::new(),
             records: 0,

@@ -85,6 +85,10 @@ fn csv_row(period: Period, line: &LineRow, currency: &str) -> [String; CSV_HEADI
 }
 
 impl Printable for Summary<'_> {
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        self.0.write_json(out)
+    }
+
     fn is_blocked(&self) -> bool {
         self.0.is_blocked()
     }
@@ -234,6 +238,12 @@ pub(super) fn blockers(statement: &Statement, page: &mut Page) {
         page.section("Accepted blockers");
         accepted(&statement.accepted, page);
     }
+    if statement.is_limited {
+        if statement.status == Status::Draft {
+            page.section("It is a draft. Any blockers show only on the whole tenant's statement.");
+        }
+        return;
+    }
     if blockers.is_empty() {
         return page.section(if statement.accepted.is_empty() {
             "No blockers."
@@ -249,6 +259,9 @@ pub(super) fn blockers(statement: &Statement, page: &mut Page) {
 }
 
 pub(super) fn footer(statement: &Statement, page: &mut Page) {
+    if statement.is_limited {
+        return page.section(format!("Digest {}", statement.digest));
+    }
     page.section(format!(
         "{}, {}",
         count(statement.records, "usage record"),
