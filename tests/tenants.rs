@@ -94,7 +94,8 @@ fn a_tenant_moves_to_postgresql_and_back_and_is_removed_from_each_alone() {
     server.run("tenant export acme -o back.zip").exits(0);
 
     lite.write("damaged.zip", damaged).run("tenant export globex -o globex.zip").exits(0);
-    lite.run("tenant remove acme").exits(2);
+    lite.run("tenant remove acme").exits(2).says(&["--exported", "--without-export"]);
+    lite.run("tenant create Acme").exits(1).says(&["differs only in letter case"]);
     for (proof, words) in [
         ("--without-export globex", "check which tenant"),
         ("--exported early.zip", "has changed since"),

@@ -126,7 +126,7 @@ impl Books<'_> {
                     format!(
                         "the credit `{name}` is paid by the pool `{pool}`, so step `{step}` would bill its draws to other teams"
                     ),
-                    "give the credit a pool of its own, or leave its `pool` empty",
+                    "give the credit a `pool` that no step with a `window` shares; with none named, it has the pool `credits`",
                 ));
             }
         }

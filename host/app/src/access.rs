@@ -3,6 +3,7 @@
 use chargebook_base::error::{Error, Kind, Result};
 use chargebook_format::blob::Hash;
 use chargebook_format::log::{Authentication, Identity, Person};
+use chargebook_format::words::excerpt;
 use chargebook_store::{Role, Store, Token};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -94,13 +95,19 @@ impl Caller {
         if !tops.is_empty() {
             return Ok(Visibility::Under(tops));
         }
+        if own().next().is_none() {
+            return Err(Kind::Forbidden.because(
+                format!("you have no role in a tenant `{}`", excerpt(tenant, 60)),
+                "check the tenant's name, or ask one of its admins",
+            ));
+        }
         let roles: Vec<_> =
             access.roles.iter().chain([&Role::Admin]).map(|role| role.name()).collect();
         let whole =
             if own().any(|grant| suffices(grant.role)) { " for the whole tenant" } else { "" };
         Err(Kind::Forbidden.because(
             format!("this takes the role {}{whole}", roles.join(" or ")),
-            "check the tenant's name, or ask one of its admins",
+            "ask one of the tenant's admins",
         ))
     }
 

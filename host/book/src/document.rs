@@ -17,6 +17,10 @@ const MAX_BYTES: usize = 16 << 20;
 /// How many characters of a node's path a message shows.
 const MAX_PATH: usize = 120;
 
+/// The keys of a book that come before its first heading, and are easily added at the file's end.
+const TOP_SETTINGS: [&str; 6] =
+    ["tenant", "timezone", "dimensions", "date_order", "decimal_mark", "fiscal_year_start"];
+
 #[derive(Clone, Debug)]
 pub enum Value {
     /// A string, a date, or a number with a point or an exponent.
@@ -275,6 +279,10 @@ impl Node {
         };
         let remedy = match nearest(&unknown.key, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),
+            None if TOP_SETTINGS.contains(&unknown.key.as_str()) => {
+                "move it to the top of the file, since a key belongs to the [heading] above it"
+                    .to_owned()
+            }
             None if known.is_empty() => "remove it: nothing can be set here".to_owned(),
             None => format!("the keys here are {}", list(known)),
         };

@@ -57,6 +57,10 @@ pub fn with_bundle<T>(
     path: &Path,
     work: impl FnOnce(&Bundle) -> Result<T>,
 ) -> Result<T> {
+    if session.input_path(path).is_dir() {
+        let cause = format!("{} is a folder", path.display());
+        return Err(Error::new(cause, "name the bundle's zip file, without unpacking it"));
+    }
     let file = File::open(session.input_path(path)).map_err(Error::io("read", path))?;
     let bundle = Bundle::open(BufReader::new(file)).map_err(Error::from);
     bundle

@@ -63,14 +63,15 @@ pub struct ExportArgs {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("copy").required(true))]
 pub struct RemoveArgs {
     #[command(flatten)]
     target: NameArg,
     /// An export of the tenant as it is now, which is read through first
-    #[arg(long, value_name = "FILE", required_unless_present = "without_export")]
+    #[arg(long, value_name = "FILE", group = "copy")]
     exported: Option<PathBuf>,
     /// Keep no copy. Give the tenant's name again
-    #[arg(long, value_name = "NAME", conflicts_with = "exported")]
+    #[arg(long, value_name = "NAME", group = "copy")]
     without_export: Option<String>,
 }
 

@@ -103,7 +103,15 @@ pub fn list(store: &Store) -> Result<Vec<TenantRow>> {
 }
 
 pub fn create(tenant: &WholeTenant<'_>) -> Result<TenantChange> {
-    tenant.write(|db| require_new(db, tenant.name()).and_then(|()| db.enrol()))?;
+    tenant.write(|db| {
+        require_new(db, tenant.name())?;
+        let all = db.all_tenants()?;
+        if let Some(other) = all.iter().find(|other| other.eq_ignore_ascii_case(tenant.name())) {
+            let cause = format!("there is a tenant `{other}`, which differs only in letter case");
+            return Err(Kind::Conflict.because(cause, "use that one, or choose another name"));
+        }
+        db.enrol()
+    })?;
     Ok(changed(tenant, Change::Created))
 }
 

@@ -50,7 +50,9 @@ impl Printable for Voided {
                 format!("{records}, and the capacity and gaps of {}", count(hours, "hour"))
             }
         };
-        page.line(format!("Voided {withdrawn}. Run the period again to see the change."));
+        page.line(format!(
+            "Voided {withdrawn}. Run the period again, or restate a closed one, to see the change."
+        ));
     }
 
     fn grid(&self) -> Grid {

@@ -14,6 +14,7 @@ use std::str::FromStr;
 
 use chargebook_base::error::{Error, Result};
 use chargebook_book::document::{Checked, Document, Node};
+use chargebook_format::words::excerpt;
 use jiff::civil::Time;
 
 pub use self::flags::Flags;
@@ -100,7 +101,15 @@ impl SettingsFile<'_> {
 /// Like `Node::parsed`, and it also takes a bare `true` or `false`.
 fn scalar<T: FromStr<Err: Display>>(node: &Node) -> Checked<T> {
     let from_boolean = node.flag().ok().and_then(|boolean| boolean.to_string().parse().ok());
-    from_boolean.map_or_else(|| node.parsed(), Ok)
+    let example = match node.key.as_str() {
+        "listen" | "monitor_listen" => "an address and a port, such as \"0.0.0.0:9090\"",
+        "nightly_at" => "a time of day, such as \"02:00\"",
+        _ => return from_boolean.map_or_else(|| node.parsed(), Ok),
+    };
+    let text = node.text()?;
+    text.trim().parse().map_err(|_| {
+        node.mistake(format!("`{}` cannot be read", excerpt(&text, 60)), format!("write {example}"))
+    })
 }
 
 /// The URL as a browser writes it in an `Origin` header.

@@ -144,6 +144,8 @@ impl Schema {
         if let Some((_, meant)) = near_fields.find(|(index, _)| is_needed(*index)) {
             let remedy = if name == heading {
                 format!("rename it to `{meant}`, or map or ignore it under [[files]] in book.toml")
+            } else if *meant == "amount" {
+                "map it to `amount` under [[files]] in book.toml, with a `value` for `currency` if it is in another one".to_owned()
             } else {
                 format!(
                     "map it to `{meant}` under [[files]] in book.toml, with its unit, or ignore it there"
