@@ -2,6 +2,7 @@
 //! bill, so that whatever they accept meets the engine too.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use chargebook_engine::call::Answers;
@@ -23,7 +24,7 @@ use chargebook_app::runtime::Runtime;
 use chargebook_base::error::{Error, Result};
 use chargebook_base::progress::Quiet;
 use chargebook_book::Book;
-use chargebook_import::collect::{Rows, litellm};
+use chargebook_import::collect::{Rows, litellm, prometheus};
 use chargebook_import::files::Report;
 use chargebook_import::files::focus::Selection;
 use chargebook_import::files::sheets::prices::{self, CloudPrice};
@@ -129,6 +130,11 @@ impl Opened {
 
     pub fn read_litellm(&self, bytes: &[u8]) -> Result<Rows> {
         litellm::read(&self.book.labels, "log", bytes, &Quiet)
+    }
+
+    pub fn read_prometheus(&self, result: &str, hour: &Range<i64>) -> Result<Rows> {
+        let settings = &self.book.collectors.prometheus;
+        prometheus::read_given_hour(settings, result, hour)
     }
 
     pub fn read_prices(&self, bytes: &[u8]) -> Result<Vec<CloudPrice>> {

@@ -27,13 +27,21 @@ pub fn unless_refused<T>(result: Result<T>) -> Option<T> {
     result.inspect_err(|error| assert!(!error.to_string().contains("the store is damaged"))).ok()
 }
 
-/// What was read and its balanced bill, unless the file is refused.
-pub fn bill_with(name: &str, bytes: &[u8]) -> Option<(Read, Statement)> {
+fn read_with(name: &str, bytes: &[u8]) -> Result<Read> {
     let book = &*BOOK;
     std::fs::write(FOLDER.join(name), bytes).unwrap();
     let read = BENCH.read(book);
     std::fs::write(FOLDER.join(name), sample(name)).unwrap();
-    let read = unless_refused(read)?;
-    let statement = unless_refused(bill(book, &read))?;
+    read
+}
+
+pub fn refusal_of(name: &str, bytes: &[u8]) -> Option<String> {
+    read_with(name, bytes).err().map(|error| error.to_string())
+}
+
+/// What was read and its balanced bill, unless the file is refused.
+pub fn bill_with(name: &str, bytes: &[u8]) -> Option<(Read, Statement)> {
+    let read = unless_refused(read_with(name, bytes))?;
+    let statement = unless_refused(bill(&BOOK, &read))?;
     Some((read, statement))
 }

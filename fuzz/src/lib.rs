@@ -34,7 +34,7 @@ pub const SHEETS: [&str; 7] =
     ["costs.csv", "assets.csv", "rates.csv", "ecb.csv", "credits.csv", "bids.csv", "prices.csv"];
 
 /// The same for the kinds of `text`.
-pub const TEXTS: [&str; 9] = [
+pub const TEXTS: [&str; 11] = [
     "range",
     "query key",
     "filter",
@@ -44,6 +44,8 @@ pub const TEXTS: [&str; 9] = [
     "checkpoint",
     "key set",
     "token",
+    "bucket",
+    "server",
 ];
 
 pub fn in_repository(path: &str) -> PathBuf {

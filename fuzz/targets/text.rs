@@ -11,9 +11,11 @@ use chargebook_format::log::{Checkpoint, Signer, Verifier};
 use chargebook_format::rules::Glob;
 use chargebook_fuzz::provider::{read_key_set, read_token};
 use chargebook_fuzz::{TEXTS, in_repository};
+use chargebook_import::collect::prometheus::Server;
 use chargebook_report::Figure;
 use chargebook_report::costs::{CostFilter, CostKey};
 use chargebook_sdk::abi::fold;
+use chargebook_store::Bucket;
 
 static KEY_FILE: LazyLock<PathBuf> =
     LazyLock::new(|| tempfile::tempdir().unwrap().keep().join("master.key"));
@@ -89,6 +91,18 @@ fn read_checkpoint(text: &str) {
     }
 }
 
+/// Nothing is sent to the address, and no refusal repeats it.
+fn read_bucket(text: &str) {
+    let url = text.replace('\0', "");
+    for (name, value) in [("", &*url), ("_KEY_ID", "made-up"), ("_SECRET", "made-up")] {
+        // SAFETY: no other thread is running.
+        unsafe { std::env::set_var(format!("CHARGEBOOK_BUCKET{name}"), value) };
+    }
+    if let Err(error) = Bucket::from_environment() {
+        assert!(!url.contains('@') || url.len() < 20 || !error.to_string().contains(&url));
+    }
+}
+
 fn read_figure(text: &str) {
     if let Ok(figure) = text.parse::<Figure>() {
         assert_eq!(figure.to_string().parse(), Ok(figure));
@@ -108,6 +122,8 @@ libfuzzer_sys::fuzz_target!(init: LazyLock::force(&SIGNED), |input: &[u8]| {
         "checkpoint" => read_checkpoint(text),
         "key set" => read_key_set(bytes),
         "token" => read_token(text),
+        "bucket" => read_bucket(text),
+        "server" => _ = Server::new(text, None),
         kind => unreachable!("nothing reads a {kind}"),
     }
 });

@@ -160,6 +160,8 @@ fn texts() {
     each("query key", &["cost-center", " Label.Σ ", "team", "worklaod"]);
     each("filter", &["sku!=T4*", "label.queue=[!a-c]?", "cluster=", "day={a,b}"]);
     each("figure", &["-12.50", "0.000000000001", "79228162514264337593543950335"]);
+    each("bucket", &["https://s3.example.org:9000/books/a.b", "http://127.0.0.1/books/"]);
+    each("server", &["https://ann:p%40ss@example.org/prom/api/v1/", "http://[::1]:9090"]);
     let key = "bWFkZVVwTWFzdGVyS2V5T2ZUaGlydHlUd29CeXRlcyE=";
     each("master keys", &[key, &format!("{key}\r\n\n  {key}\n")]);
 
@@ -193,4 +195,7 @@ fn seed() {
     stamps();
     tenant();
     texts();
+    for path in paths_in(&in_repository("fuzz/sample/prometheus")) {
+        write("prometheus", &[], &std::fs::read(path).unwrap());
+    }
 }

@@ -11,6 +11,7 @@ mod device;
 mod energy;
 mod findings;
 mod fleet;
+mod given;
 mod holding;
 mod hour;
 mod idle;
@@ -53,6 +54,7 @@ use super::Rows;
 use super::settings::Prometheus;
 
 pub use self::findings::{ClusterCheck, Finding, Severity};
+pub use self::given::read_given_hour;
 pub use self::idle::IdleDraw;
 pub use self::series::LOOKBACK;
 pub use self::server::Server;
