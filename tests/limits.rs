@@ -5,11 +5,16 @@
 mod api;
 mod book;
 mod bundles;
+mod console;
 mod facts;
 mod imports;
+mod invoices;
+mod market;
+mod operator;
 mod options;
 mod packed;
 mod policies;
+mod reports;
 mod waits;
 
 use std::fs::File;
@@ -34,13 +39,18 @@ enum When {
 /// Writes input of some size into a book of `FLAT`, and gives the command that takes it in.
 type Make = Box<dyn Fn(&TestBook, usize) -> String>;
 
+/// Gives the environment variables that the command needs for input of some size.
+type Variables = fn(usize) -> Vec<(&'static str, String)>;
+
 struct Limit {
     name: String,
     make: Make,
+    variables: Variables,
     /// The size that is refused, then the one that is accepted.
     sizes: [(usize, When); 2],
     refusal: String,
     status: i32,
+    status_at_edge: i32,
     /// Whether the facts are sound, and are stored before the refusal.
     loads: bool,
     caps: Caps,
@@ -55,9 +65,11 @@ fn limit(
     Limit {
         name: name.to_owned(),
         make: Box::new(make),
+        variables: |_| Vec::new(),
         sizes: [(edge + 1, When::Always), (edge, When::Always)],
         refusal: refusal.to_owned(),
         status: 1,
+        status_at_edge: 0,
         loads: false,
         caps: CAPS,
     }
@@ -86,6 +98,14 @@ impl Limit {
         self
     }
 
+    fn variables(self, variables: Variables) -> Self {
+        Self { variables, ..self }
+    }
+
+    fn status_at_edge(self, status_at_edge: i32) -> Self {
+        Self { status_at_edge, ..self }
+    }
+
     fn wrong_call(self) -> Self {
         Self { status: 2, ..self }
     }
@@ -108,19 +128,21 @@ impl Limit {
             [if self.loads { 0 } else { rows("log") + rows("blobs") }, rows("drafts")]
         };
         let before = stored();
-        let (outcome, used) =
-            self.caps.run(book.command(&line).args(if line.contains("--threads") {
-                &[][..]
-            } else {
-                &["--threads", "2"]
-            }));
+        let mut command = book.command(&line);
+        command.envs((self.variables)(size));
+        if !line.contains("--threads") {
+            command.args(["--threads", "2"]);
+        }
+        let (outcome, used) = self.caps.run(&mut command);
         let place = format!("{} at {size}", self.name);
         let error = outcome.stderr.lines().find(|line| line.starts_with("error"));
         println!("{place}: {used}; {:.200}", error.unwrap_or("no error"));
         let said = [&*outcome.stderr, &outcome.stdout].concat();
         let fault = match is_past {
             _ if used.exceeds(self.caps) => format!("passed a cap, with {used}"),
-            false if outcome.status != Some(0) => format!("was not accepted: {:?}", outcome.status),
+            false if outcome.status != Some(self.status_at_edge) => {
+                format!("was not accepted: {:?}", outcome.status)
+            }
             false => return Ok(()),
             true if outcome.status != Some(self.status) => format!("gave {:?}", outcome.status),
             true if !said.contains(&self.refusal) => format!("did not say {:?}", self.refusal),
@@ -154,9 +176,13 @@ fn those_that_are_dear() {
         bundles::all,
         facts::all,
         imports::all,
+        invoices::all,
+        market::all,
+        operator::all,
         options::all,
         packed::all,
         policies::all,
+        reports::all,
     ];
     try_all(areas.into_iter().flat_map(|all| all()).collect(), When::Dear);
 }

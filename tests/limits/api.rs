@@ -11,7 +11,7 @@ use crate::support::caps::Used;
 use crate::support::server::{Server, User, eventually};
 use crate::support::{COLUMNS, FLAT, TestBook, items, row};
 
-fn hosted(server: &Server<'_>) -> User {
+pub fn hosted(server: &Server<'_>) -> User {
     let book = TestBook::on_sqlite();
     server.host(
         rules(&book, FLAT).write("usage/u.csv", [COLUMNS, &row("u1", 1, "a")].concat()),
@@ -20,7 +20,7 @@ fn hosted(server: &Server<'_>) -> User {
 }
 
 #[track_caller]
-fn assert_within(server: &Server<'_>) {
+pub fn assert_within(server: &Server<'_>) {
     let used = Used::by(server.process.id()).expect("the server has ended");
     println!("the server used {used}");
     assert!(!used.exceeds(CAPS), "the server used {used}");
@@ -132,6 +132,41 @@ fn lists_and_queues_hold_at_their_edges() {
     let jobs: Vec<Value> = (0..100).map(|_| start().is(202).json()).collect();
     start().is(429).says("100 jobs waiting");
     assert_eq!(items(&slow.get("/jobs").json()["items"])[0]["id"], jobs[99]["id"]);
+    assert_within(&server);
+}
+
+#[test]
+#[ignore = "it makes a hundred requests: run scripts/limits"]
+fn a_dispute_takes_a_hundred_comments() {
+    let home = TestBook::on_sqlite();
+    let server = Server::start(&home, "--threads 2");
+    let admin = hosted(&server);
+    let line = admin.job("/periods/2026-01/run", json!({}))["lines"][0]["id"].take();
+    let contest = |reason: &str| {
+        admin.post("/disputes", json!({ "period": "2026-01", "line": line, "reason": reason }))
+    };
+    contest("the node was down").json();
+    for number in 1..=100 {
+        assert_eq!(items(&contest(&format!("comment {number}")).json()["comments"]).len(), number);
+    }
+    let leaves = home.count("log");
+    contest("one more").is(409).says("100 comments, which is the limit");
+    assert_eq!(home.count("log"), leaves);
+    assert_within(&server);
+}
+
+#[test]
+fn three_requests_for_advice_may_wait() {
+    let home = TestBook::on_sqlite();
+    let server = Server::start(&home, "--threads 1");
+    let book = TestBook::slow(900, 90_000_000);
+    let admin = server.host(&book, "acme");
+    // February has no usage, so it is quick. January's run never ends, so the others wait.
+    admin.job("/periods/2026-02/run", json!({}));
+    admin.post("/periods/2026-01/run", json!({})).is(202);
+    let advise = |top: u8| admin.post("/periods/2026-02/advice", json!({ "top": top }));
+    (1..=3).for_each(|top| _ = advise(top).is(202));
+    advise(4).is(429).says("3 requests for advice are waiting");
     assert_within(&server);
 }
 

@@ -14,7 +14,7 @@ fn centers(book: &TestBook, more: &str) -> String {
     run(rules(book, &FLAT.replace("b = {}\n", more)))
 }
 
-fn step(number: usize, more: &str) -> String {
+pub fn step(number: usize, more: &str) -> String {
     format!(
         "[[step]]\nname = \"s{number}\"\npolicy = \"rate-card\"\npool = \"gpu\"\n{more}\
          params = {{ rates = [{{ sku = \"*\", price = 1 }}] }}\n"
@@ -136,6 +136,21 @@ fn sizes() -> Vec<Limit> {
         limit("dimensions", 16, "more than 16 dimensions", |book, count| {
             let names = each(count, |n| format!("\"d{n}\","));
             run(book.write("book.toml", format!("dimensions = [{names}]\n{HEAD}{FLAT}")))
+        }),
+        limit("personal labels", 64, "more than 64 labels", |book, count| {
+            let names = each(count - 1, |n| format!("\"l{n}\","));
+            run(rules(book, &format!("{FLAT}[labels]\ndrop = [{names}]\nhash = [\"user\"]\n")))
+        }),
+        limit("lists of replaced steps", 64, "more than 64 different lists", |book, count| {
+            let commitment = |n| {
+                format!(
+                    "[[step]]\nname = \"c{n}\"\npolicy = \"commit-discount\"\npool = \"gpu\"\n\
+                     for = \"a\"\nreplaces = [\"s{n}\"]\n\
+                     params = {{ sku = \"H100\", gpus = 1, price = 1 }}\n"
+                )
+            };
+            let steps = each(count, |n| step(n, "") + &commitment(n));
+            run(rules(book, &[FLAT, &steps].concat()))
         }),
         limit("files of one glob", 200_000, "more than 200,000 files", |book, count| {
             for number in 1..count {

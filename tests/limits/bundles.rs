@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 use chargebook_format::blob::Hash;
 use chargebook_format::bundle::Bundle;
+use chargebook_format::facts::Segment;
 use chargebook_format::record::Run;
 use chargebook_format::rules::Rules;
 
 use super::packed::zip_with;
-use super::{GIB, KIB, Limit, MIB, When, limit, rules, try_all};
-use crate::support::forge::{members, zipped};
+use super::{GIB, KIB, Limit, MIB, When, limit, rules, stream, try_all};
+use crate::support::forge::{Forgery, members, zipped};
 use crate::support::{COLUMNS, FLAT, TestBook, row};
 
 #[test]
@@ -78,6 +79,25 @@ fn crowd(book: &TestBook, count: usize) -> String {
     "replay sent.zip".to_owned()
 }
 
+/// A bundle whose log lists one segment of 16 MiB again and again, until its day is past that size.
+fn heavy_day(book: &TestBook, size: usize) -> String {
+    let sound = row("", 1, "a");
+    let filler = "w".repeat(16 * KIB - 8);
+    let record = |n| format!("u{n}{},{filler}{n:08}\n", sound.trim_end());
+    let head = "id,start,end,sku,cost_center,workload\n";
+    stream(book, "usage/usage.csv", head, (0..1024).map(record));
+    book.run("close 2026-01").exits(0);
+    book.run("bundle 2026-01 -o sound.zip").exits(0);
+    let forgery = Forgery::of(book, &std::fs::read(book.path("sound.zip")).unwrap());
+    let forged = forgery.seal(|forgery| {
+        let last = forgery.usage_change("usage").segments.last().unwrap().clone();
+        let copies = size.div_ceil(forgery.blob(last.blob).len()) as u64;
+        let copy = |number: u64| Segment { id: last.id + number, ..last.clone() };
+        forgery.usage_change("usage").segments.extend((1..copies).map(copy));
+    });
+    replay(book, forged)
+}
+
 /// No sound bundle can be brought to these edges, since all of it is hashed.
 pub fn all() -> Vec<Limit> {
     let texts = ["bundle.txt", "README.txt", "checkpoint.txt", "proofs/"];
@@ -90,6 +110,7 @@ pub fn all() -> Vec<Limit> {
         blob("a bundle's usage", 1024, |bundle, _, _| {
             bundle.month.log.all_segments().next().unwrap().blob
         }),
+        limit("a bundle's day", 4 * GIB, "past its limit of 4 GiB", heavy_day).dear().mib(7168),
         limit("a bundle's members", 4_000_000, "more than 4,000,000 members", crowd).dear(),
     ];
     texts.into_iter().chain(others).map(|limit| limit.edge(When::Never)).collect()

@@ -3,7 +3,7 @@
 use super::packed::{ballast, blank_after};
 use super::{GIB, KIB, Limit, MIB, When, each, limit, padded, rules, run, sparse, stream, try_all};
 use crate::saved_files::gzip;
-use crate::support::{COLUMNS, FLAT, TestBook, row};
+use crate::support::{COLUMNS, FLAT, TestBook, items, row};
 
 #[test]
 fn each_holds_at_its_edge() {
@@ -25,6 +25,15 @@ fn problems_and_warnings_are_listed_up_to_their_limits() {
     let owner = "[[owner]]\nmatch = { team = \"x\" }\ncost_center = \"nobody\"\n";
     let refused = rules(&book, &[FLAT, &owner.repeat(101)].concat()).run("check").exits(1);
     assert_eq!(refused.stderr.matches("error: ").count(), 100);
+}
+
+#[test]
+fn all_records_of_a_person_are_counted_and_a_thousand_are_listed() {
+    let book = TestBook::on_sqlite();
+    book.run(&of_people(&book, 1001, |_| "ann".to_owned())).exits(0);
+    let found = book.json("person find ann");
+    assert_eq!(found["records"], 1001);
+    assert_eq!(items(&found["ids"]).len(), 1000);
 }
 
 const SOUND: [(&str, &str); 5] = [
@@ -53,6 +62,14 @@ fn cell(column: &'static str, edge: usize, refusal: &str, text: fn(usize) -> Str
 
 fn instant(second: usize) -> String {
     jiff::Timestamp::from_second(second as i64 - 2 * 86_400).unwrap().to_string()
+}
+
+/// That many records, with a hashed label whose value `person` gives for each.
+fn of_people(book: &TestBook, count: usize, person: fn(usize) -> String) -> String {
+    rules(book, &format!("{FLAT}[labels]\nhash = [\"user\"]\n"));
+    let record = |n| format!("{},{}\n", row(&format!("u{n}"), 1, "a").trim_end(), person(n));
+    stream(book, "sent", "id,start,end,sku,cost_center,label.user\n", (0..count).map(record));
+    "ingest sent".to_owned()
 }
 
 /// The book has it as `file`.
@@ -226,6 +243,19 @@ fn year() -> Vec<Limit> {
 
 fn loads() -> Vec<Limit> {
     vec![
+        limit("hashed values", 100_000, "100,000 different values", |book, count| {
+            of_people(book, count, |n| format!("p{n}"))
+        })
+        .dear(),
+        limit("records to withdraw", 1_000_000, "at most 1,000,000 records", |book, count| {
+            let records = (0..count).map(|n| row(&format!("u{n}"), 1, "a"));
+            stream(book, "usage/usage.csv", COLUMNS, records);
+            book.run("run 2026-01").exits(0);
+            book.write("usage/usage.csv", COLUMNS).run("run 2026-01").exits(3);
+            "run 2026-01 --withdraw --reason tests".to_owned()
+        })
+        .dear()
+        .mib(1024),
         limit("one day's usage", GIB, "over the limit of 1 GiB", |book, size| {
             let sound = row("", 1, "a");
             let filler = "w".repeat(16 * KIB - 8);
@@ -238,6 +268,23 @@ fn loads() -> Vec<Limit> {
         .dear()
         .edge(When::Never)
         .mib(6144),
+        // An amendment stores the old records again, to withdraw them. So three versions are stored
+        // five times, and a close of them would give a bundle that no replay takes.
+        limit("one day's amended usage", 4 * GIB, "limit of 4 GiB", |book, size| {
+            let sound = row("", 1, "a");
+            let head = "id,start,end,sku,cost_center,workload\n";
+            for letter in ["a", "b", "c"] {
+                let filler = letter.repeat(16 * KIB - 8);
+                let row = |n| format!("x{n}{},{filler}{n:08}\n", sound.trim_end());
+                stream(book, "sent", head, (0..size.div_ceil(5 * 16 * KIB)).map(row));
+                book.run("ingest sent --amend --reason tests").exits(0);
+            }
+            "close 2026-01".to_owned()
+        })
+        .after_loading()
+        .dear()
+        .edge(When::Never)
+        .mib(7168),
         // Each record of a file is on a day of its own, and so makes a segment.
         limit("segments in a load", 1 << 21, "2 million segments", |book, count| {
             for first in (0..count).step_by(1 << 16) {

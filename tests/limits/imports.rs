@@ -66,6 +66,27 @@ pub fn all() -> Vec<Limit> {
         limit("an id of LiteLLM", 1000, "longer than 1,000 bytes", |book, size| {
             litellm(book, [format!("{},{TOKENS}\n", "r".repeat(size))].into_iter())
         }),
+        limit("a page of LiteLLM", 64 * MIB, "longer than 64 MiB", |book, size| {
+            let request = r#""request_id":"r","startTime":"2026-01-05 00:00:00","model":"chat""#;
+            let tokens = r#""prompt_tokens":1,"completion_tokens":1"#;
+            let page = format!(r#"{{"data":[{{{request},{tokens}}}]"#);
+            book.write("log", padded(&page, " ", size - 1) + "}");
+            "import litellm log".to_owned()
+        })
+        .dear(),
+        limit("tokens of LiteLLM", 10usize.pow(12), "limit of 1000000000000", |book, count| {
+            litellm(book, [format!("r,2026-01-05 00:00:00,chat,{count},{count},\n")].into_iter())
+        }),
+        limit("cells of LiteLLM", 2048, "more than 2,048 cells", |book, count| {
+            let head = SPEND_LOG.trim_end().to_owned() + &each(count - 6, |n| format!(",c{n}"));
+            book.write("log", format!("{head}\nr,{TOKENS}{}\n", ",".repeat(count - 6)));
+            "import litellm log".to_owned()
+        }),
+        limit("gzip of LiteLLM", 64 * MIB, "500 times its size", |book, size| {
+            book.write("log", blank_after(&format!("{SPEND_LOG}r,{TOKENS}\n"), size));
+            "import litellm log".to_owned()
+        })
+        .dear(),
         limit("requests of LiteLLM", 5_000_000, "more than 5 million requests", |book, count| {
             litellm(book, (0..count).map(|id| format!("{id},{TOKENS}\n")))
         })
@@ -133,6 +154,13 @@ pub fn all() -> Vec<Limit> {
             collect(0, "2025-02-04T00:00:01")
         })
         .edge(When::Never),
+        // At the edge, the check finds that the cluster has no series.
+        limit("days of a check", 7 * 86_400, "at most 7 days", |_, seconds| {
+            let until = jiff::civil::date(2024, 1, 1).at(0, 0, 0, 0)
+                + jiff::SignedDuration::from_secs(seconds as i64);
+            collect(0, &until.to_string()) + " --check"
+        })
+        .status_at_edge(3),
         limit("an answer of Prometheus", 512 * MIB, "more than 512 MiB", |_, size| {
             collect(size, "2024-01-01T01:00")
         })

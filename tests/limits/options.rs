@@ -1,14 +1,28 @@
 //! The limits on the command line's options and the files that they name.
 
+use std::process::Command;
+
 use super::{GIB, KIB, Limit, MIB, When, limit, padded, sparse, try_all};
-use crate::support::TestBook;
 use crate::support::modules::Module;
+use crate::support::{Outcome, TestBook};
 
 /// Gives a bundle, and what a command prints with blank lines after it, in `filed`.
 fn filed(book: &TestBook, line: &str, size: usize) {
     book.run("close 2026-01").exits(0);
     book.run("bundle 2026-01 -o sound.zip").exits(0);
     book.write("filed", padded(&book.run(line).exits(0).stdout, "\n", size));
+}
+
+/// Writes `authority.der`, a certificate with a comment of that length, and gives its size.
+fn certificate(book: &TestBook, comment_bytes: usize) -> usize {
+    let made = Command::new("openssl")
+        .args("req -x509 -newkey ed25519 -nodes -subj /CN=tests -set_serial 1".split(' '))
+        .args("-keyout authority.key -outform DER -out authority.der -addext".split(' '))
+        .arg(format!("nsComment={}", "x".repeat(comment_bytes)))
+        .current_dir(book.path(""))
+        .output();
+    Outcome::of(made.unwrap()).exits(0);
+    std::fs::read(book.path("authority.der")).unwrap().len()
 }
 
 pub fn all() -> Vec<Limit> {
@@ -39,6 +53,19 @@ pub fn all() -> Vec<Limit> {
             filed(book, "checkpoint", size);
             "proof --since filed".to_owned()
         }),
+        limit("an authority's certificate", 16 * KIB, "16 KiB", |book, size| {
+            book.run("close 2026-01").exits(0);
+            book.run("bundle 2026-01 -o sound.zip").exits(0);
+            let beside_comment = certificate(book, KIB) - KIB;
+            assert_eq!(certificate(book, size - beside_comment), size);
+            "replay sound.zip --authority authority.der".to_owned()
+        })
+        .edge(When::Never),
+        limit("a team's proof", GIB, "over the limit of 1 GiB", |book, size| {
+            sparse(book, "team.proof", "", size);
+            "check-proof team.proof".to_owned()
+        })
+        .edge(When::Never),
         limit("a saved call", GIB, "over the limit of 1 GiB", |book, size| {
             sparse(book, "call", "", size);
             "policy rerun call".to_owned()
