@@ -124,7 +124,10 @@ impl Error {
             };
             let problem =
                 Problem::new(format!("cannot {doing} it: {error}"), remedy).in_file(&path);
-            Self::from(problem).of_kind(Kind::Fault)
+            // A limit of our own is the sender's to mend, and one of the system is not.
+            let is_over_limit =
+                error.kind() == ErrorKind::FileTooLarge && error.raw_os_error().is_none();
+            Self::from(problem).of_kind(if is_over_limit { Kind::TooLarge } else { Kind::Fault })
         }
     }
 

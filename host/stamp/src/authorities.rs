@@ -10,7 +10,7 @@ use rustls_pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{ALL_VERIFICATION_ALGS, EndEntityCert, Error, KeyUsage};
 
 use crate::Fault;
-use crate::certificate::Certificate;
+use crate::certificate::{Certificate, MAX_CERTIFICATE_BYTES};
 
 /// The most that a file of certificates may hold. A system's list of roots has about 250 KiB.
 pub const MAX_AUTHORITIES_BYTES: usize = 1024 * 1024;
@@ -34,15 +34,16 @@ impl Authorities {
         }
         let mut certificates = Vec::new();
         for (index, section) in CertificateDer::pem_slice_iter(tidy(bytes).as_bytes()).enumerate() {
+            let is_too_large = section.as_ref().is_ok_and(|der| der.len() > MAX_CERTIFICATE_BYTES);
+            let fault = if is_too_large { "is larger than 16 KiB" } else { "cannot be read" };
             let certificate = section.ok().and_then(|der| Certificate::read(&der));
-            let unreadable = || {
-                Fault::new(format!("has a certificate that cannot be read (number {})", index + 1))
-            };
+            let unreadable =
+                || Fault::new(format!("has a certificate that {fault} (number {})", index + 1));
             certificates.push(certificate.ok_or_else(unreadable)?);
         }
         if certificates.is_empty() {
             return Err(Fault::new(
-                "has no certificate: one in PEM starts with -----BEGIN CERTIFICATE-----",
+                "has no certificate of up to 16 KiB: one in PEM starts with -----BEGIN CERTIFICATE-----",
             ));
         }
         Ok(Self { certificates })

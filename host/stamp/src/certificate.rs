@@ -11,7 +11,7 @@ use x509_cert::{TbsCertificate, Version};
 use crate::fault::printable;
 
 /// The decoder sorts the parts of a name in quadratic time.
-const MAX_CERTIFICATE_BYTES: usize = 16 * 1024;
+pub(crate) const MAX_CERTIFICATE_BYTES: usize = 16 * 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Certificate {

@@ -12,6 +12,7 @@ use object_store::{ClientOptions, ObjectStoreExt, PutPayload, RetryConfig};
 use tokio::runtime::Runtime;
 
 const URL: &str = "CHARGEBOOK_BUCKET";
+const MAX_URL_BYTES: usize = 512;
 const DEFAULT_KEEP_DAYS: u16 = 30;
 
 /// Its methods block, so do not call them on an async thread.
@@ -65,10 +66,8 @@ impl<'a> Address<'a> {
         let (name, port) = host.rsplit_once(':').unwrap_or((host, "0"));
         let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
         let endpoint = url.strip_suffix(path)?.trim_end_matches('/');
-        let is_sound = url.len() <= 512
-            && is_plain(name, "-_.")
-            && port.parse::<u16>().is_ok()
-            && path.split('/').all(is_part);
+        let is_sound =
+            is_plain(name, "-_.") && port.parse::<u16>().is_ok() && path.split('/').all(is_part);
         is_sound.then_some(Self { endpoint, bucket, prefix })
     }
 }
@@ -78,6 +77,9 @@ impl Bucket {
     pub fn from_environment() -> Result<Option<Self>> {
         let Some(url) = variable(URL) else { return Ok(None) };
         let url = url.trim_end_matches('/');
+        if url.len() > MAX_URL_BYTES {
+            return Err(mistake(URL, "it is longer than 512 bytes", "choose a shorter prefix"));
+        }
         // The URL is not repeated, since a mistaken one may hold a secret.
         let address = Address::parse(url).ok_or_else(|| {
             let remedy = "write it as https://HOST/BUCKET or https://HOST/BUCKET/PREFIX";

@@ -10,4 +10,4 @@ mod usage;
 pub use self::closed::{ClosedMonth, LoggedRules};
 pub use self::log::{Logged, MonthLog};
 pub use self::rows::{LoggedRows, SourcedCost};
-pub use self::usage::{day_usage, read_segment};
+pub use self::usage::{MAX_DAY_BYTES, day_usage, read_segment};

@@ -10,7 +10,7 @@ use crate::facts::{DayUsage, Segment, Segments, Usage};
 use crate::{Error, Result};
 
 /// The most that the segments of one day may hold, unpacked.
-const MAX_DAY_BYTES: usize = 4 << 30;
+pub const MAX_DAY_BYTES: usize = 4 << 30;
 
 /// A segment's records. It is an error unless the segment says truly how many they are, and when.
 pub fn read_segment(segment: &Segment, bytes: &[u8]) -> Result<Usage> {

@@ -28,6 +28,7 @@ const MANIFEST: &str = "tenant.json";
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// For a row, or a blob as it is stored. Data that does not compress grows a little.
 const MAX_ITEM_BYTES: u64 = (MAX_BLOB_BYTES + MAX_BLOB_BYTES / 64) as u64;
+const ITEM_TOO_LARGE: &str = "is over the limit of 1,040 MiB";
 /// How many rows an import holds at once, and how many bytes of them.
 const HELD_ROWS: usize = 32;
 const HELD_BYTES: usize = 8 << 20;
@@ -164,6 +165,9 @@ impl<R: Read + Seek> TenantFile<R> {
     pub fn open(source: R, file: &str) -> Result<Self> {
         let mut zip = ZipArchive::new(source).map_err(|error| unsound(file, error))?;
         let member = zip.by_name(MANIFEST).map_err(|_| unsound(file, "it has no tenant.json"))?;
+        if member.size() > MAX_MANIFEST_BYTES {
+            return Err(unsound(file, "its tenant.json is over the limit of 1 MiB"));
+        }
         let manifest: Manifest = serde_json::from_reader(member.take(MAX_MANIFEST_BYTES))
             .map_err(|error| unsound(file, format_args!("{MANIFEST}: {error}")))?;
         if manifest.format != FORMAT {
@@ -197,11 +201,14 @@ impl<R: Read + Seek> TenantFile<R> {
         let mut rows = 0;
         loop {
             let mut line = Vec::new();
-            let read = lines.by_ref().take(MAX_ITEM_BYTES).read_until(b'\n', &mut line);
+            let read = lines.by_ref().take(MAX_ITEM_BYTES + 1).read_until(b'\n', &mut line);
             if read.map_err(|error| fault(&error))? == 0 {
                 break;
             }
             rows += 1;
+            if line.len() as u64 > MAX_ITEM_BYTES {
+                return Err(fault(&format_args!("line {rows} {ITEM_TOO_LARGE}")));
+            }
             let row = read_row(&line, listed.columns.len());
             visit(
                 row.ok_or_else(|| fault(&format_args!("line {rows} is not a row")))?,
@@ -226,6 +233,9 @@ impl<R: Read + Seek> TenantFile<R> {
                 Some(("blobs/result", Ok(hash))) => (Keep::Result, hash),
                 _ => continue,
             };
+            if member.size() > MAX_ITEM_BYTES {
+                return Err(unsound(file, format_args!("{name} {ITEM_TOO_LARGE}")));
+            }
             let mut blob = Blob { hash, packed: Vec::new() };
             let read = member.take(MAX_ITEM_BYTES).read_to_end(&mut blob.packed);
             read.map_err(|error| unsound(file, format_args!("{name}: {error}")))?;

@@ -49,7 +49,7 @@ impl Operation for AddStamp {
     };
 
     fn attach(&mut self, file: &Path) -> Result<()> {
-        self.reply = read_at_most(file, 1 << 20).map_err(Error::io("read", file))?;
+        self.reply = read_at_most(file, MAX_STAMP_BYTES).map_err(Error::io("read", file))?;
         Ok(())
     }
 }

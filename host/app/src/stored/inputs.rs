@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chargebook_base::clock;
-use chargebook_base::error::Result;
+use chargebook_base::error::{Kind, Result};
 use chargebook_engine::program::Program;
 use chargebook_engine::run::{DayStore, DayTotals};
 use chargebook_format::Result as EngineResult;
@@ -15,6 +15,7 @@ use chargebook_format::facts::{
 };
 use chargebook_format::log::Event;
 use chargebook_format::money::Currency;
+use chargebook_format::month::MAX_DAY_BYTES;
 use chargebook_format::record::Blocker;
 use chargebook_format::rules::{Exchange, Rules};
 use chargebook_format::{EngineVersion, canonical};
@@ -137,9 +138,16 @@ pub(crate) fn day_blobs(db: &mut Db<'_>, segments: &Segments, day: &Day) -> Resu
 
 /// The day's usage, from the `blobs` of its segments.
 pub(crate) fn merged(segments: &Segments, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
+    let plain_bytes = blobs.iter().filter_map(Blob::stated_size).fold(0, usize::saturating_add);
+    // No replay would read such a day, so no month may close with one.
+    if plain_bytes > MAX_DAY_BYTES {
+        return Err(Kind::TooLarge.because(
+            format!("the usage of {}, with its amendments, is over the limit of 4 GiB", day.date),
+            "divide the usage among several books, or shorten the texts of its records",
+        ));
+    }
     // Decoded records take about twice the room of their plain bytes.
-    let sizes = blobs.iter().filter_map(Blob::stated_size);
-    memory::check_room(sizes.fold(0, usize::saturating_add).saturating_mul(2))?;
+    memory::check_room(plain_bytes.saturating_mul(2))?;
     let decode = |blob: &Blob| {
         memory::check()?;
         Ok(Usage::decode(&blob.unpack()?)?)

@@ -7,6 +7,7 @@ use chargebook_app::facts::supplier_invoice::ImportInvoice;
 use chargebook_app::facts::upload::sources::{GivingSource, supplier_invoices, uploads};
 use chargebook_app::facts::upload::{FOLDER, SheetUpload};
 use chargebook_base::error::{Kind, Problem, Result};
+use chargebook_format::rules::MAX_NAME_BYTES;
 use chargebook_format::words::count;
 use chargebook_report::ChangeRow;
 
@@ -132,6 +133,12 @@ fn store(visit: &Visit<'_>) -> Result<Stored> {
     let content = asked_form(visit)?.content;
     let file = visit.sent.file.as_ref().filter(|file| !file.name.is_empty());
     let file = file.ok_or_else(|| Problem::new("no file was chosen", "choose one"))?;
+    // The name becomes that of a source.
+    let max_name_bytes = MAX_NAME_BYTES - FOLDER.len();
+    if file.name.len() > max_name_bytes {
+        let cause = format!("the file's name is longer than {max_name_bytes} bytes");
+        return Err(Problem::new(cause, "give the file a shorter name").into());
+    }
     match content {
         Content::Usage => store_usage(visit, file),
         Content::Sheet(kind) => store_sheet(visit, kind, file),
