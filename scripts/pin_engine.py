@@ -1,9 +1,8 @@
-"""Pins a released engine version: scripts/pin_engine.py VERSION CHARGEBOOK [STORE...]
+"""Pins a released engine version: scripts/pin_engine.py VERSION CHARGEBOOK [SEED...]
 
 CHARGEBOOK is the release's binary. It runs each case in tests/cases, and closes a copy of each
-draft. Each STORE is a SQLite file that the simulation left, named for its one tenant, as in
-seed-7.db. Its private keys are in a folder `keys` beside it, since a bundle may need a new
-signature. tests/pins/README.md describes what is written.
+draft. Each SEED is a folder that the simulation left on SQLite under CHARGEBOOK_KEEP_SEEDS, such
+as seed-7. tests/pins/README.md describes what is written.
 """
 
 import json
@@ -101,18 +100,20 @@ class Pins:
             else:
                 self.add_bundle(name, statement["period"], "-C", book)
 
-    def add_store(self, path: Path) -> None:
-        shutil.copytree(path.parent / "keys", self.scratch / "keys", dirs_exist_ok=True)
+    def add_seed(self, folder: Path) -> None:
+        tenant, path = folder.name, folder / "store.db"
+        # A bundle may need a new signature.
+        shutil.copytree(folder / "keys", self.scratch / "keys", dirs_exist_ok=True)
         # An archived month's bundle cannot be made from the store.
         query = "SELECT period FROM closings EXCEPT SELECT period FROM archives ORDER BY period"
         for (period,) in sqlite3.connect(path).execute(query).fetchall():
             self.add_bundle(
-                f"{path.stem}.{period}", period, "--db", f"sqlite://{path}", "--tenant", path.stem
+                f"{tenant}.{period}", period, "--db", f"sqlite://{path}", "--tenant", tenant
             )
 
 
 def main() -> None:
-    version, binary, *stores = sys.argv[1:]
+    version, binary, *seeds = sys.argv[1:]
     # Mode x refuses to make a released version's pins again.
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -121,8 +122,8 @@ def main() -> None:
         pins = Pins(str(Path(binary).resolve()), Path(scratch), archive)
         for case in sorted(TESTS.glob("cases/*/*.toml")):
             pins.add_case(case)
-        for store in stores:
-            pins.add_store(Path(store).resolve())
+        for seed in seeds:
+            pins.add_seed(Path(seed).resolve())
     lines = [" ".join([name, *words]) + "\n" for name, words in pins.digests.items()]
     (TESTS / f"pins/{version}.txt").write_text("".join(lines))
 

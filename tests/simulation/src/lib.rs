@@ -1,7 +1,8 @@
 //! Plays seeded months of history against a naive model, with failures of the store thrown in.
 //!
 //! `CHARGEBOOK_SEEDS=FIRST..END` chooses the seeds, and `CHARGEBOOK_TEST_STORE` the database.
-//! `scripts/simulate` runs thousands on each.
+//! `scripts/simulate` runs thousands on each. `CHARGEBOOK_KEEP_SEEDS` names a folder in which each
+//! seed leaves its book, keys and SQLite store.
 
 #![cfg(test)]
 
@@ -15,6 +16,7 @@ mod world;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
 use chargebook_app::access::Caller;
 use chargebook_app::context::{App, Services};
@@ -37,10 +39,12 @@ const MOST_FAILURES: usize = 20;
 
 /// A seed that fails is printed, with its last book and its moves.
 fn passes(seed: u64, stores: &mut Stores, runtime: &Runtime, tally: &mut Tally) -> bool {
-    let home = tempfile::tempdir().unwrap();
-    let folder = home.path();
-    let store = &*stores.next(folder);
     let tenant = format!("seed-{seed}");
+    let scratch = tempfile::tempdir().unwrap();
+    let kept = std::env::var_os("CHARGEBOOK_KEEP_SEEDS");
+    let folder = &kept.as_ref().map_or(scratch.path(), Path::new).join(&tenant);
+    std::fs::create_dir(folder).unwrap();
+    let store = &*stores.next(folder);
     let keys = Keys { folder: Some(folder.join("keys")), master_key_file: None };
     let caller = Caller::trusted("simulation", &tenant);
     let app =
