@@ -187,7 +187,9 @@ fn a_step_may_be_named_credit_until_there_are_credits() {
         "a=100"
     );
     book.write("credits.csv", [HEADER, "grant,a,1,2026-01-01,\n"].concat());
-    book.run("run 2026-01").exits(1).says(&["give the step another name"]);
+    for command in ["check", "run 2026-01"] {
+        book.run(command).exits(1).says(&["give the step another name"]);
+    }
 }
 
 #[test]
@@ -196,6 +198,12 @@ fn a_true_up_cannot_share_out_what_credits_cost() {
     let true_up = "[[step]]\nname = \"true-up\"\npolicy = \"fixed-split\"\npool = \"gpu\"\nwindow = \"year\"\nparams.weights = { b = 1 }\n";
     book.write("book.toml", book.read("book.toml") + true_up);
     book.write("credits.csv", "credit,cost_center,amount,from,pool\ngrant,a,30,2026-01,gpu\n");
-    book.run("run 2026-01").exits(1).says(&["a pool of its own"]);
+    for command in ["check", "run 2026-01"] {
+        book.run(command).exits(1).says(&["`grant`", "`true-up`", "no step with a `window`"]);
+    }
     assert_eq!(owed(&book.edit("credits.csv", ",gpu", ",").json("run 2026-01")), "a=70");
+
+    let lapsed = "credit,cost_center,amount,from,until,pool\nold,a,30,2025-01,2025-07-01,gpu\n";
+    book.write("credits.csv", lapsed);
+    book.run("check").exits(0).says(&["`old`", "unless the credit has lapsed"]);
 }

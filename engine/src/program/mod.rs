@@ -2,6 +2,7 @@
 
 mod checked;
 mod compiler;
+mod credits;
 mod customers;
 mod filter;
 mod list_price;

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chargebook_format::Result;
 use chargebook_format::facts::{Credit, Draws, in_draw_order};
 use chargebook_format::ledger::{DRAW_STEP, Line, LineItem, Part};
 use chargebook_format::money::Money;
 use chargebook_format::record::{Blocker, BlockerKind};
 use chargebook_format::rules::{Parents, Tree};
 use chargebook_format::scaled::Weight;
-use chargebook_format::{Error, Result};
-use chargebook_sdk::abi::{Stage, fold};
 
 use super::books::Books;
 
@@ -79,8 +78,7 @@ impl Books<'_> {
         if plan.facts.credits.is_empty() {
             return Ok(draws);
         }
-        self.check_credit_names()?;
-        self.check_credit_pools()?;
+        plan.program.check_credits(&plan.facts.credits)?;
         let mut debts = Debts::default();
         for (center, line) in &self.lines {
             debts.add(*center, line.parts_at(&plan.program.tree, plan.last_hour()));
@@ -90,47 +88,6 @@ impl Books<'_> {
             draws.extend((drawn != Money::ZERO).then(|| (credit.key(), drawn)));
         }
         Ok(draws)
-    }
-
-    fn check_credit_names(&self) -> Result<()> {
-        let plan = self.plan;
-        if plan.program.steps.iter().any(|step| fold(&step.spec.name) == DRAW_STEP) {
-            return Err(Error::refused(
-                format!("a step is named `{DRAW_STEP}`, as the lines that draw on credits are"),
-                "give the step another name",
-            ));
-        }
-        let mut keys = Vec::from_iter(plan.facts.credits.iter().map(Credit::key));
-        keys.sort();
-        match keys.array_windows().find(|[one, next]| one == next) {
-            Some([key, _]) => Err(Error::refused(
-                format!("two sources give the credit `{key}`"),
-                "give each credit its own name, in one source",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// A true-up would bill the draws of its window's earlier months to other teams.
-    fn check_credit_pools(&self) -> Result<()> {
-        let program = self.plan.program;
-        let true_ups = program
-            .steps
-            .iter()
-            .filter(|step| step.stage == Stage::Allocate && step.spec.window.is_some());
-        let by_pool: BTreeMap<_, _> =
-            true_ups.map(|step| (&program.pool_of(step).key, &step.spec.name)).collect();
-        for Credit { name, pool, .. } in &self.plan.facts.credits {
-            if let Some(step) = by_pool.get(pool) {
-                return Err(Error::refused(
-                    format!(
-                        "the credit `{name}` is paid by the pool `{pool}`, so step `{step}` would bill its draws to other teams"
-                    ),
-                    "give the credit a `pool` that no step with a `window` shares; with none named, it has the pool `credits`",
-                ));
-            }
-        }
-        Ok(())
     }
 
     fn draw_on(&mut self, credit: &Credit, debts: &mut Debts) -> Result<Money> {

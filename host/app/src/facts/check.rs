@@ -8,7 +8,7 @@ use chargebook_book::{Book, standard};
 use chargebook_engine::program::Program;
 use chargebook_format::EngineVersion;
 use chargebook_format::RuleFault;
-use chargebook_format::facts::{SourceFacts, USAGE_DRIVERS};
+use chargebook_format::facts::{Credit, SourceFacts, USAGE_DRIVERS};
 use chargebook_format::words::suggest;
 use chargebook_import::files::sheets::SheetFiles;
 use chargebook_import::files::usage::{self, Batch, UsageFile};
@@ -57,6 +57,7 @@ pub fn check(
     let mut report = Report::default();
     let (facts, mut batch) = read_inputs(book, &inputs, &program, runtime, &mut report)?;
     survey(&mut batch, &book.labels, &[], &mut report)?;
+    check_credits(&facts.credits, &program, &mut report)?;
 
     warn_of_unread_drivers(&facts, &program, &mut report);
     warn_of_missing_drivers(&facts, &program, &mut report);
@@ -114,6 +115,19 @@ fn step_faults(program: &Program, inputs: &Inputs) -> Vec<RuleFault> {
         }
     }
     faults
+}
+
+/// A credit with an end may have lapsed before the steps came into force, so it only warns.
+fn check_credits(credits: &[Credit], program: &Program, report: &mut Report) -> Result<()> {
+    let (lapsing, lasting): (Vec<Credit>, Vec<Credit>) =
+        credits.iter().cloned().partition(|credit| credit.until.is_some());
+    program.check_credits(&lasting)?;
+    if let Err(chargebook_format::Error::Refused { cause, remedy }) =
+        program.check_credits(&lapsing)
+    {
+        report.warn(format!("{cause}; unless the credit has lapsed, {remedy}"));
+    }
+    Ok(())
 }
 
 fn warn_of_missing_drivers(facts: &SourceFacts, program: &Program, report: &mut Report) {
