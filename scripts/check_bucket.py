@@ -172,6 +172,7 @@ def check(store: ObjectStore, folder: Path, database: str) -> None:
     explain = "explain 2026-01 --record a2026-01-09"
     explained = book.run(explain)
     book.refuses("bucket fill", "the bucket failed", BUCKET_SECRET="wrong")
+    book.refuses("bucket fill", "no such bucket", BUCKET=f"{store.url}/mistyped/{prefix}")
     assert book.in_bucket() == 0
 
     # Each mover is killed a little later than the last, until one has finished.
