@@ -88,10 +88,11 @@ fn every_route_lets_in_its_roles_and_nobody_else() {
             assert_eq!(ask(nobody).is(401).headers["www-authenticate"], "Bearer");
         }
         // Nor can a stranger tell which tenants exist.
-        assert_eq!(
-            ask(&foreign).is(403).body,
-            ask(&User { tenant: "none".to_owned(), ..foreign.clone() }).body
-        );
+        let [existing, missing] = ["acme", "none"].map(|tenant| {
+            let user = User { tenant: tenant.to_owned(), ..foreign.clone() };
+            String::from_utf8_lossy(&ask(&user).is(403).body).replace(tenant, "TENANT")
+        });
+        assert_eq!(existing, missing);
         let allowed = ALLOWED
             .iter()
             .find(|(_, names)| names.split(' ').any(|it| it == name))
