@@ -120,6 +120,8 @@ cases! {
         stray_cloud_row,
         total_row,
         true_up_ends_early,
+        true_up_passes_an_entry_on,
+        true_up_stays_settled,
     }
     files {
         ambiguous_date,

@@ -138,15 +138,18 @@ def share(books: Books, weighing: Weighing) -> Sharing | None:
     pool = books.pools[step.pool]
     earlier = month.earlier_pools(step)
     bills: Bills = {}
+    left: dict[int, int] = {}
     if step.scope is None:
-        built_up = sum(each.residual - sum(each.entered.values()) for each in earlier)
-        available = pool.residual + built_up
+        for carry, each in zip(month.earlier(step), earlier, strict=True):
+            left[carry.period] = each.residual - sum(each.entered.values())
+        available = pool.residual + sum(left.values()) + books.settled_before(step, None)
     else:
         bills = {center: bill_of(books, step, center) for center in month.unit(step)}
         available = sum(sum(bill.values()) for bill in bills.values())
     amount = step.share_of(available)
     weight = sum(weighing.weights.values())
     if amount == 0:
+        books.settle(step, None, left)
         return None
     if step.scope is None and amount < 0 and not any(each.funded for each in [pool, *earlier]):
         books.blockers.append(blocker("no_cost", step.pool, month.decimal(amount)))
@@ -155,6 +158,7 @@ def share(books: Books, weighing: Weighing) -> Sharing | None:
         subject = f"{step.pool} by step {step.book.name}"
         books.blockers.append(blocker("unallocated", subject, month.decimal(amount)))
         return None
+    books.settle(step, None, left)
     credit(books, step, bills)
     give_shares(books, weighing, amount)
     return Sharing(step.number, available, amount, weight)

@@ -1,6 +1,6 @@
 """Manual entries, the credits of disputes, and the sharing of what entries leave in pools."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from .allocate import Weighing
 from .arithmetic import ONE, apportion, key
@@ -64,12 +64,13 @@ def make_entries(books: Books) -> None:
             make_side(books, line, entry.dispute)
 
 
-def left_by_entries(books: Books, step: Step) -> dict[str, int]:
-    left = Counter(books.pools[step.pool].entered)
-    for pool in books.month.earlier_pools(step):
+def left_earlier(month: Month, step: Step) -> defaultdict[str, Counter[int]]:
+    """By cost center and then by period."""
+    left: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for carry, pool in zip(month.earlier(step), month.earlier_pools(step), strict=True):
         for name, amount in pool.entered.items():
-            left[books.month.tree.find(name) or UNASSIGNED] += amount
-    return dict(sorted(left.items()))
+            left[month.tree.find(name) or UNASSIGNED][carry.period] += amount
+    return left
 
 
 def share_left(books: Books, weighing: Weighing) -> Counter[str]:
@@ -77,11 +78,14 @@ def share_left(books: Books, weighing: Weighing) -> Counter[str]:
     step = weighing.step
     borne: Counter[str] = Counter()
     passed_on: Counter[str] = Counter()
-    for center, left in left_by_entries(books, step).items():
+    now, earlier = dict(books.pools[step.pool].entered), left_earlier(books.month, step)
+    for center in sorted({*now, *earlier}):
         others = {target: weight for target, weight in weighing.weights.items() if target != center}
         if not any(others.values()):
             continue
+        left = now.get(center, 0) + earlier[center].total() + books.settled_before(step, center)
         amount = step.share_of(left)
+        books.settle(step, center, earlier[center])
         books.enter(step.pool, center, -amount)
         for target, part in zip(others, apportion(amount, list(others.values())), strict=True):
             if part and target.startswith("pool:"):

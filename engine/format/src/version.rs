@@ -48,6 +48,11 @@ impl EngineVersion {
         self >= Self::V2
     }
 
+    /// A step after a true-up does not pay back what that collected for earlier periods.
+    pub fn keeps_true_ups_settled(self) -> bool {
+        self >= Self::V2
+    }
+
     /// A named cluster that has capacity and no usage is a `usage_gap`.
     pub fn blocks_on_silent_clusters(self) -> bool {
         self >= Self::V2

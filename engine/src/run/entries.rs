@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chargebook_format::Result;
+use chargebook_format::calendar::Period;
 use chargebook_format::facts::Entry;
 use chargebook_format::ledger::{
     ENTRY_STEP, EntrySide, Line, LineItem, LineKind, Netting, Paid, paid_for,
@@ -17,6 +18,7 @@ use chargebook_sdk::Decimal;
 
 use super::books::Books;
 use super::lines::check_line_count;
+use super::settled::Settled;
 use crate::program::Step;
 use crate::stage::allocate::{Recipient, Weights};
 
@@ -116,17 +118,15 @@ impl Books<'_> {
         self.pools.entry(pool.to_owned()).or_default().entered.entry(center).or_default()
     }
 
-    /// By cost center, what its entries have left in the step's pool over the step's window.
-    fn entered_in_window(&self, step: &Step) -> BTreeMap<u32, Money> {
+    /// By cost center and period, what entries left in the step's pool earlier in its window.
+    fn entered_earlier(&self, step: &Step) -> BTreeMap<u32, BTreeMap<Period, Money>> {
         let tree = &self.plan.program.tree;
         let key = &self.plan.program.pool_of(step).key;
-        let mut entered = self.pools[key].entered.clone();
-        for earlier in self.plan.earlier(step).filter_map(|carry| carry.pools.get(key)) {
-            for (name, amount) in &earlier.entered {
-                entered
-                    .entry(tree.find(name).unwrap_or(tree.unassigned()))
-                    .or_default()
-                    .add(*amount);
+        let mut entered: BTreeMap<u32, BTreeMap<Period, Money>> = BTreeMap::new();
+        for carry in self.plan.earlier(step) {
+            for (name, amount) in carry.pools.get(key).into_iter().flat_map(|pool| &pool.entered) {
+                let center = tree.find(name).unwrap_or(tree.unassigned());
+                entered.entry(center).or_default().entry(carry.period).or_default().add(*amount);
             }
         }
         entered
@@ -138,15 +138,25 @@ impl Books<'_> {
         let plan = self.plan;
         // By the pool's key and the cost center.
         let mut borne: BTreeMap<(&str, u32), Borne<'_>> = BTreeMap::new();
+        let mut settled: BTreeMap<(&str, u32), Settled> = BTreeMap::new();
         for (step, weights) in weighed {
             let pool = plan.program.pool_of(step).key.as_str();
             let mut passed_on: BTreeMap<&str, Money> = BTreeMap::new();
-            for (entered_by, left) in self.entered_in_window(step) {
+            let in_this_period = self.pools[pool].entered.clone();
+            let mut entered = self.entered_earlier(step);
+            for center in in_this_period.keys() {
+                entered.entry(*center).or_default();
+            }
+            for (entered_by, earlier) in entered {
+                let settled = settled.entry((pool, entered_by)).or_default();
+                let mut left = settled.before_window(plan, step);
+                left.add(earlier.values().chain(in_this_period.get(&entered_by)).copied().sum());
                 let amount = left.share(step.share());
                 let own = Recipient::CostCenter(entered_by);
                 let others = weights.targets.iter().filter(|target| target.recipient != own);
                 let sizes: Vec<Weight> = others.clone().map(|target| target.weight).collect();
                 let Some(parts) = amount.apportion(&sizes) else { continue };
+                earlier.into_iter().for_each(|(period, left)| settled.add(step, period, left));
                 self.entered(pool, entered_by).add(amount.negated());
                 for (target, part) in others.zip(parts).filter(|(_, part)| *part != Money::ZERO) {
                     match &target.recipient {

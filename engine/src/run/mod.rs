@@ -22,6 +22,7 @@ mod priced;
 mod quote;
 mod recorded;
 mod settle;
+mod settled;
 mod sharing;
 mod store;
 mod survey;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chargebook_format::Result;
+use chargebook_format::calendar::Period;
 use chargebook_format::facts::PoolCarry;
 use chargebook_format::ledger::{Line, LineItem, LineKind, Part};
 use chargebook_format::money::Money;
@@ -15,6 +16,7 @@ use chargebook_sdk::abi::Stage;
 use super::books::Books;
 use super::lines::check_line_count;
 use super::priced::PricedPeriod;
+use super::settled::Settled;
 use super::unit_bills::{UnitBill, unit_bills};
 use super::usage_drivers::Drivers;
 use crate::call::Caller;
@@ -38,7 +40,8 @@ pub(super) fn allocate<'a>(
 ) -> Result<Allocation<'a>> {
     let plan = caller.plan;
     let allocation = Allocation::default();
-    let mut allocator = Allocator { plan, caller, priced, books, drivers, allocation };
+    let settled = BTreeMap::new();
+    let mut allocator = Allocator { plan, caller, priced, books, drivers, allocation, settled };
     allocator.run_steps()?;
     Ok(allocator.allocation)
 }
@@ -50,6 +53,8 @@ struct Allocator<'a, 'b> {
     books: &'b mut Books<'a>,
     drivers: &'b Drivers<'a>,
     allocation: Allocation<'a>,
+    /// By the pool's key.
+    settled: BTreeMap<&'a str, Settled>,
 }
 
 impl<'a> Allocator<'a, '_> {
@@ -102,8 +107,11 @@ impl<'a> Allocator<'a, '_> {
             Ok((output, weights)) => {
                 self.priced.output.append(output);
                 self.share(step, &weights)?;
-                let has_entries = !plan.facts.entries.is_empty() || step.spec.window.is_some();
-                if has_entries && step.scope.is_none() && weights.obstacle.is_none() {
+                // A true-up may find entries of earlier periods, and pass them to later steps.
+                let may_have_entries = !plan.facts.entries.is_empty()
+                    || step.spec.window.is_some()
+                    || !self.allocation.weighed.is_empty();
+                if may_have_entries && step.scope.is_none() && weights.obstacle.is_none() {
                     self.allocation.weighed.push((step, weights));
                 }
             }
@@ -113,24 +121,43 @@ impl<'a> Allocator<'a, '_> {
     }
 
     /// The step's pool in each earlier period of its window.
-    fn earlier_pools(&self, step: &Step) -> impl Iterator<Item = &'a PoolCarry> + use<'a> {
+    fn earlier_pools(
+        &self,
+        step: &Step,
+    ) -> impl Iterator<Item = (Period, &'a PoolCarry)> + use<'a> {
         let key = &self.plan.program.pool_of(step).key;
-        self.plan.earlier(step).filter_map(move |carry| carry.pools.get(key))
+        self.plan.earlier(step).filter_map(move |carry| Some((carry.period, carry.pools.get(key)?)))
     }
 
-    /// What the pool holds over the step's window. What manual entries left there is shared apart.
+    /// What each of those periods left in the pool. What manual entries left is shared apart.
+    fn left_earlier(&self, step: &Step) -> impl Iterator<Item = (Period, Money)> + use<'a> {
+        self.earlier_pools(step).map(|(period, pool)| {
+            (period, pool.residual.minus(pool.entered.values().copied().sum()))
+        })
+    }
+
+    /// What the pool holds over the step's window.
     fn left_in_pool(&self, step: &Step) -> Money {
-        let mut left = self.books.pools[&self.plan.program.pool_of(step).key].residual;
-        for earlier in self.earlier_pools(step) {
-            left.add(earlier.residual.minus(earlier.entered.values().copied().sum()));
+        let key = self.plan.program.pool_of(step).key.as_str();
+        let settled = self.settled.get(key).map(|settled| settled.before_window(self.plan, step));
+        let earlier = self.left_earlier(step).map(|(_, left)| left);
+        earlier.chain(settled).chain([self.books.pools[key].residual]).sum()
+    }
+
+    fn settle_earlier_periods(&mut self, step: &Step) {
+        if step.scope.is_some() {
+            return;
         }
-        left
+        let key = self.plan.program.pool_of(step).key.as_str();
+        for (period, left) in self.left_earlier(step) {
+            self.settled.entry(key).or_default().add(step, period, left);
+        }
     }
 
     /// Whether the pool was given a cost or a transfer in any period of the step's window.
     fn is_funded(&self, step: &Step) -> bool {
         self.books.pools[&self.plan.program.pool_of(step).key].funded
-            || self.earlier_pools(step).any(|pool| pool.funded)
+            || self.earlier_pools(step).any(|(_, pool)| pool.funded)
     }
 
     fn share(&mut self, step: &Step, weights: &Weights) -> Result<()> {
@@ -147,6 +174,7 @@ impl<'a> Allocator<'a, '_> {
             .check_range(available, || format!("what step `{name}` shares"))?;
         let amount = available.share(step.share());
         if amount == Money::ZERO {
+            self.settle_earlier_periods(step);
             return Ok(());
         }
         if step.scope.is_none() && amount < Money::ZERO && !self.is_funded(step) {
@@ -158,6 +186,7 @@ impl<'a> Allocator<'a, '_> {
             self.books.blockers.push(self.unallocated(step, amount, weights));
             return Ok(());
         };
+        self.settle_earlier_periods(step);
         self.credit(step, bills);
         let unit = if let [only] = step.rules.as_slice() { only.unit.as_str() } else { "weight" };
         for (target, amount) in weights.targets.iter().zip(shares) {

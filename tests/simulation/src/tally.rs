@@ -37,6 +37,7 @@ const EFFECTS: &[&str] = &[
     "small posts",
 ];
 const RARER: &[&str] = &[
+    "step after a longer true-up",
     "committed GPUs",
     "spend at a discount",
     "spend at prices",

@@ -37,6 +37,11 @@ impl<'a> Sharing<'a> {
         fraction_of(cents, self.step.share.unwrap_or(1000))
     }
 
+    /// Whether that earlier month is before the step's window.
+    pub fn leaves_out(self, month: usize) -> bool {
+        self.month.version != EngineVersion::V1 && month < self.step.window(self.month.month).start
+    }
+
     fn is_in_unit(self, team: Name, parents: &Parents) -> bool {
         self.step.unit.is_none_or(|unit| team == unit || parents.contains(&unit))
     }
@@ -75,42 +80,71 @@ impl<'a> Sharing<'a> {
     }
 }
 
+/// By pool and earlier month, how much of what it left this month's true-ups have shared.
+type Settled = BTreeMap<(Name, usize), i64>;
+
 impl Books {
     pub(super) fn allocate(&mut self, month: &Month<'_>, doubts: &mut Doubts) {
-        Sharing::all(month).for_each(|sharing| self.share(sharing, doubts));
+        let mut settled = Settled::new();
+        for sharing in Sharing::all(month) {
+            let pool = sharing.step.pool;
+            let before = settled
+                .iter()
+                .filter(|((own, month), _)| *own == pool && sharing.leaves_out(*month));
+            let before = before.map(|(_, cents)| cents).sum();
+            if sharing.step.unit.is_none() && before != 0 {
+                self.effects.insert("step after a longer true-up");
+            }
+            if self.share(sharing, before, doubts) && sharing.step.unit.is_none() {
+                for (month, earlier) in sharing.earlier() {
+                    let so_far = settled.entry((pool, *month)).or_default();
+                    *so_far += sharing.share_of(earlier.left_in(pool) - *so_far);
+                }
+            }
+        }
+    }
+
+    /// The residual, less what entries left.
+    fn left_in(&self, pool: Name) -> i64 {
+        let entered = self.entered.iter().filter(|((own, _), _)| *own == pool);
+        self.residual(pool) - entered.map(|(_, cents)| cents).sum::<i64>()
     }
 
     /// What the unit's teams have been charged from the pool, for their time in it.
     fn bills(&self, sharing: Sharing<'_>) -> BTreeMap<(Name, Parents), i64> {
         let mut bills = BTreeMap::new();
         for (key, parents, cents) in self.lines.each_part() {
-            if key.pool == sharing.step.pool && sharing.is_in_unit(key.team, parents) {
+            // A true-up's share may have a part under the unit, from before the team left it.
+            let is_member = !sharing.hours_in_unit(key.team).is_empty();
+            if key.pool == sharing.step.pool && is_member && sharing.is_in_unit(key.team, parents) {
                 *bills.entry((key.team, parents.clone())).or_default() += cents;
             }
         }
         bills
     }
 
-    fn share(&mut self, sharing: Sharing<'_>, doubts: &mut Doubts) {
+    /// Returns false if it raised a blocker.
+    fn share(&mut self, sharing: Sharing<'_>, settled_before: i64, doubts: &mut Doubts) -> bool {
         let Step { pool, unit, .. } = *sharing.step;
-        let mut left = self.residual(pool);
+        let mut left = self.residual(pool) + settled_before;
         let mut is_funded = self.funded.contains(pool);
         for (_, earlier) in sharing.earlier() {
-            let entered = earlier.entered.iter().filter(|((own, _), _)| *own == pool);
-            left += earlier.residual(pool) - entered.map(|(_, cents)| cents).sum::<i64>();
+            left += earlier.left_in(pool);
             is_funded |= earlier.funded.contains(pool);
         }
         let bills = unit.map(|_| self.bills(sharing));
         let cents = sharing.share_of(bills.as_ref().map_or(left, |bills| bills.values().sum()));
         if cents == 0 {
-            return;
+            return true;
         }
         if unit.is_none() && cents < 0 && !is_funded {
-            return self.blockers.raise("no_cost");
+            self.blockers.raise("no_cost");
+            return false;
         }
         let weights = sharing.weights(self);
         if weights.is_empty() {
-            return self.blockers.raise("unallocated");
+            self.blockers.raise("unallocated");
+            return false;
         }
         let mut so_far = 0;
         for ((team, parents), bill) in bills.unwrap_or_default() {
@@ -127,5 +161,6 @@ impl Books {
                 }
             }
         }
+        true
     }
 }

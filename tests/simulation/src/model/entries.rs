@@ -76,11 +76,18 @@ impl Books {
     pub(super) fn share_entries(&mut self, month: &Month<'_>, doubts: &mut Doubts) {
         // By pool and team, the cents and the last step that gave some.
         let mut borne = BTreeMap::<(Name, Name), (i64, Sharing<'_>)>::new();
+        // By pool, team and earlier month, how much of what it left the true-ups have shared.
+        let mut settled = BTreeMap::<(Name, Name, usize), i64>::new();
         for sharing in Sharing::all(month).filter(|sharing| sharing.step.unit.is_none()) {
             let pool = sharing.step.pool;
             let mut left = self.entered.clone();
             for (key, cents) in sharing.earlier().flat_map(|(_, earlier)| &earlier.entered) {
                 *left.entry(*key).or_default() += cents;
+            }
+            for ((own, team, _), cents) in
+                settled.iter().filter(|(key, _)| sharing.leaves_out(key.2))
+            {
+                *left.entry((own, team)).or_default() += cents;
             }
             for ((_, team), cents) in left.into_iter().filter(|((own, _), _)| *own == pool) {
                 let cents = sharing.share_of(cents);
@@ -88,6 +95,11 @@ impl Books {
                 weights.remove(team);
                 if weights.is_empty() {
                     continue;
+                }
+                for (month, earlier) in sharing.earlier() {
+                    let so_far = settled.entry((pool, team, *month)).or_default();
+                    *so_far += sharing
+                        .share_of(earlier.entered.get(&(pool, team)).unwrap_or(&0) - *so_far);
                 }
                 *self.entered.entry((pool, team)).or_default() -= cents;
                 let parts = apportion(cents, &weights, doubts);
