@@ -13,6 +13,8 @@ from typing import Any
 
 CHARGEBOOK = str(Path(sys.argv[1]).resolve())
 KEY_ID, SECRET = "check", "made-up-secret"
+# SeaweedFS makes a missing bucket for an admin's key, and not for this one.
+WRITER_ID = "writer"
 BOOK = """tenant = "acme"
 currency = "USD"
 timezone = "UTC"
@@ -47,7 +49,12 @@ class ObjectStore:
             "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
             "actions": ["Admin", "Read", "Write", "List"],
         }
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        writer = {
+            "name": WRITER_ID,
+            "credentials": [{"accessKey": WRITER_ID, "secretKey": SECRET}],
+            "actions": ["Read", "Write"],
+        }
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, writer]}))
         names = [
             f"{part}.port{kind}"
             for part in ("s3", "master", "volume", "filer")
@@ -172,7 +179,8 @@ def check(store: ObjectStore, folder: Path, database: str) -> None:
     explain = "explain 2026-01 --record a2026-01-09"
     explained = book.run(explain)
     book.refuses("bucket fill", "the bucket failed", BUCKET_SECRET="wrong")
-    book.refuses("bucket fill", "no such bucket", BUCKET=f"{store.url}/mistyped/{prefix}")
+    mistyped = f"{store.url}/mistyped/{prefix}"
+    book.refuses("bucket fill", "that the bucket exists", BUCKET=mistyped, BUCKET_KEY_ID=WRITER_ID)
     assert book.in_bucket() == 0
 
     # Each mover is killed a little later than the last, until one has finished.

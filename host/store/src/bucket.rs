@@ -137,14 +137,12 @@ impl Bucket {
     fn failed(&self, error: &object_store::Error) -> Error {
         use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
         let (kind, remedy) = match error {
-            NotFound { .. } => {
-                let remedy = format!("create it, or mend {URL}");
-                let problem = Problem::new("the object store has no such bucket", remedy);
-                return Error::from(problem.in_file(&self.url)).of_kind(Kind::Fault);
-            }
-            PermissionDenied { .. } | Unauthenticated { .. } => {
-                (Kind::Fault, "check the bucket's key, its region, and what the key may do")
-            }
+            // Some stores deny a write to a bucket that is not there.
+            PermissionDenied { .. } | Unauthenticated { .. } => (
+                Kind::Fault,
+                "check that the bucket exists, and check its key, its region, and what the key may do",
+            ),
+            NotFound { .. } => (Kind::Fault, "check that the bucket exists"),
             _ => (Kind::Unavailable, "check that the object store is up, and try again"),
         };
         // Only the innermost error tells a refused connection from a certificate that is not trusted.
