@@ -181,7 +181,8 @@ impl Chore {
             let is_done = self.is_done(&stage);
             eprintln!("round {round}: `{}` after {due:.1?}, done: {is_done}", self.line);
             outcomes[usize::from(is_done)] += 1;
-            life = life * if is_done { 99 } else { 101 } / 100;
+            // This follows the machine's load, so that about a third come after the commit.
+            life = life * if is_done { 88 } else { 106 } / 100;
             stage.run("verify").exits(0);
             match self.when_done.filter(|_| is_done) {
                 Some(refusal) => stage.run(self.line).exits(1).says(&[refusal]),
