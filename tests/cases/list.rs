@@ -105,6 +105,7 @@ cases! {
     faults {
         acceptance_is_not_a_waiver,
         commitment_keeps_surcharge,
+        commitment_ties_by_name,
         cost_moved_month,
         credit_marker,
         currency_column,

@@ -196,7 +196,7 @@ fn cover_by_saving(
     skus.sort_by_cached_key(|buckets| {
         let charged: Decimal = buckets.iter().map(|(bucket, _)| list_price(bucket)).sum();
         let saving = (charged - cost(buckets)).checked_div(charged.max(Decimal::ZERO));
-        (Reverse(saving.map(|saving| saving.round(6))), rank_by_price(terms, buckets))
+        (Reverse(saving.map(as_compared)), rank_by_price(terms, buckets))
     });
     for buckets in skus {
         left = cover(buckets, left, cost(buckets), answers)?;
@@ -204,11 +204,16 @@ fn cover_by_saving(
     Ok(left)
 }
 
-/// A discounted price comes from rounded amounts, whose last decimals must not break a tie.
+/// At 6 decimals. The number comes from rounded amounts, whose last decimals must not break a tie,
+/// even where it lies halfway between two such numbers.
+fn as_compared(number: Decimal) -> Decimal {
+    number.round(9).round(6)
+}
+
 fn rank_by_price(terms: &Terms, buckets: &[Eligible]) -> Decimal {
     match (terms, buckets) {
         (Terms::Prices { .. }, [(_, price), ..]) => *price,
-        _ => (cost(buckets) / quantity(buckets)).round(6),
+        _ => as_compared(cost(buckets) / quantity(buckets)),
     }
 }
 
