@@ -208,9 +208,12 @@ fn a_request_waits_thirty_seconds_for_its_turn_and_a_sender_may_be_silent_for_si
 
     let mut silent = begin(&admin, "POST /usage", "expect: 100-continue\r\ncontent-length: 9");
     silent.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
-    admin.get("/log").is(429).says("too many requests are under way");
-    assert_answer(silent, 400, "did not come whole");
+    let upload = || admin.send("POST /usage", [COLUMNS, &row("u2", 1, "a")].concat());
+    // Reads have turns of their own.
     admin.get("/log").is(200);
+    upload().is(429).says("too many requests are under way");
+    assert_answer(silent, 400, "did not come whole");
+    upload().is(200);
     assert_within(&server);
 }
 
