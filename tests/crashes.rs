@@ -55,12 +55,11 @@ fn kill(
     Ok(output)
 }
 
-/// Whether a table has grown since this was called. It keeps its connection, so as to look often.
-fn growth(book: &TestBook, table: &str) -> impl FnMut() -> bool + use<> {
+/// Whether a query's count has grown since this was called. It keeps its connection, so as to look often.
+fn growth(book: &TestBook, sql: String) -> impl FnMut() -> bool + use<> {
     sqlx::any::install_default_drivers();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let url = book.url();
-    let sql = format!("SELECT count(*) FROM {table}");
     let mut connection = None;
     // Before the first step there may be neither a file nor a table.
     let mut count = move || {
@@ -147,7 +146,8 @@ fn a_kill_at_any_moment_loses_nothing_and_posts_nothing_twice() {
             let moment = MOMENTS[(round as usize + index) % MOMENTS.len()];
             let acknowledged = stage.log_before(index);
             let due = aim.age(moment, (draw % 1000) as u32);
-            let mut grown = (moment == Moment::OnSight).then(|| growth(&stage.book, step.table));
+            let rows = format!("SELECT count(*) FROM {}", step.table);
+            let mut grown = (moment == Moment::OnSight).then(|| growth(&stage.book, rows));
             eprint!("round {round}: `{}`, {moment:?} after {due:.1?}: ", step.line);
             match kill(&stage, step.line, move |age| {
                 age >= due && grown.as_mut().is_none_or(|it| it())

@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::story::Stage;
-use super::{kill, setting};
+use super::{growth, kill, setting};
 use crate::golden::restored;
 use crate::retention::{amounts, two_closed_months};
 use crate::support::{COLUMNS, TestBook, repository, row};
@@ -174,15 +174,24 @@ impl Chore {
             let draw =
                 xxhash_rust::xxh3::xxh3_64(format!("{seed} {round} {}", self.name).as_bytes());
             let due = life * (400 + draw % 600) as u32 / 1000;
-            if let Err(took) = kill(&stage, self.line, |age| age >= due) {
+            // Some commands end just after their commit, too soon to be caught by the clock. A
+            // migration is not watched, since it may refuse to run beside another connection.
+            let is_watched = round % 4 == 3 && self.line != "migrate";
+            let mut seen = is_watched.then(|| growth(&stage.book, self.done.to_owned()));
+            let is_due = move |age| seen.as_mut().map_or(age >= due, |is_seen| is_seen());
+            if let Err(took) = kill(&stage, self.line, is_due) {
                 life = (life + took) / 2;
                 continue;
             }
             let is_done = self.is_done(&stage);
-            eprintln!("round {round}: `{}` after {due:.1?}, done: {is_done}", self.line);
+            let moment =
+                if is_watched { "on sight".to_owned() } else { format!("after {due:.1?}") };
+            eprintln!("round {round}: `{}` {moment}, done: {is_done}", self.line);
             outcomes[usize::from(is_done)] += 1;
             // This follows the machine's load, so that about a third come after the commit.
-            life = life * if is_done { 88 } else { 106 } / 100;
+            if !is_watched {
+                life = life * if is_done { 88 } else { 106 } / 100;
+            }
             stage.run("verify").exits(0);
             match self.when_done.filter(|_| is_done) {
                 Some(refusal) => stage.run(self.line).exits(1).says(&[refusal]),
