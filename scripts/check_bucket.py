@@ -4,10 +4,12 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ CHARGEBOOK = str(Path(sys.argv[1]).resolve())
 KEY_ID, SECRET = "check", "made-up-secret"
 # SeaweedFS makes a missing bucket for an admin's key, and not for this one.
 WRITER_ID = "writer"
+DAY_MICROSECONDS = 86_400_000_000
 BOOK = """tenant = "acme"
 currency = "USD"
 timezone = "UTC"
@@ -109,9 +112,17 @@ class ObjectStore:
         self.process.wait()
 
     def objects(self, prefix: str) -> list[str]:
-        listing = self.send("GET", f"/books?list-type=2&prefix={prefix}")
+        listing = self.send("GET", f"/books?list-type=2&max-keys=10000&prefix={prefix}")
         assert listing and "<IsTruncated>false" in listing, listing
         return [key for key in re.findall("<Key>(.*?)</Key>", listing) if not key.endswith("/")]
+
+    def objects_once_quiet(self, prefix: str) -> set[str]:
+        """SeaweedFS may finish an upload some seconds after its sender was killed."""
+        before = None
+        while (listed := set(self.objects(prefix))) != before:
+            before = listed
+            time.sleep(10)
+        return listed
 
 
 class Book:
@@ -153,6 +164,15 @@ class Book:
     def in_bucket(self) -> int:
         return int(self.run("tenant list")[0]["bucket_bytes"])
 
+    def sql(self, statement: str) -> list[str]:
+        """The first column of each row."""
+        database = self.environment["CHARGEBOOK_DB"]
+        if database.startswith("postgres"):
+            psql = ["psql", "--no-psqlrc", "--quiet", "-At", "-c", statement, database]
+            return subprocess.check_output(psql, text=True).splitlines()
+        with closing(sqlite3.connect(database, isolation_level=None)) as connection:
+            return [row[0] for row in connection.execute(statement)]
+
     def close(self, month: int) -> None:
         """For an hour of 28 days, `a` has the day's number of GPUs, and `b` the month's."""
         rows = ["id,start,end,sku,gpu_count,cost_center"]
@@ -188,7 +208,7 @@ def check(store: ObjectStore, folder: Path, database: str) -> None:
     for turn in range(400):
         mover = book.start("bucket fill")
         try:
-            assert mover.wait(0.02 + 0.01 * turn) == 0, mover.communicate()
+            assert mover.wait(0.02 * 1.03**turn) == 0, mover.communicate()
             break
         except subprocess.TimeoutExpired:
             mover.kill()
@@ -196,7 +216,12 @@ def check(store: ObjectStore, folder: Path, database: str) -> None:
         partial.add(book.in_bucket())
     partial -= {0, book.in_bucket()}
     assert partial, "no kill came in the middle of a move"
+    needed = {f"{prefix}/{name}" for name in book.sql("SELECT object FROM blob_objects")}
+    assert store.objects_once_quiet(prefix) > needed, "no kill left an upload behind"
+    # An upload counts as abandoned only after a day.
+    book.sql(f"UPDATE stray_objects SET unused_since = unused_since - {DAY_MICROSECONDS}")
     book.run("gc", BUCKET_KEEP_DAYS="0")
+    assert set(store.objects(prefix)) == needed
     book.run("verify")
     assert book.run(explain) == explained
 
