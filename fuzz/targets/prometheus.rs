@@ -15,6 +15,10 @@ const START: i64 = 1_767_607_200;
 fn series(line: &str) -> Option<Value> {
     let mut words = line.split(' ');
     let (metric, first) = (words.next()?, words.next()?);
+    // A value that JSON must escape is no number, and the whole reply is then refused.
+    if first.contains(|c: char| c.is_control() || "\"\\".contains(c)) {
+        return None;
+    }
     let step: i64 = words.next()?.parse().ok()?;
     let value = |number: i64| match first.parse::<i64>() {
         Ok(first) => (i128::from(first) + i128::from(step) * i128::from(number)).to_string(),
