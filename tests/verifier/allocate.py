@@ -142,14 +142,14 @@ def share(books: Books, weighing: Weighing) -> Sharing | None:
     if step.scope is None:
         for carry, each in zip(month.earlier(step), earlier, strict=True):
             left[carry.period] = each.residual - sum(each.entered.values())
-        available = pool.residual + sum(left.values()) + books.settled_before(step, None)
+        available = pool.residual + sum(left.values()) + books.trued_up_before(step, None)
     else:
         bills = {center: bill_of(books, step, center) for center in month.unit(step)}
         available = sum(sum(bill.values()) for bill in bills.values())
     amount = step.share_of(available)
     weight = sum(weighing.weights.values())
     if amount == 0:
-        books.settle(step, None, left)
+        books.true_up(step, None, left)
         return None
     if step.scope is None and amount < 0 and not any(each.funded for each in [pool, *earlier]):
         books.blockers.append(blocker("no_cost", step.pool, month.decimal(amount)))
@@ -158,7 +158,7 @@ def share(books: Books, weighing: Weighing) -> Sharing | None:
         subject = f"{step.pool} by step {step.book.name}"
         books.blockers.append(blocker("unallocated", subject, month.decimal(amount)))
         return None
-    books.settle(step, None, left)
+    books.true_up(step, None, left)
     credit(books, step, bills)
     give_shares(books, weighing, amount)
     return Sharing(step.number, available, amount, weight)

@@ -23,17 +23,17 @@ class Books:
         self.blockers: list[Blocker] = []
         # By pool and cost center, or None for the rest of the residual: how much of what each
         # earlier period left the true-ups have shared.
-        self.settled: defaultdict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
+        self.trued_up: defaultdict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
 
-    def settle(self, step: Step, center: str | None, left: dict[int, int]) -> None:
-        settled = self.settled[step.pool, center]
+    def true_up(self, step: Step, center: str | None, left: dict[int, int]) -> None:
+        trued_up = self.trued_up[step.pool, center]
         for period, amount in left.items():
-            settled[period] += step.share_of(amount - settled[period])
+            trued_up[period] += step.share_of(amount - trued_up[period])
 
-    def settled_before(self, step: Step, center: str | None) -> int:
+    def trued_up_before(self, step: Step, center: str | None) -> int:
         own = {carry.period for carry in self.month.earlier(step)}
-        settled = self.settled[step.pool, center]
-        return sum(amount for period, amount in settled.items() if period not in own)
+        trued_up = self.trued_up[step.pool, center]
+        return sum(amount for period, amount in trued_up.items() if period not in own)
 
     def post(self, line: Line) -> None:
         """Adds a line that changes only its pool's residual."""

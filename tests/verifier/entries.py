@@ -83,9 +83,9 @@ def share_left(books: Books, weighing: Weighing) -> Counter[str]:
         others = {target: weight for target, weight in weighing.weights.items() if target != center}
         if not any(others.values()):
             continue
-        left = now.get(center, 0) + earlier[center].total() + books.settled_before(step, center)
+        left = now.get(center, 0) + earlier[center].total() + books.trued_up_before(step, center)
         amount = step.share_of(left)
-        books.settle(step, center, earlier[center])
+        books.true_up(step, center, earlier[center])
         books.enter(step.pool, center, -amount)
         for target, part in zip(others, apportion(amount, list(others.values())), strict=True):
             if part and target.startswith("pool:"):

@@ -49,7 +49,7 @@ impl EngineVersion {
     }
 
     /// A step after a true-up does not pay back what that collected for earlier periods.
-    pub fn keeps_true_ups_settled(self) -> bool {
+    pub fn keeps_true_ups(self) -> bool {
         self >= Self::V2
     }
 

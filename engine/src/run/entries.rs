@@ -18,7 +18,7 @@ use chargebook_sdk::Decimal;
 
 use super::books::Books;
 use super::lines::check_line_count;
-use super::settled::Settled;
+use super::trued_up::TruedUp;
 use crate::program::Step;
 use crate::stage::allocate::{Recipient, Weights};
 
@@ -138,7 +138,7 @@ impl Books<'_> {
         let plan = self.plan;
         // By the pool's key and the cost center.
         let mut borne: BTreeMap<(&str, u32), Borne<'_>> = BTreeMap::new();
-        let mut settled: BTreeMap<(&str, u32), Settled> = BTreeMap::new();
+        let mut trued_up: BTreeMap<(&str, u32), TruedUp> = BTreeMap::new();
         for (step, weights) in weighed {
             let pool = plan.program.pool_of(step).key.as_str();
             let mut passed_on: BTreeMap<&str, Money> = BTreeMap::new();
@@ -148,15 +148,15 @@ impl Books<'_> {
                 entered.entry(*center).or_default();
             }
             for (entered_by, earlier) in entered {
-                let settled = settled.entry((pool, entered_by)).or_default();
-                let mut left = settled.before_window(plan, step);
+                let trued_up = trued_up.entry((pool, entered_by)).or_default();
+                let mut left = trued_up.before_window(plan, step);
                 left.add(earlier.values().chain(in_this_period.get(&entered_by)).copied().sum());
                 let amount = left.share(step.share());
                 let own = Recipient::CostCenter(entered_by);
                 let others = weights.targets.iter().filter(|target| target.recipient != own);
                 let sizes: Vec<Weight> = others.clone().map(|target| target.weight).collect();
                 let Some(parts) = amount.apportion(&sizes) else { continue };
-                earlier.into_iter().for_each(|(period, left)| settled.add(step, period, left));
+                earlier.into_iter().for_each(|(period, left)| trued_up.add(step, period, left));
                 self.entered(pool, entered_by).add(amount.negated());
                 for (target, part) in others.zip(parts).filter(|(_, part)| *part != Money::ZERO) {
                     match &target.recipient {

@@ -75,6 +75,7 @@ impl Books<'_> {
     pub(super) fn draw_on_credits(&mut self) -> Result<Draws> {
         let plan = self.plan;
         let mut draws = Draws::new();
+        // Adding up the debts takes a pass over all lines.
         if plan.facts.credits.is_empty() {
             return Ok(draws);
         }

@@ -16,7 +16,7 @@ use chargebook_sdk::abi::Stage;
 use super::books::Books;
 use super::lines::check_line_count;
 use super::priced::PricedPeriod;
-use super::settled::Settled;
+use super::trued_up::TruedUp;
 use super::unit_bills::{UnitBill, unit_bills};
 use super::usage_drivers::Drivers;
 use crate::call::Caller;
@@ -40,8 +40,8 @@ pub(super) fn allocate<'a>(
 ) -> Result<Allocation<'a>> {
     let plan = caller.plan;
     let allocation = Allocation::default();
-    let settled = BTreeMap::new();
-    let mut allocator = Allocator { plan, caller, priced, books, drivers, allocation, settled };
+    let trued_up = BTreeMap::new();
+    let mut allocator = Allocator { plan, caller, priced, books, drivers, allocation, trued_up };
     allocator.run_steps()?;
     Ok(allocator.allocation)
 }
@@ -54,7 +54,7 @@ struct Allocator<'a, 'b> {
     drivers: &'b Drivers<'a>,
     allocation: Allocation<'a>,
     /// By the pool's key.
-    settled: BTreeMap<&'a str, Settled>,
+    trued_up: BTreeMap<&'a str, TruedUp>,
 }
 
 impl<'a> Allocator<'a, '_> {
@@ -139,18 +139,19 @@ impl<'a> Allocator<'a, '_> {
     /// What the pool holds over the step's window.
     fn left_in_pool(&self, step: &Step) -> Money {
         let key = self.plan.program.pool_of(step).key.as_str();
-        let settled = self.settled.get(key).map(|settled| settled.before_window(self.plan, step));
+        let trued_up =
+            self.trued_up.get(key).map(|trued_up| trued_up.before_window(self.plan, step));
         let earlier = self.left_earlier(step).map(|(_, left)| left);
-        earlier.chain(settled).chain([self.books.pools[key].residual]).sum()
+        earlier.chain(trued_up).chain([self.books.pools[key].residual]).sum()
     }
 
-    fn settle_earlier_periods(&mut self, step: &Step) {
+    fn true_up_earlier_periods(&mut self, step: &Step) {
         if step.scope.is_some() {
             return;
         }
         let key = self.plan.program.pool_of(step).key.as_str();
         for (period, left) in self.left_earlier(step) {
-            self.settled.entry(key).or_default().add(step, period, left);
+            self.trued_up.entry(key).or_default().add(step, period, left);
         }
     }
 
@@ -174,7 +175,7 @@ impl<'a> Allocator<'a, '_> {
             .check_range(available, || format!("what step `{name}` shares"))?;
         let amount = available.share(step.share());
         if amount == Money::ZERO {
-            self.settle_earlier_periods(step);
+            self.true_up_earlier_periods(step);
             return Ok(());
         }
         if step.scope.is_none() && amount < Money::ZERO && !self.is_funded(step) {
@@ -186,7 +187,7 @@ impl<'a> Allocator<'a, '_> {
             self.books.blockers.push(self.unallocated(step, amount, weights));
             return Ok(());
         };
-        self.settle_earlier_periods(step);
+        self.true_up_earlier_periods(step);
         self.credit(step, bills);
         let unit = if let [only] = step.rules.as_slice() { only.unit.as_str() } else { "weight" };
         for (target, amount) in weights.targets.iter().zip(shares) {

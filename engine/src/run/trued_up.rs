@@ -12,18 +12,18 @@ use crate::plan::Plan;
 use crate::program::Step;
 
 #[derive(Default)]
-pub(super) struct Settled(BTreeMap<Period, Money>);
+pub(super) struct TruedUp(BTreeMap<Period, Money>);
 
-impl Settled {
+impl TruedUp {
     /// The step has shared its share of what the period still had of `left`.
     pub fn add(&mut self, step: &Step, period: Period, left: Money) {
-        let settled = self.0.entry(period).or_default();
-        settled.add(left.minus(*settled).share(step.share()));
+        let trued_up = self.0.entry(period).or_default();
+        trued_up.add(left.minus(*trued_up).share(step.share()));
     }
 
     /// The sum over the periods before the step's window.
     pub fn before_window(&self, plan: &Plan<'_>, step: &Step) -> Money {
-        if !plan.engine.keeps_true_ups_settled() {
+        if self.0.is_empty() || !plan.engine.keeps_true_ups() {
             return Money::ZERO;
         }
         let first = plan.earlier(step).map(|carry| carry.period).min();
