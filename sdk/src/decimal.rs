@@ -130,6 +130,14 @@ impl Decimal {
         Self(rounded as i128 * self.0.signum())
     }
 
+    /// The number at 6 decimals, to compare with an edge or with another such number.
+    ///
+    /// A sum of rounded amounts can be off in its last decimals. Those are dropped first, so that
+    /// they do not decide a number that lies halfway between two results.
+    pub fn for_comparison(self) -> Self {
+        self.round(9).round(6)
+    }
+
     /// The largest whole number that is not above this one.
     pub const fn floor(self) -> Self {
         Self(self.0 - self.0.rem_euclid(SCALE as i128))

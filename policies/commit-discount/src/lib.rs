@@ -156,7 +156,7 @@ impl Adjust for CommitDiscount {
                     (left, Decimal::ONE, answers.on(hour))
                 }
             };
-            if left.round(6).is_positive() {
+            if left.for_comparison().is_positive() {
                 rules.apply("unused", UNUSED, left, price)?;
             } else {
                 rules.skip("unused", ALL_USED)?;
@@ -196,7 +196,7 @@ fn cover_by_saving(
     skus.sort_by_cached_key(|buckets| {
         let charged: Decimal = buckets.iter().map(|(bucket, _)| list_price(bucket)).sum();
         let saving = (charged - cost(buckets)).checked_div(charged.max(Decimal::ZERO));
-        (Reverse(saving.map(as_compared)), rank_by_price(terms, buckets))
+        (Reverse(saving.map(Decimal::for_comparison)), rank_by_price(terms, buckets))
     });
     for buckets in skus {
         left = cover(buckets, left, cost(buckets), answers)?;
@@ -204,16 +204,10 @@ fn cover_by_saving(
     Ok(left)
 }
 
-/// At 6 decimals. The number comes from rounded amounts, whose last decimals must not break a tie,
-/// even where it lies halfway between two such numbers.
-fn as_compared(number: Decimal) -> Decimal {
-    number.round(9).round(6)
-}
-
 fn rank_by_price(terms: &Terms, buckets: &[Eligible]) -> Decimal {
     match (terms, buckets) {
         (Terms::Prices { .. }, [(_, price), ..]) => *price,
-        _ => as_compared(cost(buckets) / quantity(buckets)),
+        _ => (cost(buckets) / quantity(buckets)).for_comparison(),
     }
 }
 
@@ -226,9 +220,9 @@ fn cover(
     answers: &mut Answers,
 ) -> Result<Decimal> {
     let mut parts: Vec<Decimal> = buckets.iter().map(|(bucket, _)| bucket.quantity()).collect();
-    if !left.round(6).is_positive() {
+    if !left.for_comparison().is_positive() {
         parts.fill(Decimal::ZERO);
-    } else if needed.round(6) > left.round(6) {
+    } else if needed.for_comparison() > left.for_comparison() {
         parts = quantity(buckets).mul_div(left, needed).spread(&parts);
     }
     for ((bucket, price), part) in buckets.iter().zip(parts) {

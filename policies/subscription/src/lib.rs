@@ -56,8 +56,7 @@ impl Adjust for Subscription {
         }
         let earlier: Decimal = usage.members().iter().map(|member| member.earlier()).sum();
         let shortfall = usage.prorate_window(minimum.get()) - (earlier + usage.total() + fee);
-        // Amounts summed over slices can miss a round minimum in their last decimals.
-        if shortfall.round(6).is_positive() {
+        if shortfall.for_comparison().is_positive() {
             rules.apply("minimum", SHORT, shortfall, Decimal::ONE)
         } else {
             rules.skip("minimum", MET)

@@ -19,7 +19,6 @@ const MIXED_UNITS: &str =
 const BEYOND: &str = "usage is beyond the `up_to` of the last tier";
 
 const MAX_TIERS: usize = 32;
-const EDGE_PLACES: u32 = 6;
 
 /// Reprices a month's on-demand usage by how much of it there was.
 ///
@@ -57,7 +56,7 @@ struct Tier {
 
 impl Tier {
     fn edge(&self) -> Option<Decimal> {
-        self.up_to.map(|up_to| up_to.get().round(EDGE_PLACES))
+        self.up_to.map(|up_to| up_to.get().for_comparison())
     }
 }
 
@@ -126,7 +125,7 @@ impl Tiers {
         let mut bands = Vec::new();
         let mut priced = Decimal::ZERO;
         for tier in &self.tiers {
-            match (tier.edge().filter(|edge| total.round(EDGE_PLACES) > *edge), &self.mode) {
+            match (tier.edge().filter(|edge| total.for_comparison() > *edge), &self.mode) {
                 (Some(edge), Mode::Graduated) => {
                     bands.push((tier, edge - priced));
                     priced = edge;
@@ -237,7 +236,7 @@ impl Adjust for Tiers {
         self.reprice(&buckets, &bands, answers)?;
         if self.has_fees() {
             // Zero is an edge too: what rounding leaves of a bucket enters no tier.
-            let entered = bands.iter().filter(|band| band.1.round(EDGE_PLACES).is_positive());
+            let entered = bands.iter().filter(|band| band.1.for_comparison().is_positive());
             let fees = entered.filter_map(|(tier, _)| tier.fee).map(NonNegative::get).sum();
             share_fees(fees, &buckets, usage, answers)?;
         }
