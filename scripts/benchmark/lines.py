@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -82,10 +81,8 @@ def printed_charges(path: Path, form: str, has_lines: bool) -> Iterator[Charge]:
 
 def measured(month: Month, *arguments: str) -> list[float]:
     """Its seconds and its peak MiB. Its output is left in the file `printed`."""
-    peak = str(Path(__file__).with_name("peak.py").resolve())
     bench = month.bench
-    figures = bench.timed(sys.executable, peak, "printed", bench.binary, *arguments).output
-    return [figures["seconds"], figures["peak_mib"]]
+    return list(bench.measured(bench.folder / "printed", bench.binary, *arguments))
 
 
 def checked(month: Month, form: str, command: str) -> list[float]:

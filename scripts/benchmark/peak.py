@@ -12,8 +12,10 @@ import time
 output, *command = sys.argv[1:]
 with open(output, "wb") as out:
     started = time.perf_counter()
-    subprocess.run(command, stdout=out, check=True)
+    status = subprocess.run(command, stdout=out).returncode
     seconds = time.perf_counter() - started
+if status != 0:
+    sys.exit(f"Its status was {status}.")
 unit = 2**20 if sys.platform == "darwin" else 2**10
 peak_mib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // unit
 print(json.dumps({"seconds": seconds, "peak_mib": peak_mib}))

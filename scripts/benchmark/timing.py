@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -35,22 +34,22 @@ class Bench:
         own = {name: value for name, value in os.environ.items() if "CHARGEBOOK" not in name}
         return {**own, "CHARGEBOOK_KEYS": str(self.folder / "keys")}
 
+    def measured(self, output: Path, *command: str) -> tuple[float, int]:
+        """The seconds and the peak MiB of a program, which prints to `output`."""
+        peak = [sys.executable, Path(__file__).with_name("peak.py").resolve(), output]
+        done = subprocess.run(
+            [*peak, *command], capture_output=True, cwd=self.folder, env=self.environment()
+        )
+        if done.returncode != 0:
+            sys.exit(f"{' '.join(command)} failed: {done.stderr.decode()}")
+        figures = json.loads(done.stdout)
+        return figures["seconds"], figures["peak_mib"]
+
     def timed(self, *command: str) -> Timed:
         """Runs a program that prints JSON."""
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            started = time.perf_counter()
-            process = subprocess.Popen(
-                command, stdout=out, stderr=err, cwd=self.folder, env=self.environment()
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-            process.returncode = os.waitstatus_to_exitcode(status)
-            out.seek(0)
-            err.seek(0)
-            if process.returncode != 0:
-                sys.exit(f"{' '.join(command)} failed: {err.read().decode()}")
-            unit = 2**20 if sys.platform == "darwin" else 2**10
-            return Timed(seconds, usage.ru_maxrss // unit, json.load(out))
+        with tempfile.NamedTemporaryFile() as out:
+            seconds, peak_mib = self.measured(Path(out.name), *command)
+            return Timed(seconds, peak_mib, json.load(out))
 
     def chargebook(self, *arguments: str) -> Timed:
         return self.timed(self.binary, "--format", "json", *arguments)
