@@ -115,6 +115,15 @@ pub fn release_before_lines(count: usize) {
     }
 }
 
+/// For work that has just freed the columns of that many records. What comes next takes blocks of
+/// other sizes, which would come on top of those.
+pub fn release_after_records(count: usize) {
+    const MANY_RECORDS: usize = 1_000_000;
+    if count >= MANY_RECORDS {
+        release();
+    }
+}
+
 /// Memory that is not from the allocator, such as a policy's. It counts until this is dropped.
 #[derive(Default)]
 pub(crate) struct Reservation {

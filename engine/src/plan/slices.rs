@@ -70,7 +70,11 @@ pub(super) fn scan(
     for row in 0..records.len() {
         let span = records.span(row);
         let extent = records.extent(row);
-        if extent.end <= day.span.start || extent.start >= day.span.end {
+        // Records come in the order of their starts.
+        if extent.start >= day.span.end {
+            break;
+        }
+        if extent.end <= day.span.start {
             continue;
         }
         let used = Used::of(program, records, row)?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chargebook_format::Result;
 use chargebook_format::calendar::Day;
-use chargebook_sandbox::Sandbox;
+use chargebook_sandbox::{Sandbox, memory};
 
 use super::day;
 use super::day_pricing::FirstFailures;
@@ -79,9 +79,13 @@ impl<'a> Computation<'a> {
 
     fn execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
         self.store.proceed()?;
-        let (totals, responses) =
-            day::compute(&self.caller, self.store, day, &self.store.usage(day)?, failures)?;
+        let usage = self.store.usage(day)?;
+        let record_count = usage.records.len();
+        memory::release_after_records(record_count);
+        let (totals, responses) = day::compute(&self.caller, self.store, day, &usage, failures)?;
+        drop(usage);
         self.store.keep(day, &totals, responses)?;
+        memory::release_after_records(record_count);
         Ok(totals)
     }
 

@@ -34,6 +34,7 @@ impl TextColumn {
     /// For rows that mostly hold the same `&str` as the row before.
     pub fn of_runs<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
         let mut column = Self::default();
+        column.cells.reserve(texts.size_hint().0);
         let mut last_text = "";
         let mut last_number = 0;
         for (row, text) in texts.enumerate().filter(|(_, text)| !text.is_empty()) {
@@ -67,15 +68,15 @@ impl TextColumn {
             return Self::default();
         }
         // The parts' texts are first numbered one after another, so that number 0 is still an empty text.
-        let mut texts = Vec::new();
+        let text_counts = parts.iter().map(|part| part.dictionary.texts().len());
+        let mut texts = Vec::with_capacity(text_counts.clone().sum());
         let mut cells = picks.of(parts.iter().map(|part| {
             let first = texts.len() as u32;
             texts.extend(part.dictionary.texts().iter());
             part.cells.iter().map(move |cell| first + cell)
         }));
         let mut numbers = vec![u32::MAX; texts.len()];
-        let most_texts = parts.iter().map(|part| part.dictionary.texts().len()).max();
-        dictionary.reserve(most_texts.unwrap_or(0).min(cells.len()));
+        dictionary.reserve(text_counts.max().unwrap_or(0).min(cells.len()));
         for cell in &mut cells {
             let number = &mut numbers[*cell as usize];
             if *number == u32::MAX {

@@ -137,7 +137,7 @@ pub(crate) fn day_blobs(db: &mut Db<'_>, segments: &Segments, day: &Day) -> Resu
 }
 
 /// The day's usage, from the `blobs` of its segments.
-pub(crate) fn merged(segments: &Segments, day: &Day, blobs: &[Blob]) -> Result<DayUsage> {
+pub(crate) fn merged(segments: &Segments, day: &Day, blobs: Vec<Blob>) -> Result<DayUsage> {
     let plain_bytes = blobs.iter().filter_map(Blob::stated_size).fold(0, usize::saturating_add);
     // No replay would read such a day, so no month may close with one.
     if plain_bytes > MAX_DAY_BYTES {
@@ -148,11 +148,11 @@ pub(crate) fn merged(segments: &Segments, day: &Day, blobs: &[Blob]) -> Result<D
     }
     // Decoded records take about twice the room of their plain bytes.
     memory::check_room(plain_bytes.saturating_mul(2))?;
-    let decode = |blob: &Blob| {
+    let decode = |blob: Blob| {
         memory::check()?;
         Ok(Usage::decode(&blob.unpack()?)?)
     };
-    Ok(segments.merge(day, blobs.iter().map(decode).collect::<Result<Vec<_>>>()?))
+    Ok(segments.merge(day, blobs.into_iter().map(decode).collect::<Result<Vec<_>>>()?))
 }
 
 /// How to spell each SKU: as `[skus]` does, else as usage first did, else as parameters do.
@@ -197,7 +197,7 @@ pub(crate) fn day_usage(
     segments: &Segments,
     day: &Day,
 ) -> Result<DayUsage> {
-    merged(segments, day, &tenant.read(|db| day_blobs(db, segments, day))?)
+    merged(segments, day, tenant.read(|db| day_blobs(db, segments, day))?)
 }
 
 /// Gives each day's stored totals, so that only the days without totals have their usage read.

@@ -91,7 +91,7 @@ pub(crate) fn usage_hash(
             let known = db.archive(period)?.ok_or(error)?.changed_days;
             Ok(known.iter().find(|(own, _)| *own == listing).map_or(listing, |(_, usage)| *usage))
         }
-        blobs => Ok(merged(segments, day, &blobs?)?.records.hash()),
+        blobs => Ok(merged(segments, day, blobs?)?.records.hash()),
     }
 }
 
