@@ -90,6 +90,8 @@ impl<'a> Computation<'a> {
     }
 
     fn reuse_or_execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
+        // The days' totals pile up here, even if workers computed them.
+        memory::check()?;
         match self.store.finished(day)? {
             Some(totals) => Ok(totals),
             None => self.execute(day, failures),

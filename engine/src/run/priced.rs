@@ -83,6 +83,7 @@ impl PricedPeriod {
     /// Takes the days' sums, and runs the later steps. The days lose all that grows with the kinds
     /// of usage, which makes room for the lines.
     pub fn finish(&mut self, caller: &Caller<'_>, days: &mut [(Day, DayTotals)]) -> Result<()> {
+        memory::check()?;
         for (_, day) in days.iter_mut() {
             day.drop_kinds();
         }
