@@ -36,7 +36,7 @@ class Bench:
 
     def measured(self, output: Path, *command: str) -> tuple[float, int]:
         """The seconds and the peak MiB of a program, which prints to `output`."""
-        peak = [sys.executable, Path(__file__).with_name("peak.py").resolve(), output]
+        peak = [sys.executable, str(Path(__file__).with_name("peak.py").resolve()), str(output)]
         done = subprocess.run(
             [*peak, *command], capture_output=True, cwd=self.folder, env=self.environment()
         )
