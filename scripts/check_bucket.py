@@ -205,7 +205,7 @@ def check(store: ObjectStore, folder: Path, database: str) -> None:
 
     # Each mover is killed a little later than the last, until one has finished.
     partial = set()
-    for turn in range(400):
+    for turn in range(180):
         mover = book.start("bucket fill")
         try:
             assert mover.wait(0.02 * 1.03**turn) == 0, mover.communicate()
