@@ -106,20 +106,17 @@ pub fn release() {
     }
 }
 
-/// For work that is about to make or encode that many lines. They take a few large blocks, which
-/// do not fit in the holes that earlier work left, and so would come on top of those.
-pub fn release_before_lines(count: usize) {
-    const MANY_LINES: usize = 250_000;
-    if count >= MANY_LINES {
-        release();
-    }
+/// What some work has just freed, or is about to make.
+#[derive(Clone, Copy)]
+pub enum Items {
+    Lines(usize),
+    Records(usize),
 }
 
-/// For work that has just freed the columns of that many records. What comes next takes blocks of
-/// other sizes, which would come on top of those.
-pub fn release_after_records(count: usize) {
-    const MANY_RECORDS: usize = 1_000_000;
-    if count >= MANY_RECORDS {
+/// Lines and records take a few large blocks. Those do not fit in the holes that other work left,
+/// nor other work in theirs, so without a release the one would come on top of the other.
+pub fn release_if_many(items: Items) {
+    if matches!(items, Items::Lines(250_000..) | Items::Records(1_000_000..)) {
         release();
     }
 }

@@ -12,7 +12,8 @@ use chargebook_format::month::read_segment;
 use chargebook_format::record::Run;
 use chargebook_format::words::list;
 use chargebook_format::{Error, Result};
-use chargebook_sandbox::{Sandbox, limits, memory};
+use chargebook_sandbox::memory::{self, Items};
+use chargebook_sandbox::{Sandbox, limits};
 use chargebook_sdk::abi::fold;
 
 use super::closing::ClosingCheck;
@@ -106,7 +107,7 @@ pub fn check_bundle(
         }
         // The lines are equal, so one copy serves both runs.
         replayed.movements.lines = recorded.run.movements.lines.clone();
-        memory::release_before_lines(replayed.movements.lines.len());
+        memory::release_if_many(Items::Lines(replayed.movements.lines.len()));
         let responses: BTreeSet<_> = recorded.run.responses().collect();
         sandbox.work(|| {
             responses

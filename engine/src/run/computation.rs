@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chargebook_format::Result;
 use chargebook_format::calendar::Day;
-use chargebook_sandbox::{Sandbox, memory};
+use chargebook_sandbox::Sandbox;
+use chargebook_sandbox::memory::{self, Items};
 
 use super::day;
 use super::day_pricing::FirstFailures;
@@ -74,24 +75,23 @@ impl<'a> Computation<'a> {
 
     /// Computes one day alone, and hands it to the store.
     pub fn compute_day(&self, day: &Day) -> Result<()> {
+        self.store.proceed()?;
         self.sandbox.work(|| self.execute(day, &FirstFailures::default()).map(drop))
     }
 
     fn execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
-        self.store.proceed()?;
         let usage = self.store.usage(day)?;
         let record_count = usage.records.len();
-        memory::release_after_records(record_count);
+        memory::release_if_many(Items::Records(record_count));
         let (totals, responses) = day::compute(&self.caller, self.store, day, &usage, failures)?;
         drop(usage);
         self.store.keep(day, &totals, responses)?;
-        memory::release_after_records(record_count);
+        memory::release_if_many(Items::Records(record_count));
         Ok(totals)
     }
 
     fn reuse_or_execute(&self, day: &Day, failures: &FirstFailures) -> Result<DayTotals> {
-        // The days' totals pile up here, even if workers computed them.
-        memory::check()?;
+        self.store.proceed()?;
         match self.store.finished(day)? {
             Some(totals) => Ok(totals),
             None => self.execute(day, failures),
@@ -118,6 +118,9 @@ impl<'a> Computation<'a> {
         let mut done: Vec<_> =
             (0..threads).into_par_iter().with_max_len(1).flat_map_iter(take_days).collect();
         done.sort_by_key(|(day, _)| day.date);
-        done.into_iter().map(|(day, totals)| Ok((day, totals?))).collect()
+        let days: Vec<_> =
+            done.into_iter().map(|(day, totals)| Ok((day, totals?))).collect::<Result<_>>()?;
+        memory::check_room(days.iter().map(|(_, totals)| totals.bytes_to_join()).sum())?;
+        Ok(days)
     }
 }

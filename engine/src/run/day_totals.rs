@@ -36,6 +36,12 @@ canonical! {
 }
 
 impl DayTotals {
+    /// The most that joining the day to its period copies of it.
+    pub(super) fn bytes_to_join(&self) -> usize {
+        let cell_bytes = self.cells.values().map(|cells| size_of_val(&cells.all[..]));
+        size_of_val(&self.kinds.all[..]) + cell_bytes.sum::<usize>()
+    }
+
     /// Frees the kinds and what was measured of them, once the period has taken them in.
     pub(super) fn drop_kinds(&mut self) {
         self.kinds = Kinds::default();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use chargebook_format::facts::pairs;
 use chargebook_format::ledger::{Dimensions, Line, LineItem, Parts, SharedParents};
 use chargebook_format::{Error, Result};
-use chargebook_sandbox::memory;
+use chargebook_sandbox::memory::{self, Items};
 use chargebook_sdk::abi::{UNIT_MONEY, UNIT_USAGE};
 use foldhash::HashMap;
 
@@ -36,7 +36,7 @@ pub(super) fn charge(books: &mut Books<'_>, kinds: &Kinds, mut sums: Vec<Sum>) -
     let by_line = || sums.chunk_by(|one, next| usage.order(one, next).is_eq());
     let count = by_line().count();
     check_line_count(count)?;
-    memory::release_before_lines(count);
+    memory::release_if_many(Items::Lines(count));
     // The spare room is for shares and entries, so that the lines need not move to a larger block.
     books.lines.reserve_exact(count + count / 8);
     let mut maker = LineMaker {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chargebook_format::Result;
 use chargebook_format::calendar::Day;
 use chargebook_format::scaled::Quantity;
-use chargebook_sandbox::memory;
+use chargebook_sandbox::memory::{self, Items};
 
 use super::day_pricing::Phases;
 use super::day_totals::DayTotals;
@@ -83,11 +83,10 @@ impl PricedPeriod {
     /// Takes the days' sums, and runs the later steps. The days lose all that grows with the kinds
     /// of usage, which makes room for the lines.
     pub fn finish(&mut self, caller: &Caller<'_>, days: &mut [(Day, DayTotals)]) -> Result<()> {
-        memory::check()?;
         for (_, day) in days.iter_mut() {
             day.drop_kinds();
         }
-        memory::release_before_lines(self.kinds.all.len());
+        memory::release_if_many(Items::Lines(self.kinds.all.len()));
         let numbers = std::mem::take(&mut self.day_numbers);
         self.output.sums = join_sums(days.iter_mut().zip(numbers).map(|((_, day), numbers)| {
             std::mem::take(&mut day.sums).into_iter().map(move |sum| {

@@ -5,7 +5,7 @@ use chargebook_format::blob::Blob;
 use chargebook_format::calendar::Day;
 use chargebook_format::facts::DayUsage;
 use chargebook_format::record::CallId;
-use chargebook_sandbox::Reply;
+use chargebook_sandbox::{Reply, memory};
 
 use super::day_totals::DayTotals;
 use crate::call::{CallMonitor, FailedCall};
@@ -36,7 +36,7 @@ pub trait DayStore: Sync {
 
     /// Is asked before each day and each call. An error ends the computation.
     fn proceed(&self) -> Result<()> {
-        Ok(())
+        memory::check()
     }
 
     /// Is told what each call used.

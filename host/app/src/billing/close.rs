@@ -12,7 +12,7 @@ use chargebook_format::log::Event;
 use chargebook_format::record::BlockerKind;
 use chargebook_format::words::list;
 use chargebook_report::{InvoiceSummary, Statement};
-use chargebook_sandbox::memory;
+use chargebook_sandbox::memory::{self, Items};
 use chargebook_store::{Closings, Db, Job, NOW, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -187,7 +187,7 @@ impl UseCase for ClosePeriod {
         // The close is read from the store, and a month's lines are not to be held twice.
         let line_count = draft.lines.len();
         drop((draft, computed));
-        memory::release_before_lines(line_count);
+        memory::release_if_many(Items::Lines(line_count));
         warn_of_open_estimates(tenant, period)?;
         self.stored_close(viewer, outcome)
     }

@@ -15,7 +15,7 @@ use chargebook_format::codec::Document;
 use chargebook_format::facts::Table;
 use chargebook_format::record::{Acceptance, Run};
 use chargebook_report::{Statement, Status};
-use chargebook_sandbox::memory;
+use chargebook_sandbox::memory::{self, Items};
 use chargebook_store::{Db, Keep, NOW, StoredRun};
 
 use super::dispatch::offer_days;
@@ -127,7 +127,7 @@ pub(crate) fn compute<'a>(
     let (Finished { run, mut responses, costs }, timeline) =
         Computation::new(&plan, sandbox, &recording, Answers::Execute).compute_with_timeline()?;
 
-    memory::release_before_lines(run.movements.lines.len());
+    memory::release_if_many(Items::Lines(run.movements.lines.len()));
 
     let month_before = match period.previous() {
         Some(previous) => tenant.read(|db| overview(db, previous))?,
