@@ -147,9 +147,10 @@ impl Books<'_> {
             for center in in_this_period.keys() {
                 entered.entry(*center).or_default();
             }
+            let first_trued_up = plan.first_trued_up(step);
             for (entered_by, earlier) in entered {
                 let trued_up = trued_up.entry((pool, entered_by)).or_default();
-                let mut left = trued_up.before_window(plan, step);
+                let mut left = trued_up.before(first_trued_up);
                 left.add(earlier.values().chain(in_this_period.get(&entered_by)).copied().sum());
                 let amount = left.share(step.share());
                 let own = Recipient::CostCenter(entered_by);

@@ -41,7 +41,11 @@ pub(super) fn allocate<'a>(
     let plan = caller.plan;
     let allocation = Allocation::default();
     let trued_up = BTreeMap::new();
-    let mut allocator = Allocator { plan, caller, priced, books, drivers, allocation, trued_up };
+    let mut earlier_pools = plan.facts.earlier.iter().flat_map(|carry| carry.pools.values());
+    let has_entries =
+        !plan.facts.entries.is_empty() || earlier_pools.any(|pool| !pool.entered.is_empty());
+    let mut allocator =
+        Allocator { plan, caller, priced, books, drivers, has_entries, allocation, trued_up };
     allocator.run_steps()?;
     Ok(allocator.allocation)
 }
@@ -52,6 +56,8 @@ struct Allocator<'a, 'b> {
     priced: &'b mut PricedPeriod,
     books: &'b mut Books<'a>,
     drivers: &'b Drivers<'a>,
+    /// Whether this period or an earlier one has manual entries that a step may have to share.
+    has_entries: bool,
     allocation: Allocation<'a>,
     /// By the pool's key.
     trued_up: BTreeMap<&'a str, TruedUp>,
@@ -107,11 +113,7 @@ impl<'a> Allocator<'a, '_> {
             Ok((output, weights)) => {
                 self.priced.output.append(output);
                 self.share(step, &weights)?;
-                // A true-up may find entries of earlier periods, and pass them to later steps.
-                let may_have_entries = !plan.facts.entries.is_empty()
-                    || step.spec.window.is_some()
-                    || !self.allocation.weighed.is_empty();
-                if may_have_entries && step.scope.is_none() && weights.obstacle.is_none() {
+                if self.has_entries && step.scope.is_none() && weights.obstacle.is_none() {
                     self.allocation.weighed.push((step, weights));
                 }
             }
@@ -140,7 +142,7 @@ impl<'a> Allocator<'a, '_> {
     fn left_in_pool(&self, step: &Step) -> Money {
         let key = self.plan.program.pool_of(step).key.as_str();
         let trued_up =
-            self.trued_up.get(key).map(|trued_up| trued_up.before_window(self.plan, step));
+            self.trued_up.get(key).map(|trued_up| trued_up.before(self.plan.first_trued_up(step)));
         let earlier = self.left_earlier(step).map(|(_, left)| left);
         earlier.chain(trued_up).chain([self.books.pools[key].residual]).sum()
     }

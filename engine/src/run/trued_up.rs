@@ -21,12 +21,16 @@ impl TruedUp {
         trued_up.add(left.minus(*trued_up).share(step.share()));
     }
 
-    /// The sum over the periods before the step's window.
-    pub fn before_window(&self, plan: &Plan<'_>, step: &Step) -> Money {
-        if self.0.is_empty() || !plan.engine.keeps_true_ups() {
-            return Money::ZERO;
-        }
-        let first = plan.earlier(step).map(|carry| carry.period).min();
-        self.0.range(..first.unwrap_or(plan.calendar.period)).map(|(_, amount)| *amount).sum()
+    /// The sum over the periods before `first`, which is a step's `Plan::first_trued_up`.
+    pub fn before(&self, first: Option<Period>) -> Money {
+        first.into_iter().flat_map(|first| self.0.range(..first)).map(|(_, amount)| *amount).sum()
+    }
+}
+
+impl Plan<'_> {
+    /// The first period whose leftovers the step shares. `None` if the engine forgets true-ups.
+    pub(super) fn first_trued_up(&self, step: &Step) -> Option<Period> {
+        let first = self.earlier(step).map(|carry| carry.period).min();
+        self.engine.keeps_true_ups().then(|| first.unwrap_or(self.calendar.period))
     }
 }
