@@ -20,6 +20,9 @@ use crate::stored::inputs::day_usage;
 /// A run is said to wait for a worker if its tasks have not moved for this long.
 const STANDSTILL: Duration = Duration::from_secs(1);
 
+/// A day that stores this much has it sent to the disk while the next days are computed.
+const LARGE_DAY_BYTES: usize = 128 << 10;
+
 /// Fails if the lease has run out.
 pub(crate) fn renew_lease(db: &mut Db<'_>, lease: &str) -> Result<()> {
     if db.renew_lease(lease)? {
@@ -138,6 +141,9 @@ impl DayStore for Recording<'_> {
             let hash = db.put_blob(&packed, Keep::Result)?;
             db.add_day(self.key(day, totals.whole), self.period, hash)
         })?;
+        if responses.iter().map(|blob| blob.packed.len()).sum::<usize>() >= LARGE_DAY_BYTES {
+            self.tenant.store().checkpoint_in_background();
+        }
         self.tenant.progress().advance(1);
         Ok(())
     }
