@@ -34,6 +34,7 @@ mod properties;
 mod query;
 mod reports;
 mod retention;
+mod reused_days;
 mod sandbox;
 mod saved_files;
 mod service;
