@@ -290,6 +290,10 @@ impl<'a> Response<'a> {
         self.counts.chunks(self.inputs.main.max(1))
     }
 
+    pub fn charge_count(&self) -> usize {
+        self.amounts.rows()
+    }
+
     pub fn has_unrated(&self) -> bool {
         self.outcomes.contains(&UNRATED)
     }

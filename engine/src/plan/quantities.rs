@@ -52,7 +52,7 @@ impl Used {
     }
 
     /// The quantity that falls within `hour`, of a record with the span `record`.
-    #[inline]
+    #[inline(always)]
     pub fn within(self, record: &Span, hour: &Span) -> Quantity {
         match self {
             Self::Total(total) if hour.start <= record.start && record.end <= hour.end => total,

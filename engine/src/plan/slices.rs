@@ -221,7 +221,7 @@ impl<'a> Slices<'a> {
     }
 
     /// The slice's part of a number of its record.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, slice: &Slice, total: Quantity) -> Quantity {
         Used::Total(total).within(
             &self.usage.records.span(slice.record as usize),

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::pass_usage::PassUsage;
 use crate::call::{CellCharge, GroupCharges, Subtotal};
-use crate::plan::{Kinds, Slice, Slices};
+use crate::plan::{Kinds, Slices};
 
 canonical! {
     pub struct DayCosts as "chargebook/day-costs" {
@@ -78,7 +78,6 @@ const FIELDS: [TextField; 3] = [TextField::Cluster, TextField::Workload, TextFie
 /// A day's groups and their charges, as its passes are priced.
 #[derive(Default)]
 pub(super) struct GroupCosts {
-    places: HashMap<(u32, [u32; 3]), u32>,
     groups: Vec<UsageGroup>,
     /// By step and rule, with each group once.
     charges: BTreeMap<(u16, u32), Vec<(u32, Subtotal)>>,
@@ -90,26 +89,46 @@ impl GroupCosts {
     /// Takes in one pass's usage, and returns each slice's group.
     pub fn add_usage(&mut self, slices: &Slices<'_>) -> Vec<u32> {
         let columns = FIELDS.map(|field| slices.usage.records.column(field));
-        let group_of = |slice: &Slice| {
-            let texts = columns.map(|column| column.number(slice.record as usize));
-            let group = *self.places.entry((slice.kind, texts)).or_insert_with(|| {
-                let [cluster, workload, labels] = texts;
-                let (kind, quantity) = (slice.kind, Quantity::ZERO);
-                self.groups.push(UsageGroup { kind, cluster, workload, labels, quantity });
-                self.groups.len() as u32 - 1
-            });
-            self.groups[group as usize].quantity.add(slice.quantity);
-            group
-        };
-        slices.all.iter().map(group_of).collect()
+        if self.groups.is_empty() {
+            let texts: usize = columns.iter().map(|it| it.dictionary.texts().len()).sum();
+            self.groups.reserve(((slices.kinds.all.len() + texts) * 2).min(slices.all.len()));
+        }
+        let mut earlier = Vec::from_iter(self.groups.iter().map(|group| group.kind).zip(0u32..));
+        earlier.sort();
+        let mut slice_groups = Vec::with_capacity(slices.all.len());
+        // One kind's groups at a time, since those of all kinds do not fit in the processor's cache.
+        let mut places: HashMap<(u32, u32, u32), u32> = HashMap::default();
+        for of_kind in slices.all.chunk_by(|a, b| a.kind == b.kind) {
+            let kind = of_kind[0].kind;
+            // To clear a table takes as long as it has room.
+            places.clear();
+            places.shrink_to(of_kind.len().max(256));
+            let first = earlier.partition_point(|(own, _)| *own < kind);
+            for (_, place) in earlier[first..].iter().take_while(|(own, _)| *own == kind) {
+                let UsageGroup { cluster, workload, labels, .. } = self.groups[*place as usize];
+                places.insert((cluster, workload, labels), *place);
+            }
+            for slice in of_kind {
+                let [cluster, workload, labels] =
+                    columns.map(|column| column.number(slice.record as usize));
+                let place = *places.entry((cluster, workload, labels)).or_insert_with(|| {
+                    let quantity = Quantity::ZERO;
+                    self.groups.push(UsageGroup { kind, cluster, workload, labels, quantity });
+                    self.groups.len() as u32 - 1
+                });
+                self.groups[place as usize].quantity.add(slice.quantity);
+                slice_groups.push(place);
+            }
+        }
+        slice_groups
     }
 
     /// Takes in what price steps charged one pass.
     pub fn add_priced(&mut self, mut priced: Vec<GroupCharges>) {
         priced.sort_by_key(|call| (call.step, call.rule));
         for calls in priced.chunk_by(|a, b| (a.step, a.rule) == (b.step, b.rule)) {
-            let charges = calls.iter().flat_map(|call| call.charges.iter().copied());
-            self.add_charges(calls[0].step, calls[0].rule, charges);
+            let lists = calls.iter().map(|call| &call.charges[..]);
+            self.add_charges(calls[0].step, calls[0].rule, lists);
         }
     }
 
@@ -118,6 +137,7 @@ impl GroupCosts {
         let mut by_rule: BTreeMap<(u16, u32), Vec<(u32, Subtotal)>> = BTreeMap::new();
         for of_rule in adjusted.chunk_by(|a, b| (a.step, a.rule) == (b.step, b.rule)) {
             let charges = by_rule.entry((of_rule[0].step, of_rule[0].rule)).or_default();
+            charges.reserve(of_rule.len());
             for &CellCharge { kind, hour, subtotal, .. } in of_rule {
                 match pass.of_cell(kind, hour) {
                     [] => {}
@@ -130,18 +150,25 @@ impl GroupCosts {
             }
         }
         for ((step, rule), charges) in by_rule {
-            self.add_charges(step, rule, charges.into_iter());
+            self.add_charges(step, rule, [&charges[..]].into_iter());
         }
     }
 
-    fn add_charges(&mut self, step: u16, rule: u32, more: impl Iterator<Item = (u32, Subtotal)>) {
+    fn add_charges<'a>(
+        &mut self,
+        step: u16,
+        rule: u32,
+        lists: impl Iterator<Item = &'a [(u32, Subtotal)]> + Clone,
+    ) {
         let charges = self.charges.entry((step, rule)).or_default();
+        let count: usize = lists.clone().map(<[_]>::len).sum();
+        charges.reserve(count.min(self.groups.len() - charges.len()));
         let places = &mut self.charge_places;
         places.resize(self.groups.len(), 0);
         for ((group, _), place) in charges.iter().zip(1..) {
             places[*group as usize] = place;
         }
-        for (group, subtotal) in more {
+        for &(group, subtotal) in lists.flatten() {
             match &mut places[group as usize] {
                 place @ 0 => {
                     charges.push((group, subtotal));
@@ -160,18 +187,18 @@ impl GroupCosts {
             FIELDS.map(|field| records.column(field).dictionary.texts().clone());
         let groups = || self.groups.iter();
         let group_places = vec![
-            groups().map(|group| group.kind).collect(),
-            groups().map(|group| group.cluster).collect(),
-            groups().map(|group| group.workload).collect(),
-            groups().map(|group| group.labels).collect(),
+            Integers::of(groups().map(|group| group.kind)),
+            Integers::of(groups().map(|group| group.cluster)),
+            Integers::of(groups().map(|group| group.workload)),
+            Integers::of(groups().map(|group| group.labels)),
         ];
-        let group_quantities = groups().map(|group| group.quantity.scaled()).collect();
+        let group_quantities = Integers::of(groups().map(|group| group.quantity.scaled()));
         let of_rule = |((step, rule), charges): ((u16, u32), Vec<(u32, Subtotal)>)| RuleCharges {
             step,
             rule,
-            groups: charges.iter().map(|(group, _)| *group).collect(),
-            quantities: charges.iter().map(|(_, sum)| sum.quantity.scaled()).collect(),
-            amounts: charges.iter().map(|(_, sum)| sum.amount.scaled()).collect(),
+            groups: Integers::of(charges.iter().map(|(group, _)| *group)),
+            quantities: Integers::of(charges.iter().map(|(_, sum)| sum.quantity.scaled())),
+            amounts: Integers::of(charges.iter().map(|(_, sum)| sum.amount.scaled())),
         };
         let charged = self.charges.into_iter().filter(|(_, charges)| !charges.is_empty());
         let rules = charged.map(of_rule).collect();

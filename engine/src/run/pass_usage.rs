@@ -73,10 +73,10 @@ impl PassUsage {
     pub fn pack(self) -> Result<PackedPass> {
         let slices = || self.slices.iter();
         let packed = PackedSlices {
-            hours: slices().map(|slice| slice.hour).collect(),
-            groups: slices().map(|slice| slice.group).collect(),
-            quantities: slices().map(|slice| slice.so_far.quantity.scaled()).collect(),
-            amounts: slices().map(|slice| slice.so_far.amount.scaled()).collect(),
+            hours: Integers::of(slices().map(|slice| slice.hour)),
+            groups: Integers::of(slices().map(|slice| slice.group)),
+            quantities: Integers::of(slices().map(|slice| slice.so_far.quantity.scaled())),
+            amounts: Integers::of(slices().map(|slice| slice.so_far.amount.scaled())),
         };
         Ok(PackedPass { ranges: self.ranges, slices: Blob::pack(&packed.encode())? })
     }

@@ -64,13 +64,11 @@ struct ChargesByGroup {
     last_places: [u32; 256],
 }
 
-impl Default for ChargesByGroup {
-    fn default() -> Self {
-        Self { charges: Vec::new(), last_places: [0; _] }
-    }
-}
-
 impl ChargesByGroup {
+    fn with_capacity(charges: usize) -> Self {
+        Self { charges: Vec::with_capacity(charges), last_places: [0; _] }
+    }
+
     #[inline]
     fn add(&mut self, group: u32, charge: Subtotal) {
         let place = &mut self.last_places[usize::from(group as u8)];
@@ -148,7 +146,7 @@ impl<'a> Batch<'a> {
         output: &mut Output,
     ) {
         for (rule, counts) in response.counts().enumerate() {
-            let mut by_group = ChargesByGroup::default();
+            let mut by_group = ChargesByGroup::with_capacity(counts.len().min(self.groups.len()));
             for (kind, inputs) in self.slices.runs(self.indexes) {
                 let mut subtotal = Subtotal::default();
                 let mut any_count = 0;
@@ -170,6 +168,8 @@ impl<'a> Batch<'a> {
                     output.sums.push(Sum { key, subtotal });
                 }
             }
+            // They are held until the pass ends.
+            by_group.charges.shrink_to_fit();
             let (step, rule) = (self.step.index as u16, rule as u32);
             output.by_group.push(GroupCharges { step, rule, charges: by_group.charges });
         }

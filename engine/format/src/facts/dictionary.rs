@@ -119,14 +119,16 @@ impl Dictionary {
     fn find(&self, text: &str) -> Option<u32> {
         let key = ShortKey::of(text.as_bytes());
         if !key.is_whole() {
-            return self.find_long(key, text);
+            return self.find_long(text);
         }
-        let found = self.table.find(hash(&self.hasher, key, || text), |(own, _)| *own == key);
+        let found = self.table.find(hash(&self.hasher, key, || text), move |(own, _)| *own == key);
         found.map(|(_, number)| *number)
     }
 
+    /// It makes the key again, since a key that `find` passed on could not stay in registers.
     #[inline(never)]
-    fn find_long(&self, key: ShortKey, text: &str) -> Option<u32> {
+    fn find_long(&self, text: &str) -> Option<u32> {
+        let key = ShortKey::of(text.as_bytes());
         let is_match = |(own, number): &(ShortKey, u32)| *own == key && self.get(*number) == text;
         self.table.find(hash(&self.hasher, key, || text), is_match).map(|(_, number)| *number)
     }

@@ -1,6 +1,7 @@
 //! A long list of signed numbers, held and encoded as usage's columns are.
 
 use super::numbers::NumberColumn;
+use super::picks::trimmed;
 use crate::codec::{Bytes, Canonical};
 
 /// Far smaller than a list of numbers of their own lengths if they share a factor, as amounts do.
@@ -13,6 +14,27 @@ pub struct Integers {
 }
 
 impl Integers {
+    /// Several times quicker than to `push` each, unless a magnitude needs more than 64 bits.
+    #[inline]
+    pub fn of<T: Into<i128>>(numbers: impl Iterator<Item = T> + Clone) -> Self {
+        let numbers = numbers.map(Into::<i128>::into);
+        let mut has_negative = false;
+        let magnitudes = numbers.clone().map(|number| {
+            has_negative |= number < 0;
+            number.unsigned_abs()
+        });
+        let Some(magnitudes) = NumberColumn::of_small(magnitudes) else {
+            let mut all = Self::default();
+            numbers.for_each(|number| all.push(number));
+            return all;
+        };
+        let mut signs = Vec::new();
+        if has_negative {
+            signs = trimmed(numbers.map(|number| u8::from(number < 0)).collect());
+        }
+        Self { rows: magnitudes.rows(), magnitudes, signs }
+    }
+
     #[inline(always)]
     pub fn push(&mut self, number: i128) {
         self.magnitudes.set(self.rows, number.max(-i128::MAX).unsigned_abs());
@@ -50,19 +72,6 @@ impl Integers {
     }
 }
 
-impl<T: Into<i128>> FromIterator<T> for Integers {
-    #[inline]
-    fn from_iter<I: IntoIterator<Item = T>>(numbers: I) -> Self {
-        let numbers = numbers.into_iter();
-        let rows = numbers.size_hint().0;
-        let mut all = Self { magnitudes: NumberColumn::with_rows(rows), ..Self::default() };
-        for number in numbers {
-            all.push(number.into());
-        }
-        all
-    }
-}
-
 impl Canonical for Integers {
     fn put(&self, out: &mut Vec<u8>) {
         Bytes(self.signs.clone()).put(out);
@@ -82,10 +91,20 @@ mod tests {
 
     #[test]
     fn numbers_of_either_sign_and_any_size_come_back() {
-        for numbers in [vec![], vec![0], vec![-5, 0, 15], vec![i128::MAX, -i128::MAX, 1 << 64, -1]]
-        {
+        let most = i128::from(u64::MAX);
+        for numbers in [
+            vec![],
+            vec![0],
+            vec![-5, 0, 15],
+            vec![most - 1, 1 - most],
+            vec![3, most],
+            vec![i128::MAX, -i128::MAX, 1 << 64, -1],
+        ] {
+            let mut pushed = Integers::default();
+            numbers.iter().for_each(|number| pushed.push(*number));
+            assert_eq!(Integers::of(numbers.iter().copied()), pushed);
             let mut bytes = Vec::new();
-            Integers::from_iter(numbers.iter().copied()).put(&mut bytes);
+            pushed.put(&mut bytes);
             let read = <Integers as Canonical>::get(&mut &bytes[..]).unwrap();
             assert_eq!(Vec::from_iter(read.iter()), numbers);
         }

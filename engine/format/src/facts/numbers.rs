@@ -15,8 +15,16 @@ pub(super) struct NumberColumn {
 }
 
 impl NumberColumn {
-    pub fn with_rows(rows: usize) -> Self {
-        Self { low: Vec::with_capacity(rows), high: Vec::new() }
+    /// A number for each row. `None` if one needs an upper half.
+    #[inline]
+    pub fn of_small(numbers: impl Iterator<Item = u128>) -> Option<Self> {
+        let mut all_bits = 0;
+        let cells = numbers.map(|number| {
+            all_bits |= number + 1;
+            (number + 1) as u64
+        });
+        let low = cells.collect();
+        (all_bits >> 64 == 0).then_some(Self { low, high: Vec::new() })
     }
 
     /// Up to the last that has a number.
@@ -30,11 +38,19 @@ impl NumberColumn {
         self.set_cell(row, number + 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_cell(&mut self, row: usize, cell: u128) {
-        if self.low.len() < row {
-            self.low.resize(row, 0);
+        if self.low.len() == row && cell >> 64 == 0 {
+            self.low.push(cell as u64);
+        } else {
+            self.set_unusual_cell(row, cell);
         }
+    }
+
+    /// For a cell that follows empty ones, or has an upper half.
+    #[inline(never)]
+    fn set_unusual_cell(&mut self, row: usize, cell: u128) {
+        self.low.resize(row, 0);
         self.low.push(cell as u64);
         if cell >> 64 != 0 {
             self.high.resize(row, 0);

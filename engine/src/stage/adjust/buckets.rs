@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use chargebook_format::facts::PoolCharges;
 use chargebook_format::scaled::{Amount, Quantity};
-use chargebook_sandbox::read::BUCKET_UNIT;
+use chargebook_sandbox::read::{BUCKET_UNIT, LIST_PRICE};
 
 use crate::plan::{BucketKey, BucketUnits, Kinds, Plan};
 use crate::program::Step;
@@ -60,6 +60,8 @@ pub(super) struct Buckets {
     /// In the order of hour and group.
     pub all: Vec<Bucket>,
     pub groups: Vec<Group>,
+    /// By bucket, if the step reads them or is checked against them.
+    pub list_prices: Vec<Option<Amount>>,
 }
 
 /// A cell that goes into a bucket.
@@ -68,6 +70,8 @@ struct Pick {
     group: u32,
     /// The place of the cell's hour, or 0 if buckets have no hours.
     row: u32,
+    /// Set once the buckets are made.
+    bucket: u32,
 }
 
 impl Buckets {
@@ -87,7 +91,8 @@ impl Buckets {
         let eras: Vec<u32> = plan.eras_of(hours).map(|(hour, _)| hour).collect();
         let mut members = Vec::new();
         let mut groups = Vec::<Group>::new();
-        let mut picks = Vec::new();
+        let ranges = Vec::from_iter(candidates.iter().map(|center| pool.of_center(kinds, *center)));
+        let mut picks = Vec::with_capacity(ranges.iter().map(Range::len).sum());
         let first = *hours.first()?;
         let last = *hours.last()?;
         let mut is_called = step.scope.is_some();
@@ -96,7 +101,7 @@ impl Buckets {
         for (hour, row) in hours.iter().zip(0..) {
             rows[(hour - first) as usize] = Some(row);
         }
-        for center in candidates.iter().copied() {
+        for (center, own) in candidates.iter().copied().zip(ranges) {
             let is_always_covered = eras.iter().all(|hour| step.covers(tree, center, local(*hour)));
             let row = |hour: u32| -> Option<u32> {
                 // An hour before the first wraps to a place past the end.
@@ -106,7 +111,6 @@ impl Buckets {
             let fees = pool.fees.range((center, 0)..(center + 1, 0));
             let mut total: Amount =
                 fees.filter(|((_, hour), _)| row(*hour).is_some()).map(|(_, fee)| fee).sum();
-            let own = pool.of_center(kinds, center);
             let mut last_kind = None;
             let mut matches = false;
             for (cell, index) in pool.all[own.clone()].iter().zip(own.start as u32..) {
@@ -123,7 +127,7 @@ impl Buckets {
                 if matches && !(cell.quantity.is_zero() && cell.amount.is_zero()) {
                     let group = groups.len() as u32 - 1;
                     let row = if hourly { row } else { 0 };
-                    picks.push(Pick { cell: index, group, row });
+                    picks.push(Pick { cell: index, group, row, bucket: 0 });
                 }
             }
             // A cost center that has closed still counts towards its window.
@@ -135,13 +139,21 @@ impl Buckets {
                 members.push(Member { center, total });
             }
         }
-        let (all, cells) = sum_into_buckets(pool, &picks, hourly.then_some(hours.len()));
-        is_called.then_some(Self { members, cells, all, groups })
+        let (all, cells) = sum_into_buckets(pool, &mut picks, hourly.then_some(hours.len()));
+        let mut list_prices = Vec::new();
+        if step.reads(LIST_PRICE) || step.is_outdated() {
+            list_prices = sum_list_prices(pool, step.price_list, &picks, all.len());
+        }
+        is_called.then_some(Self { members, cells, all, groups, list_prices })
     }
 }
 
 /// The buckets of picks that come in the order of groups, and their cells, by a counting sort.
-fn sum_into_buckets(pool: &Cells, picks: &[Pick], hours: Option<usize>) -> (Vec<Bucket>, Vec<u32>) {
+fn sum_into_buckets(
+    pool: &Cells,
+    picks: &mut [Pick],
+    hours: Option<usize>,
+) -> (Vec<Bucket>, Vec<u32>) {
     #[derive(Clone, Default)]
     struct Row {
         buckets: u32,
@@ -149,7 +161,7 @@ fn sum_into_buckets(pool: &Cells, picks: &[Pick], hours: Option<usize>) -> (Vec<
         group: Option<u32>,
     }
     let mut rows = vec![Row::default(); hours.unwrap_or(1)];
-    for pick in picks {
+    for pick in &*picks {
         let row = &mut rows[pick.row as usize];
         row.buckets += u32::from(row.group.replace(pick.group) != Some(pick.group));
         row.cells += 1;
@@ -174,7 +186,8 @@ fn sum_into_buckets(pool: &Cells, picks: &[Pick], hours: Option<usize>) -> (Vec<
                 Bucket { kind, group, hour, first_cell, ..Bucket::default() };
             row.buckets += 1;
         }
-        let bucket = &mut buckets[row.buckets as usize - 1];
+        pick.bucket = row.buckets - 1;
+        let bucket = &mut buckets[pick.bucket as usize];
         bucket.quantity.add(cell.quantity);
         bucket.amount.add(cell.amount);
         bucket.cells += 1;
@@ -182,4 +195,20 @@ fn sum_into_buckets(pool: &Cells, picks: &[Pick], hours: Option<usize>) -> (Vec<
         row.cells += 1;
     }
     (buckets, cells)
+}
+
+/// A bucket has a list price if all of its cells have. Picks read the pool in order, and buckets do not.
+fn sum_list_prices(
+    pool: &Cells,
+    list: Option<usize>,
+    picks: &[Pick],
+    buckets: usize,
+) -> Vec<Option<Amount>> {
+    let Some(list) = list else { return vec![None; buckets] };
+    let mut sums = vec![Some(Amount::ZERO); buckets];
+    for pick in picks {
+        let sum = &mut sums[pick.bucket as usize];
+        *sum = sum.zip(pool.list_price(list, pick.cell)).map(|(sum, price)| sum.plus(price));
+    }
+    sums
 }

@@ -2,7 +2,6 @@
 
 use chargebook_format::calendar::Span;
 use chargebook_format::party::Party;
-use chargebook_format::scaled::Amount;
 use chargebook_sdk::abi::Subject;
 
 use super::buckets::{Bucket, Buckets};
@@ -42,16 +41,6 @@ impl<'a> AdjustCall<'a> {
     #[inline]
     pub fn cells(&self, bucket: &Bucket) -> &[u32] {
         &self.buckets.cells[bucket.cells()]
-    }
-
-    #[inline]
-    pub fn list_price(&self, bucket: &Bucket) -> Option<Amount> {
-        let list = self.step.price_list?;
-        let mut sum = Amount::ZERO;
-        for cell in self.cells(bucket) {
-            sum.add(self.pool.list_price(list, *cell)?);
-        }
-        Some(sum)
     }
 
     pub fn describe(&self, bucket: usize) -> String {

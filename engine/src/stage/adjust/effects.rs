@@ -46,6 +46,7 @@ impl AdjustCall<'_> {
         let buckets = &self.buckets.all;
         response.check_taken(buckets.iter().map(|bucket| bucket.quantity))?;
         let mut effects = Effects::default();
+        effects.buckets.reserve(buckets.len().min(response.charge_count()));
         let mut charged = vec![Amount::ZERO; buckets.len()];
         let mut sums: HashMap<SumKey, Subtotal> = HashMap::default();
         response.each_unskipped(|verdict| {
@@ -103,6 +104,7 @@ impl AdjustCall<'_> {
     /// Spreads each charge on a bucket over the bucket's cells.
     pub fn trace_charges(&self, response: &Response<'_>, traced: &mut Vec<CellCharge>) {
         let (step, pool) = (self.step.index as u16, &self.pool.all);
+        traced.reserve(response.charge_count());
         response.each_unskipped(|verdict| {
             if self.step.rules[verdict.rule].on != Subject::Bucket {
                 return;
@@ -111,13 +113,20 @@ impl AdjustCall<'_> {
             for charge in response.charges(&verdict) {
                 whole.add(Subtotal { quantity: charge.quantity, amount: charge.amount });
             }
+            let rule = verdict.rule as u32;
             let of_cell = |(cell, subtotal): (&u32, Subtotal)| {
                 let Cell { kind, hour, .. } = pool[*cell as usize];
-                CellCharge { step, rule: verdict.rule as u32, kind, hour, subtotal }
+                CellCharge { step, rule, kind, hour, subtotal }
             };
-            match self.cells(&self.buckets.all[verdict.input]) {
-                [only] => traced.push(of_cell((only, whole))),
-                cells => {
+            let bucket = &self.buckets.all[verdict.input];
+            match (self.cells(bucket), bucket.hour()) {
+                // The bucket is in the processor's cache, and its cell is not.
+                ([_], Some(hour)) => {
+                    let (kind, hour) = (bucket.kind, self.hours[hour]);
+                    traced.push(CellCharge { step, rule, kind, hour, subtotal: whole });
+                }
+                ([only], None) => traced.push(of_cell((only, whole))),
+                (cells, _) => {
                     let so_far = cells.iter().map(|cell| &pool[*cell as usize]);
                     let so_far = so_far
                         .map(|cell| Subtotal { quantity: cell.quantity, amount: cell.amount });

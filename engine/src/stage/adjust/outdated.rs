@@ -25,7 +25,7 @@ impl AdjustCall<'_> {
         let mixes_units = units.len() > 1 && !self.step.spec.params.contains("\"spend\":");
         for (row, bucket) in taken() {
             let unlisted = if is_second { bucket.amount } else { Amount::ZERO };
-            let others = bucket.amount.minus(self.list_price(bucket).unwrap_or(unlisted));
+            let others = bucket.amount.minus(self.buckets.list_prices[row].unwrap_or(unlisted));
             let (fault, at_stake) =
                 if mixes_units { (MIXES_UNITS, bucket.amount) } else { (CANCELS, others) };
             let amount =

@@ -17,18 +17,14 @@ use crate::plan::UsageKind;
 impl AdjustCall<'_> {
     /// `out` has the step's preamble.
     pub fn request(&self, mut out: Writer) -> Result<Vec<u8>, Fault> {
-        let mut list_prices = Vec::new();
-        if self.step.reads(LIST_PRICE) {
-            list_prices.extend(self.buckets.all.iter().map(|bucket| self.list_price(bucket)));
-        }
-        self.check_range(&list_prices)?;
+        self.check_range()?;
         let counts = self.input_counts();
         out.reserve(counts.main * 72 + counts.hours * 20 + counts.members * 80 + 2048);
         out.column("bucket.count", [counts.main as i32]);
         out.column("hour.count", [counts.hours as i32]);
         out.column("member.count", [counts.members as i32]);
         for read in &self.step.reads {
-            self.write_column(&mut out, &read.name, &list_prices);
+            self.write_column(&mut out, &read.name);
         }
         Ok(out.finish())
     }
@@ -39,21 +35,22 @@ impl AdjustCall<'_> {
         self.plan.program.rules.currency.exact(charged.priced)
     }
 
-    fn check_range(&self, list_prices: &[Option<Amount>]) -> Result<(), Fault> {
+    fn check_range(&self) -> Result<(), Fault> {
         let bucket_fits =
             |bucket: &Bucket| bucket.quantity.is_in_range() && bucket.amount.is_in_range();
         let member_fits =
             |member: &Member| member.total.is_in_range() && self.earlier(member).is_in_range();
+        let mut list_prices = self.buckets.list_prices.iter().flatten();
         if self.buckets.all.iter().all(bucket_fits)
             && self.buckets.members.iter().all(member_fits)
-            && list_prices.iter().flatten().all(|price| price.is_in_range())
+            && (!self.step.reads(LIST_PRICE) || list_prices.all(|price| price.is_in_range()))
         {
             return Ok(());
         }
         Err(Fault("would get a bucket or total past 10^15, an overflow".to_owned()))
     }
 
-    fn write_column(&self, out: &mut Writer, name: &str, list_prices: &[Option<Amount>]) {
+    fn write_column(&self, out: &mut Writer, name: &str) {
         let Self { plan, step, .. } = *self;
         let tree = &plan.program.tree;
         let buckets = self.buckets.all.iter();
@@ -91,7 +88,7 @@ impl AdjustCall<'_> {
             "bucket.amount" => out.column(name, buckets.map(|bucket| bucket.amount.scaled())),
             LIST_PRICE => {
                 let cell = |price: &Option<Amount>| price.map_or(NO_DECIMAL, Amount::scaled);
-                out.column(name, list_prices.iter().map(cell));
+                out.column(name, self.buckets.list_prices.iter().map(cell));
             }
             BUCKET_UNIT => self.write_texts(out, name, |kind| kind.unit),
             BUCKET_LINEAGE => self.write_lineages(out),

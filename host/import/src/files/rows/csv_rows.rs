@@ -112,14 +112,16 @@ pub fn each_line(
     let mut reader = CsvReader::new(&block.bytes, header.delimiter);
     let mut line = block.first_line;
     let mut counted_bytes = 0;
-    while let Some((start, cells)) = reader.next().filter(|_| !report.is_full()) {
-        let passed = &block.bytes[counted_bytes..start];
-        counted_bytes = start;
+    while !report.is_full()
+        && let Some((start, cells)) = &reader.next()
+    {
+        let passed = &block.bytes[counted_bytes..*start];
+        counted_bytes = *start;
         line +=
             if has_quotes { header.lines(passed) } else { lines_at_end(passed, header.newline) };
-        let read = cells.and_then(|cells| {
+        let read = cells.as_ref().map_err(Problem::clone).and_then(|cells| {
             if may_be_no_data(header, line, cells.get(0))
-                && is_no_data(block, header, line, &cells, report)
+                && is_no_data(block, header, line, cells, report)
             {
                 return Ok(());
             }
@@ -130,16 +132,16 @@ pub fn each_line(
                     return Ok(());
                 }
             } else if !is_workbook
-                && (has_more || (cells.count() < width && !is_short_total(block, &cells)))
+                && (has_more || (cells.count() < width && !is_short_total(block, cells)))
             {
                 return Err(wrong_width(cells.count(), width));
             }
             if !mapping.changes_rows() {
-                visit(line, &cells, &[], report);
+                visit(line, cells, &[], report);
             } else if let Some(texts) =
                 mapped_cells(|source| cells.get(header.sources[source]), notation)?
             {
-                visit(line, &cells, &texts, report);
+                visit(line, cells, &texts, report);
             }
             Ok(())
         });

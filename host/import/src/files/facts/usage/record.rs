@@ -268,7 +268,7 @@ fn check_is_gpu_time(row: &mut RowChecker<'_, '_>) {
 }
 
 /// The share of each device for a record of GPU time, or `None` if its memory is to give that.
-#[inline]
+#[inline(always)]
 fn gpu_share(
     row: &mut RowChecker<'_, '_>,
     count: i128,
