@@ -69,14 +69,14 @@ impl TextColumn {
         }
         // The parts' texts are first numbered one after another, so that number 0 is still an empty text.
         let text_counts = parts.iter().map(|part| part.dictionary.texts().len());
-        let mut texts = Vec::with_capacity(text_counts.sum());
+        let mut texts = Vec::with_capacity(text_counts.clone().sum());
         let mut cells = picks.of(parts.iter().map(|part| {
             let first = texts.len() as u32;
             texts.extend(part.dictionary.texts().iter());
             part.cells.iter().map(move |cell| first + cell)
         }));
         let mut numbers = vec![u32::MAX; texts.len()];
-        dictionary.reserve(texts.len().min(cells.len()));
+        dictionary.reserve(text_counts.max().unwrap_or(0).min(cells.len()));
         for cell in &mut cells {
             let number = &mut numbers[*cell as usize];
             if *number == u32::MAX {
