@@ -36,7 +36,7 @@ canonical! {
 }
 
 impl DayTotals {
-    /// The most that joining the day to its period copies of it.
+    /// The kinds and cells that joining the day to its period copies. Texts and list prices come on top.
     pub(super) fn bytes_to_join(&self) -> usize {
         let cell_bytes = self.cells.values().map(|cells| size_of_val(&cells.all[..]));
         size_of_val(&self.kinds.all[..]) + cell_bytes.sum::<usize>()

@@ -14,7 +14,7 @@ pub struct Integers {
 }
 
 impl Integers {
-    /// Several times quicker than to `push` each, unless a magnitude needs more than 64 bits.
+    /// Quicker than to `push` each, unless a magnitude needs more than 64 bits.
     #[inline]
     pub fn of<T: Into<i128>>(numbers: impl Iterator<Item = T> + Clone) -> Self {
         let numbers = numbers.map(Into::<i128>::into);
